@@ -1,0 +1,1 @@
+"""The run on Ray and RayDP: the only package that imports them."""

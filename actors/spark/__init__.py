@@ -1,0 +1,1 @@
+"""Every private PySpark and py4j name that Paceline relies on is in this package."""

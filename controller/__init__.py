@@ -1,0 +1,1 @@
+"""Events in, decisions out: no clock, no I/O, no Ray."""

@@ -1,0 +1,129 @@
+"""What the controller is told, which are facts, and what it answers, which are orders.
+
+Times are seconds from the run's start. Attempts and levels count from 1.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+RunStatus = Literal["succeeded", "failed", "refused", "cancelled"]
+
+
+@dataclass(frozen=True)
+class RunBegan:
+    """Always first. Nothing starts until `SessionReady`."""
+
+    now: float
+
+
+@dataclass(frozen=True)
+class SessionReady:
+    now: float
+
+
+@dataclass(frozen=True)
+class SessionLost:
+    """Nothing starts until the next `SessionReady`. Each running attempt is reported by itself."""
+
+    now: float
+
+
+@dataclass(frozen=True)
+class AttemptSucceeded:
+    """Its outputs are published. May cross a `Kill`, and then it still counts."""
+
+    now: float
+    application: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class AttemptFailed:
+    """The attempt and its Spark jobs are gone. Also the answer to a `Kill`.
+
+    `lost` blames an actor or the session, not the script.
+    """
+
+    now: float
+    application: str
+    attempt: int
+    error: str
+    lost: bool = False
+
+
+@dataclass(frozen=True)
+class TimePassed:
+    """Sent at or after `Controller.wake_at`."""
+
+    now: float
+
+
+@dataclass(frozen=True)
+class RunAborted:
+    """Ctrl-C or a signal (`cancelled`), or the run cannot go on (`failed`)."""
+
+    now: float
+    status: Literal["cancelled", "failed"]
+    reason: str
+
+
+Event = RunBegan | SessionReady | SessionLost | AttemptSucceeded | AttemptFailed | TimePassed | RunAborted
+
+
+@dataclass(frozen=True)
+class Prepare:
+    """Make an actor for this attempt ahead of need. Comes once, before its `Start`.
+
+    Every upstream application has by then been settled or had a `Prepare` of its own.
+    """
+
+    application: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class Start:
+    application: str
+    attempt: int
+    level: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Kill:
+    """The attempt holds its resources until its end is reported."""
+
+    application: str
+    attempt: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Settle:
+    """An application's last word, given exactly once.
+
+    `reason` is `dropped`, `upstream` or `unselected` for a skip, and `detail` then says more.
+    """
+
+    application: str
+    status: Literal["succeeded", "reused", "failed", "cancelled", "skipped"]
+    level: int | None
+    reason: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Warn:
+    kind: Literal["likely-miss", "no-times", "overrun", "slow-cluster", "retry"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Always last: every application is settled and none is running."""
+
+    status: RunStatus
+    reason: str = ""
+
+
+Instruction = Prepare | Start | Kill | Settle | Warn | Finish

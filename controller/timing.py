@@ -1,0 +1,71 @@
+"""Measured times, and what the controller believes of the times to come."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One attempt's time, from the order to start until its outputs were published.
+
+    `code` fingerprints the script and its templates. `setting` is the level's value as JSON text, so
+    that history survives an edit of `levels`. `concurrency` is the mean number of applications running
+    meanwhile, itself included. An attempt that was killed has `finished` false: its time is a lower bound.
+    """
+
+    application: str
+    code: str
+    level: int
+    setting: str
+    seconds: float
+    recorded_at: float
+    run: str
+    cores: int
+    input_bytes: int | None = None
+    upstream_levels: Mapping[str, int] = field(default_factory=dict)
+    concurrency: float = 1.0
+    finished: bool = True
+
+
+@dataclass(frozen=True)
+class StartUp:
+    """Seconds from the call until the first application could start."""
+
+    seconds: float
+    recorded_at: float
+    warm: bool = False
+
+
+@dataclass(frozen=True)
+class History:
+    """Oldest first."""
+
+    observations: tuple[Observation, ...] = ()
+    start_ups: tuple[StartUp, ...] = ()
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What is known of the coming run, in the terms of `Observation`.
+
+    `input_bytes` is the size of the direct inputs of an application and of all its ancestors.
+    """
+
+    code: Mapping[str, str] = field(default_factory=dict)
+    input_bytes: Mapping[str, int] = field(default_factory=dict)
+    cores: int | None = None
+    warm: bool = False
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The belief about one application at one level.
+
+    `spread` holds equally likely times, and is empty where only an average and a worst are known.
+    `source` tells a user where the figures came from.
+    """
+
+    average: float
+    worst: float
+    source: str
+    spread: tuple[float, ...] = ()

@@ -1,0 +1,147 @@
+"""The frozen graph. A `Pipeline` that exists is valid; local paths in it are absolute."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
+from functools import cached_property
+from typing import Any, Literal
+
+Scalar = str | int | float | bool
+Level = Scalar | Mapping[str, Scalar]
+Source = str | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class DirectInput:
+    """Data that no application of the pipeline writes: a path, glob, URI or table name."""
+
+    location: str
+    kind: Literal["path", "table"] = "path"
+    check: bool = True
+
+
+@dataclass(frozen=True)
+class Edge:
+    """An input fed by another application's output. Ports count from 1."""
+
+    producer: str
+    port: int
+
+
+@dataclass(frozen=True)
+class Output:
+    """`location` is what a consumer is given: a path, a URI or a bare table name."""
+
+    location: str
+    kind: Literal["path", "table"] = "path"
+    write: Literal["staged", "in-place", "append"] = "staged"
+    check: bool = True
+
+
+@dataclass(frozen=True)
+class AddedFile:
+    path: str
+    render: bool = False
+
+
+@dataclass(frozen=True)
+class FromEnvironment:
+    """An `env` value read from the caller's environment when the run starts. Always a secret."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Application:
+    """One configured application. `args`, `env`, `conf` and `before_attempt` are unfilled templates.
+
+    `average`, `worst`, `samples` and `value` have one entry for each of `level_count` levels.
+    """
+
+    id: str
+    path: str
+    cwd: str
+    inputs: tuple[DirectInput | Edge, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    after: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str | FromEnvironment] = field(default_factory=dict)
+    conf: Mapping[str, str] = field(default_factory=dict)
+    py_files: tuple[str, ...] = ()
+    files: tuple[AddedFile, ...] = ()
+    levels: tuple[Level, ...] = ()
+    average: tuple[float, ...] | None = None
+    worst: tuple[float, ...] | None = None
+    samples: tuple[tuple[float, ...], ...] | None = None
+    value: tuple[float, ...] = (1.0,)
+    min_level: int = 1
+    optional: bool = False
+    interruptible: bool = False
+    locks: tuple[str, ...] = ()
+    retries: int = 0
+    timeout: float | None = None
+    before_attempt: tuple[str, ...] = ()
+    reuse: bool = True
+
+    @property
+    def level_count(self) -> int:
+        return max(1, len(self.levels))
+
+    @property
+    def upstream(self) -> tuple[str, ...]:
+        """The ids that must finish first: producers, then `after`."""
+        producers = (port.producer for port in self.inputs if isinstance(port, Edge))
+        return tuple(dict.fromkeys((*producers, *self.after)))
+
+    @property
+    def appends(self) -> bool:
+        return any(output.write == "append" for output in self.outputs)
+
+
+@dataclass(frozen=True)
+class SparkSettings:
+    """The `spark` block. None is a size left to Paceline; memory is in MiB."""
+
+    executors: int | None = None
+    cores: int | None = None
+    memory: int | None = None
+    driver_memory: int | None = None
+    packages: tuple[str, ...] = ()
+    conf: Mapping[str, str] = field(default_factory=dict)
+    conf_dir: str | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The top-level keys. `deadline` is seconds from the call, a time of day, or an instant."""
+
+    deadline: float | time | datetime | None = None
+    timezone: str | None = None
+    policy: str = "best"
+    slots: int | None = None
+    margin: float | None = None
+    on_miss: Literal["finish", "stop"] = "finish"
+    on_event: tuple[str, ...] = ()
+    budget: float | None = None
+    price_per_hour: float | None = None
+    spark: SparkSettings = field(default_factory=SparkSettings)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """`applications` is in dependency order, and otherwise in the order of the configuration."""
+
+    applications: tuple[Application, ...]
+    settings: Settings
+    parameters: Mapping[str, str]
+    today: date
+    folder: str
+    sources: tuple[Source, ...]
+
+    @cached_property
+    def by_id(self) -> Mapping[str, Application]:
+        return {application.id: application for application in self.applications}
+
+    def source_of(self, port: DirectInput | Edge) -> DirectInput | Output:
+        """What an input port reads."""
+        return self.by_id[port.producer].outputs[port.port - 1] if isinstance(port, Edge) else port

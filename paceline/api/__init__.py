@@ -1,0 +1,1 @@
+"""What the `paceline` package and the command both call."""

@@ -1,0 +1,1 @@
+"""What outlives a run: journals, timing history, published outputs and their locks."""
