@@ -1,0 +1,33 @@
+"""Runs a graph of Spark applications and finishes it by a deadline, at the highest quality that fits."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from paceline.api.planning import simulate
+    from paceline.api.result import Result
+    from paceline.api.running import resume, run
+    from paceline.dsl.errors import PipelineError
+    from paceline.dsl.loading import load
+
+__all__ = ["PipelineError", "Result", "load", "resume", "run", "simulate"]
+
+# Imported on first use: every command and every actor imports this package, and most need little of it.
+_HOMES = {
+    "PipelineError": "paceline.dsl.errors",
+    "Result": "paceline.api.result",
+    "load": "paceline.dsl.loading",
+    "resume": "paceline.api.running",
+    "run": "paceline.api.running",
+    "simulate": "paceline.api.planning",
+}
+
+if not TYPE_CHECKING:  # A type checker that saw these would accept any misspelt name.
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'paceline' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,100 @@
+"""The options and helpers that several commands share."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from paceline.dsl.errors import PipelineError
+
+if TYPE_CHECKING:
+    from paceline.api.result import Result
+    from paceline.dsl.graph import Pipeline
+
+EXIT_OK = 0
+EXIT_FAILED = 1
+EXIT_BAD_INPUT = 2
+EXIT_MISSED = 3
+EXIT_INTERRUPTED = 130
+
+Files = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", help="Pipeline files, JSON or YAML, merged in order.")
+]
+SetValues = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter. May be repeated.")
+]
+State = Annotated[
+    Path | None,
+    typer.Option("--state", metavar="DIR", help="The state folder. Default: .paceline by the first file."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Deadline = Annotated[
+    str | None,
+    typer.Option("--deadline", metavar="WHEN", help="Seconds, 1h30m, a time of day or an ISO timestamp."),
+]
+Timezone = Annotated[
+    str | None, typer.Option("--timezone", metavar="ZONE", help="The deadline's zone, such as Europe/Paris.")
+]
+Policy = Annotated[
+    str | None, typer.Option("--policy", metavar="NAME", help="best, safe, simple, mixed or fixed:N.")
+]
+Slots = Annotated[int | None, typer.Option("--slots", help="How many applications may run at once.")]
+Margin = Annotated[
+    float | None, typer.Option("--margin", help="The fraction added to measured worst times, such as 0.2.")
+]
+OnMiss = Annotated[
+    str | None,
+    typer.Option("--on-miss", metavar="finish|stop", help="What to do if the deadline cannot be met."),
+]
+Budget = Annotated[float | None, typer.Option("--budget", help="A cost ceiling. Needs a price per hour.")]
+PricePerHour = Annotated[
+    float | None, typer.Option("--price-per-hour", help="What an hour of the cluster costs.")
+]
+Force = Annotated[bool, typer.Option("--force", help="Reuse no stored result.")]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--only",
+        metavar="ID",
+        help="Only this application; +ID adds its ancestors, ID+ its descendants. May be repeated.",
+    ),
+]
+Now = Annotated[
+    str | None, typer.Option("--now", metavar="TIMESTAMP", help="Set the clock to this ISO timestamp.")
+]
+
+
+def parse_set_values(set_values: Sequence[str] | None) -> dict[str, str]:
+    """The `--set` options as parameters. A later one wins."""
+    pairs = [text.partition("=") for text in set_values or ()]
+    if not all(name and equals for name, equals, _ in pairs):
+        # The text is not echoed: it may be a secret that lost its name.
+        raise PipelineError("--set takes NAME=VALUE, as in --set day=2026-01-31")
+    return {name: value for name, _, value in pairs}
+
+
+def load_pipeline(
+    files: Sequence[Path], set_values: Sequence[str] | None, check_inputs: bool = True
+) -> "Pipeline":
+    from paceline.dsl.loading import load
+
+    return load(*files, parameters=parse_set_values(set_values), check_inputs=check_inputs)
+
+
+def print_json(document: object) -> None:
+    sys.stdout.write(json.dumps(document, indent=2) + "\n")
+    sys.stdout.flush()
+
+
+def exit_code(result: "Result") -> int:
+    """The first that applies: interrupted, an application failed, the deadline missed or refused."""
+    if result.status == "cancelled" and result.reason != "deadline":
+        return EXIT_INTERRUPTED
+    if result.status == "failed" or any(each.status == "failed" for each in result.applications):
+        return EXIT_FAILED
+    if result.status in ("cancelled", "refused") or result.met is False:
+        return EXIT_MISSED
+    return EXIT_OK
