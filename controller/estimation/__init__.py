@@ -1,0 +1,1 @@
+"""From the file's times, samples and history to what the controller believes. See docs/times.md."""

@@ -1,0 +1,134 @@
+"""Times learned from an application's history."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+from paceline.controller.estimation.belief import log_normal_timing
+from paceline.controller.estimation.evidence import Evidence, Measurement
+from paceline.controller.estimation.model import Forecast, Point, forecast, to_seconds
+from paceline.controller.estimation.overlap import Overlap
+from paceline.controller.estimation.wording import counted
+from paceline.controller.timing import Timing
+
+_BEYOND_THE_KILL = math.log(1.25)
+"""An attempt that outlasted its forecast and was killed is taken to have needed a quarter more."""
+
+_RECENT_RUNS = 5
+_FADING_HALF_LIFE = 5
+"""A slow run bounds the worst time in full while recent. Then it fades, so that its level is tried again."""
+
+_WARM_UP_AVERAGE, _WARM_UP_WORST = 4.0, 6.0
+"""Seconds that a new JVM adds to the first Spark job of a session."""
+
+
+def learned_timings(
+    evidence: Evidence, overlap: Overlap, margin: float, opens_session: bool
+) -> tuple[Timing, ...]:
+    """`evidence` holds a finished measurement. `opens_session` says that it may meet a cold JVM.
+
+    The average is for the usual company and the latest upstream levels. The worst is for the most
+    company that the graph allows, and for whichever upstream levels cost most.
+    """
+    used = _usable(evidence)
+    cases = _cases(evidence, overlap)
+    own = [each for each in used if each.level is not None]
+    # Each measurement is also forecast as if repeated today, to see by how much it stood out.
+    asked = [point for case in cases for point in case] + [Point(*each.point[:5]) for each in own]
+    found = _forecast(used, asked, evidence)
+    count = len(evidence.coming)
+    expected = found.centre[len(cases) * count :]
+    by_level: list[list[tuple[Measurement, float]]] = [[] for _ in range(count)]
+    for each, centre in zip(own, expected, strict=True):
+        by_level[(each.level or 1) - 1].append((each, each.log_time - centre))
+
+    cold_levels = _timed_cold(evidence) if opens_session else range(1, count + 1)
+    notes = _notes(evidence, used, overlap)
+    timings = []
+    for index, excesses in enumerate(by_level):
+        average, worst = _average_and_worst(found, range(index, len(cases) * count, count), excesses)
+        source = [_basis(evidence, index, [each for each, _ in excesses], used), *notes]
+        if excesses and index + 1 not in cold_levels:
+            average, worst = average + _WARM_UP_AVERAGE, worst + _WARM_UP_WORST
+            source.append("plus the session's warm-up")
+        timings.append(
+            log_normal_timing(average, found.deviation[index], worst * (1 + margin), "; ".join(source))
+        )
+    return tuple(timings)
+
+
+def _forecast(seen: Sequence[Measurement], asked: Sequence[Point], evidence: Evidence) -> Forecast:
+    return forecast([each.point for each in seen], [each.log_time for each in seen], asked, evidence.numeric)
+
+
+def _usable(evidence: Evidence) -> Sequence[Measurement]:
+    """A killed attempt says something only if it had already outlasted what the others predict."""
+    finished = [each for each in evidence.measurements if each.observation.finished]
+    killed = [each for each in evidence.measurements if not each.observation.finished]
+    if not killed:
+        return finished
+    expected = iter(_forecast(finished, [each.point for each in killed], evidence).centre)
+    return [
+        each if each.observation.finished else each._replace(log_time=each.log_time + _BEYOND_THE_KILL)
+        for each in evidence.measurements
+        if each.observation.finished or each.log_time > next(expected)
+    ]
+
+
+def _cases(evidence: Evidence, overlap: Overlap) -> list[list[Point]]:
+    """Every level in the usual circumstances, and then in each that may be the hardest."""
+    shared = [
+        each.point.concurrency for each in evidence.measurements[-_RECENT_RUNS:] if each.point.concurrency > 1
+    ]
+    usual = min(overlap.most, fmean(shared)) if shared else overlap.likely
+    latest = evidence.coming[0].upstream
+    ends = (latest,) if evidence.lowest_upstream is None else (evidence.lowest_upstream, 1.0)
+    cases = dict.fromkeys([(usual, latest), *((float(overlap.most), upstream) for upstream in ends)])
+    return [[Point(*point[:3], *case) for point in evidence.coming] for case in cases]
+
+
+def _average_and_worst(
+    found: Forecast, cases: range, excesses: Sequence[tuple[Measurement, float]]
+) -> tuple[float, float]:
+    """For one level. `cases` are its places in `found`, the usual one first."""
+    stood_out = max((excess * _weight(each) for each, excess in excesses), default=0.0)
+    worst = max(max(found.limit[case], found.centre[case] + stood_out) for case in cases)
+    above_centre = found.noise**2 / 2
+    if excesses and not excesses[-1][0].observation.finished:
+        latest, excess = excesses[-1]
+        above_centre = max(above_centre, (excess - _BEYOND_THE_KILL) * _weight(latest))
+    return to_seconds(found.centre[cases[0]] + above_centre), to_seconds(worst)
+
+
+def _weight(measurement: Measurement) -> float:
+    return math.pow(0.5, max(0.0, measurement.point.runs_ago - _RECENT_RUNS) / _FADING_HALF_LIFE)
+
+
+def _timed_cold(evidence: Evidence) -> set[int | None]:
+    """The levels that were timed first in a run. Profiling times all but one in a JVM already warm."""
+    return set({each.observation.run: each.level for each in reversed(evidence.measurements)}.values())
+
+
+def _basis(evidence: Evidence, index: int, own: Sequence[Measurement], used: Sequence[Measurement]) -> str:
+    if own:
+        killed = sum(not each.observation.finished for each in own)
+        return f"history: {counted(len(own), 'time')}" + (f", {killed} cut short" if killed else "")
+    if all(each.point.edits_ago for each in used):
+        return "estimated from the history of an earlier script or settings"
+    works = [each.point.work for each in used]
+    inside = min(works) <= evidence.coming[index].work <= max(works)
+    return f"estimated {'between' if inside else 'beyond'} the levels in the history"
+
+
+def _notes(evidence: Evidence, used: Sequence[Measurement], overlap: Overlap) -> list[str]:
+    """What sets the coming run apart from those measured."""
+    coming = evidence.coming[0]
+    sizes = [each.point.size for each in used]
+    notes = []
+    if all(each.point.cores != coming.cores for each in used):
+        notes.append(f"scaled to {counted(int(coming.cores), 'core')}")
+    if not 0.9 * min(sizes) <= coming.size <= 1.1 * max(sizes):
+        notes.append("scaled to a new input size")
+    if overlap.most > 1:
+        notes.append(f"worst for {overlap.most} running at once")
+    return notes

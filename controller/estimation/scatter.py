@@ -1,0 +1,52 @@
+"""How far above its usual time a run may go, judged from the scatter of a few measurements.
+
+The largest time seen is no bound: of n + 1 like runs, the last is the slowest once in n + 1. So the
+worst time is a prediction limit, which grows with the scatter and with the doubt about the scatter.
+"""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+DEFAULT_MARGIN = 0.05
+"""Added on top of the limit, for the hiccup that a steady record gives no sign of."""
+
+TYPICAL_SCATTER = 0.15
+"""The relative standard deviation assumed until repeats show another."""
+
+LEAST_SCATTER = 0.005
+"""Equal measurements show a coarse clock, not a job that never varies."""
+
+NORMAL_REACH = 2.2
+"""Standard deviations from the centre to the limit, were the scatter known exactly."""
+
+_PRIOR_REPEATS = 4
+"""What an assumed or borrowed scatter is worth, in degrees of freedom."""
+
+
+def reach(repeats: float) -> float:
+    """Student's t in place of `NORMAL_REACH`, to first order, for a scatter from so many repeats."""
+    return NORMAL_REACH + (NORMAL_REACH**3 + NORMAL_REACH) / (4 * (repeats + _PRIOR_REPEATS))
+
+
+def limits(groups: Sequence[Sequence[float]]) -> list[float]:
+    """The limit for the next time in each group. Groups, none empty, lend each other their scatter."""
+    evidence = [_relative_squares(group) for group in groups]
+    repeats = sum(count for _, count in evidence)
+    seen = max(LEAST_SCATTER, math.sqrt(sum(squares for squares, _ in evidence) / max(1, repeats)))
+    # Scatters differ by orders of magnitude between jobs, so the assumed one is mixed in geometrically.
+    shared = max(seen, seen * (TYPICAL_SCATTER / seen) ** (1 / (1 + repeats)))
+    found = []
+    for group, (squares, count) in zip(groups, evidence, strict=True):
+        scatter = math.sqrt((squares + _PRIOR_REPEATS * shared**2) / (count + _PRIOR_REPEATS))
+        deviations = reach(repeats) * math.sqrt(1 + 1 / len(group))
+        found.append(max(*group, fmean(group) * (1 + scatter) ** deviations))
+    return found
+
+
+def _relative_squares(times: Sequence[float]) -> tuple[float, int]:
+    """The sum of squared relative deviations, and its degrees of freedom."""
+    mean = fmean(times)
+    if mean == 0:
+        return 0.0, 0
+    return sum((time / mean - 1) ** 2 for time in times), len(times) - 1

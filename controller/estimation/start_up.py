@@ -1,0 +1,26 @@
+"""How long it will take before the first application can start."""
+
+from statistics import fmean
+
+from paceline.controller.estimation.scatter import DEFAULT_MARGIN, limits
+from paceline.controller.estimation.wording import counted
+from paceline.controller.timing import History, Timing
+
+_ASSUMED_COLD = Timing(25.0, 40.0, "assumed: no start-up measured yet")
+_ASSUMED_WARM = Timing(4.0, 10.0, "assumed: no warm start-up measured yet")
+_RECENT = 10
+_HALF_LIFE = 4
+
+
+def estimate_start_up(history: History, warm: bool) -> Timing:
+    """From the latest start-ups of the same kind: into a running session if `warm`, else from nothing."""
+    times = [start_up.seconds for start_up in history.start_ups if start_up.warm == warm][-_RECENT:]
+    if not times:
+        return _ASSUMED_WARM if warm else _ASSUMED_COLD
+    weights = [0.5 ** (age / _HALF_LIFE) for age in reversed(range(len(times)))]
+    return Timing(
+        average=fmean(times, weights),
+        worst=limits([times])[0] * (1 + DEFAULT_MARGIN),
+        source=f"history: {counted(len(times), 'start-up')}",
+        spread=tuple(sorted(times)),
+    )

@@ -1,0 +1,199 @@
+"""The measured times of past runs, in `history.msgpack` in the state folder. See docs/times.md.
+
+The file is a stream of msgpack values, so that the records before a damaged spot can still be read.
+Writers take a lock and replace it whole; readers need no lock.
+"""
+
+import hashlib
+import json
+import logging
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import msgpack
+
+from paceline.controller.timing import History, Observation, StartUp
+from paceline.dsl.errors import Fault, PipelineError
+
+HISTORY_VERSION = 1
+_FORMAT = "paceline-history"
+_FILE = "history.msgpack"
+
+_LATEST = 24
+_OLDER_SETTINGS = 128
+_OLDER_CONDITIONS = 16
+_APPLICATIONS = 20_000
+_START_UPS = 20
+_LOCK_SECONDS = 60
+
+_log = logging.getLogger(__name__)
+
+
+def read_history(state: Path) -> History:
+    """Writes nothing. Of a damaged file, gives what can be read, with a warning."""
+    path = state / _FILE
+    history, whole = _decode(_read(path), path)
+    if not whole:
+        _log.warning(
+            "%s is damaged; going on with the %d times that can be read", path, len(history.observations)
+        )
+    return history
+
+
+def add_to_history(state: Path, observations: Sequence[Observation], start_up: StartUp | None = None) -> None:
+    """Adds all or nothing. It rewrites the file, so give it a run's observations together.
+
+    A damaged file is first copied aside. Raises OSError if the folder cannot be written.
+    """
+    if not observations and start_up is None:
+        return
+    from filelock import FileLock  # slow to import, and readers have no need of it
+
+    path = state / _FILE
+    for folder in (*reversed(state.parents), state):
+        if not folder.is_dir():
+            folder.mkdir(mode=0o700, exist_ok=True)
+    with FileLock(state / "history.lock", timeout=_LOCK_SECONDS, mode=0o600):
+        content = _read(path)
+        history, whole = _decode(content, path)
+        if content is not None and not whole:
+            aside = state / f"history.damaged-{hashlib.sha256(content).hexdigest()[:12]}"
+            _replace(aside, content)
+            _log.warning("%s was damaged; a copy is kept as %s", path, aside)
+        start_ups = (*history.start_ups, start_up) if start_up else history.start_ups
+        added = [replace(each, upstream_levels=dict(each.upstream_levels)) for each in observations]
+        _replace(path, _encode(_bounded([*history.observations, *added], start_ups)))
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise PipelineError([Fault(f"cannot read the history: {error.strerror}", str(path))]) from error
+
+
+def _replace(path: Path, content: bytes) -> None:
+    # One name will do under the lock, and a crash then leaves no pile of scraps.
+    scratch = path.with_name("history.new")
+    with open(scratch, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    scratch.replace(path)
+
+
+def _encode(history: History) -> bytes:
+    records = [["observation", vars(each)] for each in history.observations]
+    records += [["start-up", vars(each)] for each in history.start_ups]
+    header = {"format": _FORMAT, "version": HISTORY_VERSION, "records": len(records)}
+    return b"".join(map(msgpack.Packer().pack, [header, *records]))
+
+
+def _decode(content: bytes | None, path: Path) -> tuple[History, bool]:
+    """The sound records, and whether they are all that was written."""
+    if content is None:
+        return History(), True
+    values = _values(content)
+    match next(values, None):
+        case {"format": name, "version": int(version)} if name == _FORMAT and version > HISTORY_VERSION:
+            message = (
+                f"this history has format version {version}, and this Paceline reads up to {HISTORY_VERSION}: "
+                "upgrade Paceline, or use another state folder"
+            )
+            raise PipelineError([Fault(message, str(path))])
+        case {"format": name, "records": int(written)} if name == _FORMAT:
+            records = list(map(_record, values))
+        case _:
+            return History(), False
+    observations = tuple(record for record in records if isinstance(record, Observation))
+    start_ups = tuple(record for record in records if isinstance(record, StartUp))
+    return History(observations, start_ups), len(observations) + len(start_ups) == len(records) == written
+
+
+def _values(content: bytes) -> Iterator[Any]:
+    """Ends with None if something unreadable follows."""
+    unpacker = msgpack.Unpacker(BytesIO(content))
+    end = 0
+    try:
+        for value in unpacker:
+            end = unpacker.tell()
+            yield value
+    except (ValueError, msgpack.UnpackException):
+        pass
+    if end < len(content):
+        yield None
+
+
+def _record(value: Any) -> Observation | StartUp | None:
+    """None for anything that would trip the estimator."""
+    try:
+        kind, fields = value
+        if kind == "observation":
+            observation = Observation(**fields)
+            return observation if _is_sound(observation) else None
+        start_up = StartUp(**fields)
+        return start_up if kind == "start-up" and _is_time(start_up) else None
+    except (TypeError, ValueError, AttributeError, RecursionError):
+        return None
+
+
+def _is_time(record: Observation | StartUp) -> bool:
+    return 0 <= record.seconds < 1e9 and 0 <= record.recorded_at < 1e12
+
+
+def _is_sound(each: Observation) -> bool:
+    return (
+        type(each.application) is type(each.code) is type(each.run) is str
+        and type(each.level) is type(each.cores) is int
+        and each.level >= 1
+        and _is_time(each)
+        and _is_json(each.setting)
+        and 0 <= each.concurrency < 1e6
+        and (each.input_bytes is None or 0 <= each.input_bytes < 1e20)
+        and set(map(type, each.upstream_levels.values())) <= {int}
+    )
+
+
+@lru_cache(maxsize=4096)
+def _is_json(text: str) -> bool:
+    json.loads(text)
+    return isinstance(text, str)
+
+
+def _bounded(observations: Sequence[Observation], start_ups: Sequence[StartUp]) -> History:
+    by_application: defaultdict[str, dict[int, Observation]] = defaultdict(dict)
+    for index in reversed(range(len(observations))):
+        by_application[observations[index].application][index] = observations[index]
+    kept = [index for own in list(by_application.values())[:_APPLICATIONS] for index in _worth_keeping(own)]
+    later: Counter[bool] = Counter()
+    latest_start_ups = []
+    for start_up in reversed(start_ups):
+        later[start_up.warm] += 1
+        if later[start_up.warm] <= _START_UPS:
+            latest_start_ups.append(start_up)
+    return History(tuple(observations[index] for index in sorted(kept)), tuple(reversed(latest_start_ups)))
+
+
+def _worth_keeping(newest_first: Mapping[int, Observation]) -> set[int]:
+    """The latest of one application's observations, and older ones that alone tell of something."""
+
+    def newest_of_each(kind: Callable[[Observation], Hashable], most: int) -> list[int]:
+        newest: dict[Hashable, int] = {}
+        for index, observation in newest_first.items():
+            newest.setdefault(kind(observation), index)
+        return [index for index in newest.values() if index not in kept][:most]
+
+    kept = set(list(newest_first)[:_LATEST])
+    kept.update(newest_of_each(lambda each: (each.setting, each.finished), _OLDER_SETTINGS))
+    kept.update(
+        newest_of_each(lambda each: (each.setting, each.finished, each.cores, each.code), _OLDER_CONDITIONS)
+    )
+    return kept
