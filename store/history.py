@@ -105,7 +105,7 @@ def _decode(content: bytes | None, path: Path) -> tuple[History, bool]:
     match next(values, None):
         case {"format": name, "version": int(version)} if name == _FORMAT and version > HISTORY_VERSION:
             message = (
-                f"this history has format version {version}, and this Paceline reads up to {HISTORY_VERSION}: "
+                f"written in format version {version}, and this Paceline reads up to {HISTORY_VERSION}: "
                 "upgrade Paceline, or use another state folder"
             )
             raise PipelineError([Fault(message, str(path))])
