@@ -1,0 +1,93 @@
+"""The work that is left, seen from one moment. Times are seconds from the run's start."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from paceline.controller.workload import Option, Task
+
+# Sums of the same times in another order differ in their last bits; that must not decide a fit.
+TOLERANCE = 1e-7
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One guess at how things go: all as usual, or all at their worst.
+
+    Nothing starts before `opens`. `ends` holds the running tasks, `held` those that wait out a
+    back-off, and `fallback` the seconds that each task takes at the level it falls back on.
+    """
+
+    opens: float
+    ends: Mapping[int, float]
+    fallback: Sequence[float]
+    held: Mapping[int, float] = field(default_factory=dict)
+
+    def ending(self, task: int, end: float) -> "Scenario":
+        return replace(self, ends={**self.ends, task: end})
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """`pending` is in dependency order. `parents` lists only those that are pending or running.
+
+    `optional` holds the pending tasks that may be dropped.
+    """
+
+    tasks: Sequence[Task]
+    slots: int
+    deadline: float
+    pending: Sequence[int]
+    parents: Sequence[Sequence[int]]
+    options: Sequence[Sequence[Option]]
+    optional: frozenset[int]
+    usual: Scenario
+    worst: Scenario
+
+    def fits(self, end: float) -> bool:
+        return end <= self.deadline + TOLERANCE
+
+    def can_start(self, task: int) -> bool:
+        running = self.usual.ends
+        if self.parents[task] or task in self.usual.held or len(running) >= self.slots:
+            return False
+        return not any(
+            lock in self.tasks[other].locks for lock in self.tasks[task].locks for other in running
+        )
+
+    def starting(self, task: int, option: Option) -> "Outlook":
+        return replace(
+            self,
+            pending=[other for other in self.pending if other != task],
+            optional=self.optional - {task},
+            usual=self.usual.ending(task, self.usual.opens + option.average),
+            worst=self.worst.ending(task, self.worst.opens + option.worst),
+        )
+
+    def ending(self, task: int, end: float) -> "Outlook":
+        return replace(self, usual=self.usual.ending(task, end), worst=self.worst.ending(task, end))
+
+    def without(self, dropped: Collection[int]) -> "Outlook":
+        """The outlook once these tasks, and all that needs them, are dropped."""
+        roots = self.optional.intersection(dropped)
+        return self.without_descendants(*roots) if roots else self
+
+    def without_descendants(self, *roots: int) -> "Outlook":
+        """Roots that are pending go too."""
+        gone = with_descendants(self.tasks, roots)
+        pending = [task for task in self.pending if task not in gone]
+        return replace(self, pending=pending, optional=self.optional - gone)
+
+    def required(self) -> "Outlook":
+        return self.without(self.optional)
+
+
+def with_descendants(tasks: Sequence[Task], roots: Collection[int]) -> set[int]:
+    """The run's order is broken at an unselected task: its consumers read what it left earlier."""
+    found = set(roots)
+    frontier = list(roots)
+    while frontier:
+        for child in tasks[frontier.pop()].children:
+            if child not in found and tasks[child].selected:
+                found.add(child)
+                frontier.append(child)
+    return found

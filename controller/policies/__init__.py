@@ -1,0 +1,1 @@
+"""Each policy says what it would like to start; the dispatcher holds it to the certificate."""

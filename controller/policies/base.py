@@ -1,0 +1,62 @@
+"""What the dispatcher asks of a policy, and the choice of optional work that policies share."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from paceline.controller.certificate import Certificate
+from paceline.controller.outlook import TOLERANCE, Outlook, with_descendants
+from paceline.controller.workload import Option
+
+RESTORING_WORK = 2000
+
+
+@dataclass(frozen=True)
+class Intent:
+    """`order` lists the tasks that are meant to run, the most pressing first.
+
+    The certificate need not cover the optional tasks in `uncovered`. `hint` is an order that it may try.
+    The tasks in `waiting` are better started later, even if a slot stays idle.
+    """
+
+    order: Sequence[int]
+    uncovered: Collection[int] = ()
+    hint: Sequence[int] = ()
+    waiting: Collection[int] = ()
+
+
+class Policy(Protocol):
+    def intend(self, outlook: Outlook, certificate: Certificate) -> Intent:
+        """Called at every event at which the certificate covers the required work."""
+
+    def preferences(self, outlook: Outlook, certificate: Certificate, task: int) -> Iterator[Option]:
+        """The levels at which to start this task now, the most wanted first."""
+
+    def explain(self, task: int, option: Option) -> str:
+        """Why this level, as words that follow its name."""
+
+
+def by_worth(outlook: Outlook, optional: Collection[int]) -> list[int]:
+    """Optional tasks, led by those that bring the most value for each second, with all that needs them."""
+
+    def worth(root: int) -> float:
+        fallbacks = [outlook.options[task][0] for task in sorted(with_descendants(outlook.tasks, [root]))]
+        return sum(each.value for each in fallbacks) / (sum(each.worst for each in fallbacks) + TOLERANCE)
+
+    return sorted(sorted(optional), key=worth, reverse=True)
+
+
+def shed(outlook: Outlook, certificate: Certificate, earlier: Collection[int]) -> frozenset[int]:
+    """The optional tasks to leave out, for now, so that the rest fits at the fallback levels."""
+    if not outlook.optional or certificate.cover(outlook):
+        return frozenset()
+    left_out = outlook.optional.intersection(earlier)
+    if not certificate.cover(outlook.without(left_out)):
+        left_out = outlook.optional
+    patience = 1 + RESTORING_WORK // len(outlook.pending)
+    for task in by_worth(outlook, left_out):
+        if certificate.cover(outlook.without(left_out - {task})):
+            left_out -= {task}
+        elif not (patience := patience - 1):
+            break
+    return left_out

@@ -1,0 +1,113 @@
+"""Watches the running attempts and the deadline: timeouts, overruns, rescues and warnings of a miss."""
+
+from collections.abc import Iterator
+
+from paceline.controller import wording
+from paceline.controller.board import OVERRUN_USUAL, Attempt, Board
+from paceline.controller.certificate import Certificate
+from paceline.controller.messages import Instruction, Kill, Warn
+from paceline.controller.outlook import TOLERANCE, Outlook
+from paceline.controller.rescue import kill_time, likely_end
+
+# An overrun is looked at this long after the worst time, so that an end on the dot is not one.
+MOMENT = 10 * TOLERANCE
+SHORTEST_PAUSE = 0.25
+
+
+class Watch:
+    """`alarms` holds the times at which the last inspection wants another."""
+
+    def __init__(self, board: Board, certificate: Certificate) -> None:
+        self._board = board
+        self._workload = board.workload
+        self._certificate = certificate
+        self.warned_of_miss = False
+        self.alarms: list[float] = []
+
+    def inspect(self, now: float) -> Iterator[Instruction]:
+        self.alarms = []
+        for task, attempt in self._live():
+            yield from self._check_timeout(task, attempt, now)
+        if self._workload.deadline is None:
+            return
+        for task, attempt in self._live():
+            yield from self._check_overrun(task, attempt, now)
+        outlook = self._board.outlook(now).required()
+        end = max(likely_end(outlook, self._certificate), now)
+        if self._workload.paced:
+            yield from self._rescue(outlook, now, late=not outlook.fits(end))
+        if not outlook.fits(end) and not self.warned_of_miss:
+            yield from self._warn_of_miss(now)
+
+    def next_look(self, now: float) -> float | None:
+        """Call once this event's starts are on the board."""
+        board, deadline = self._board, self._workload.deadline
+        times = [*self.alarms, *board.held.values()]
+        for task, attempt in self._live():
+            if (timeout := board.tasks[task].timeout) is not None:
+                times.append(attempt.began + timeout)
+            if deadline is not None and board.tasks[task].timed:
+                times.append(self._next_look_at(attempt.began, attempt.option.worst, now, deadline))
+        if deadline is not None:
+            times.append(deadline + MOMENT)
+            if board.starting_since is not None and (start_up := self._workload.start_up):
+                times.append(self._next_look_at(board.starting_since, start_up.worst, now, deadline))
+        return min((time for time in times if time > now), default=None)
+
+    def _next_look_at(self, began: float, worst: float, now: float, deadline: float) -> float:
+        if now <= began + worst + TOLERANCE:
+            return began + worst + MOMENT
+        return now + max((now - began) * OVERRUN_USUAL / 2, SHORTEST_PAUSE) if now < deadline else now
+
+    def _live(self) -> list[tuple[int, Attempt]]:
+        return [(task, attempt) for task, attempt in self._board.running.items() if not attempt.killed_for]
+
+    def _check_timeout(self, task: int, attempt: Attempt, now: float) -> Iterator[Instruction]:
+        timeout = self._board.tasks[task].timeout
+        if timeout is not None and now >= attempt.began + timeout:
+            attempt.killed_for = "timeout"
+            yield self._kill(task, attempt, f"it passed its timeout of {wording.duration(timeout)}")
+
+    def _check_overrun(self, task: int, attempt: Attempt, now: float) -> Iterator[Instruction]:
+        application = self._board.tasks[task]
+        if application.timed and attempt.overruns(now) and not attempt.reported_overrun:
+            attempt.reported_overrun = True
+            level = wording.level(application, attempt.option.level)
+            worst = wording.duration(attempt.option.worst)
+            yield Warn("overrun", f"{application.id} has passed its worst time, {worst} at {level}")
+
+    def _rescue(self, outlook: Outlook, now: float, late: bool) -> Iterator[Instruction]:
+        board = self._board
+        for task, attempt in self._live():
+            if not (board.tasks[task].interruptible and board.tasks[task].timed):
+                continue
+            if not (late or attempt.overruns(now)):
+                continue
+            droppable = task in board.optional
+            moment = kill_time(outlook, self._certificate, task, attempt, self._workload.restart, droppable)
+            if moment is not None and moment > now + TOLERANCE:
+                self.alarms.append(moment)
+            elif moment is not None:
+                attempt.killed_for = "deadline"
+                board.permit(task, board.permitted(task)[:1])
+                cure = "stopping it" if droppable else "a rerun at a lower level"
+                yield self._kill(task, attempt, f"only {cure} can still meet {wording.limit(self._workload)}")
+                outlook = board.outlook(now).required()
+
+    def _kill(self, task: int, attempt: Attempt, reason: str) -> Kill:
+        attempt.kill_reason = reason
+        return Kill(self._board.tasks[task].id, self._board.attempts[task], reason)
+
+    def _warn_of_miss(self, now: float) -> Iterator[Instruction]:
+        outlook = self._board.outlook(now).required()
+        end = max(likely_end(outlook, self._certificate), now)
+        if outlook.fits(end) or (self.alarms and outlook.fits(now)):
+            return  # A rescue is under way, or still to come.
+        self.warned_of_miss = True
+        limit = wording.limit(self._workload)
+        if outlook.fits(now):
+            yield Warn(
+                "likely-miss", f"the run is likely to miss {limit}, and to end at {wording.duration(end)}"
+            )
+        else:
+            yield Warn("likely-miss", f"the run has passed {limit}, with work still to do")

@@ -1,0 +1,31 @@
+"""How times and levels read in reasons and warnings."""
+
+from collections.abc import Sequence
+
+from paceline.controller.workload import Task, Workload
+
+MOST_NAMES = 5
+
+
+def duration(seconds: float) -> str:
+    if round(seconds, 1) < 120:
+        return f"{round(seconds, 1):g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return "".join(f"{count}{unit}" for count, unit in ((hours, "h"), (minutes, "m"), (rest, "s")) if count)
+
+
+def limit(workload: Workload) -> str:
+    seconds = duration(max(workload.deadline or 0.0, 0.0))
+    return (
+        f"the {seconds} that the budget buys" if workload.bound == "budget" else f"the deadline of {seconds}"
+    )
+
+
+def level(task: Task, number: int) -> str:
+    return f"level {number} of {len(task.values)}" if len(task.values) > 1 else "its only level"
+
+
+def names(ids: Sequence[str]) -> str:
+    more = f" and {len(ids) - MOST_NAMES} more" if len(ids) > MOST_NAMES else ""
+    return ", ".join(ids[:MOST_NAMES]) + more

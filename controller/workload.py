@@ -1,0 +1,173 @@
+"""Everything that the controller needs of a pipeline, as plain numbers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Literal
+
+from paceline.controller.timing import Timing
+from paceline.dsl.graph import Application, Pipeline, Settings
+
+FEWEST_DEFAULT_SLOTS = 2
+MOST_DEFAULT_SLOTS = 8
+SECONDS_PER_HOUR = 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    """One level at which an application may run. `average` and `spread` never exceed `worst`."""
+
+    level: int
+    value: float
+    average: float
+    worst: float
+    spread: tuple[float, ...] = ()
+    source: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One application. `parents` and `children` are positions in `Workload.tasks`.
+
+    `options[0]` is the level to fall back on. A task that is not `timed` counts as taking no time.
+    """
+
+    id: str
+    parents: tuple[int, ...]
+    children: tuple[int, ...]
+    options: tuple[Option, ...]
+    values: tuple[float, ...]
+    timed: bool
+    optional: bool
+    interruptible: bool
+    appends: bool
+    locks: tuple[str, ...]
+    retries: int
+    timeout: float | None
+    stored: int | None
+    selected: bool
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`tasks` is in dependency order. `deadline` is the effective limit, and `bound` says what set it.
+
+    `restart` is the time from an order to kill until the next attempt can start.
+    """
+
+    tasks: tuple[Task, ...]
+    slots: int
+    policy: str
+    deadline: float | None
+    bound: Literal["deadline", "budget"]
+    on_miss: Literal["finish", "stop"]
+    start_up: Timing | None
+    upgrade: bool
+    restart: float
+
+    @property
+    def paced(self) -> bool:
+        """Whether the controller may lower levels and drop work to keep the deadline."""
+        return self.deadline is not None and _fixed_level(self.policy) is None
+
+
+def default_slots(cores: int | None) -> int:
+    return min(max(cores or 0, FEWEST_DEFAULT_SLOTS), MOST_DEFAULT_SLOTS)
+
+
+def build_workload(
+    pipeline: Pipeline,
+    *,
+    timings: Mapping[str, Sequence[Timing] | None],
+    slots: int,
+    deadline: float | None,
+    start_up: Timing | None,
+    handover: float = 0.0,
+    stored: Mapping[str, int] = MappingProxyType({}),
+    selected: frozenset[str] | None = None,
+    upgrade: bool = True,
+    restart: float = 0.0,
+) -> Workload:
+    """`handover` is added to times given in the file; learned times include it already."""
+    settings = pipeline.settings
+    limit = min((each for each in (deadline, _affordable(settings)) if each is not None), default=None)
+    position = {application.id: index for index, application in enumerate(pipeline.applications)}
+    children: dict[str, list[int]] = {name: [] for name in position}
+    for application in pipeline.applications:
+        for name in application.upstream:
+            children[name].append(position[application.id])
+
+    def task_for(application: Application) -> Task:
+        times = timings.get(application.id)
+        options = _options(application, times, handover)
+        level = stored.get(application.id, 0)
+        return Task(
+            id=application.id,
+            parents=tuple(position[name] for name in application.upstream),
+            children=tuple(children[application.id]),
+            options=_permitted(options, settings.policy, limit is not None, times is not None),
+            values=application.value,
+            timed=times is not None,
+            optional=application.optional,
+            interruptible=application.interruptible,
+            appends=application.appends,
+            locks=application.locks,
+            retries=application.retries,
+            timeout=application.timeout,
+            stored=level if application.min_level <= level <= application.level_count else None,
+            selected=selected is None or application.id in selected,
+        )
+
+    return Workload(
+        tasks=tuple(map(task_for, pipeline.applications)),
+        slots=slots,
+        policy=settings.policy,
+        deadline=limit,
+        bound="deadline" if limit == deadline else "budget",
+        on_miss=settings.on_miss,
+        start_up=start_up,
+        upgrade=upgrade,
+        restart=restart,
+    )
+
+
+def has_given_times(application: Application) -> bool:
+    return any(times is not None for times in (application.average, application.worst, application.samples))
+
+
+def _fixed_level(policy: str) -> int | None:
+    name, _, level = policy.partition(":")
+    return int(level) if name == "fixed" else None
+
+
+def _affordable(settings: Settings) -> float | None:
+    if settings.budget is None or not settings.price_per_hour:
+        return None
+    return settings.budget * SECONDS_PER_HOUR / settings.price_per_hour
+
+
+def _options(application: Application, times: Sequence[Timing] | None, handover: float) -> list[Option]:
+    levels = range(application.min_level, application.level_count + 1)
+    if times is None:
+        return [Option(level, application.value[level - 1], 0.0, 0.0, source="no times") for level in levels]
+    extra = handover if has_given_times(application) else 0.0
+    return [_option(level, application.value[level - 1], times[level - 1], extra) for level in levels]
+
+
+def _option(level: int, value: float, timing: Timing, extra: float) -> Option:
+    worst = max(timing.worst, timing.average)
+    spread = tuple(min(seconds, worst) + extra for seconds in timing.spread)
+    return Option(level, value, timing.average + extra, worst + extra, spread, timing.source)
+
+
+def _permitted(options: list[Option], policy: str, limited: bool, timed: bool) -> tuple[Option, ...]:
+    if (fixed := _fixed_level(policy)) is not None:
+        return (min(options, key=lambda option: abs(option.level - fixed)),)
+    if not limited:
+        return (options[-1],)
+    if not timed:
+        return (options[0],)
+    if policy == "best":
+        # Time does not always rise with the level, and `best` falls back on whichever is quickest.
+        return tuple(sorted(options, key=lambda option: option.worst))
+    return tuple(options)
