@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import typer
 
+from paceline.cli import checking, runs
 from paceline.cli.options import EXIT_BAD_INPUT, EXIT_INTERRUPTED, print_json
 from paceline.dsl.errors import Fault, PipelineError
 
@@ -19,6 +20,17 @@ def paceline() -> None:
     """Run a graph of Spark applications and finish it by a deadline, at the highest quality that fits."""
 
 
+for command in (
+    checking.validate,
+    checking.graph,
+    runs.runs,
+    runs.show,
+    runs.logs,
+    checking.schema,
+):
+    app.command()(command)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command and exit with its code."""
     arguments = sys.argv[1:] if arguments is None else list(arguments)
@@ -27,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except PipelineError as error:
         print(error, file=sys.stderr)
         code = _refuse(error.faults, arguments)
+    except typer.TyperException as error:
+        print(f"{error.format_message()}\nTry 'paceline --help'.", file=sys.stderr)
+        code = _refuse([Fault(error.format_message())], arguments)
     except (KeyboardInterrupt, typer.Abort):
         code = EXIT_INTERRUPTED
     sys.exit(code)

@@ -1,0 +1,135 @@
+"""A pipeline's graph as text, DOT, Mermaid or a JSON document."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from paceline.dsl.findings import counted
+from paceline.dsl.graph import Application, DirectInput, Edge, Output, Pipeline
+from paceline.dsl.secrets import redact
+
+GRAPH_VERSION = 1
+
+
+@dataclass(frozen=True)
+class _Node:
+    key: str
+    label: str
+    is_data: bool
+
+
+@dataclass(frozen=True)
+class _Arrow:
+    source: str
+    target: str
+    label: str
+    dashed: bool = False
+
+
+class Drawing:
+    """Paths are shown from the pipeline's folder, and secrets in them are masked."""
+
+    def __init__(self, pipeline: Pipeline, secrets: frozenset[str]) -> None:
+        self._pipeline = pipeline
+        self._secrets = secrets
+
+    def text(self) -> str:
+        return "\n".join(line for each in self._pipeline.applications for line in self._lines(each))
+
+    def dot(self) -> str:
+        nodes, arrows = self._picture()
+        lines = ["digraph pipeline {", "  rankdir=LR;"]
+        for node in nodes:
+            shape = "cylinder" if node.is_data else "box"
+            lines.append(f'  {node.key} [label="{_for_dot(node.label)}", shape={shape}];')
+        for arrow in arrows:
+            style = ", style=dashed" if arrow.dashed else ""
+            lines.append(f'  {arrow.source} -> {arrow.target} [label="{arrow.label}"{style}];')
+        return "\n".join([*lines, "}"])
+
+    def mermaid(self) -> str:
+        nodes, arrows = self._picture()
+        lines = ["flowchart LR"]
+        for node in nodes:
+            label = f'"{_for_mermaid(node.label)}"'
+            lines.append(f"  {node.key}[({label})]" if node.is_data else f"  {node.key}[{label}]")
+        for arrow in arrows:
+            lines.append(
+                f'  {arrow.source} {"-.->" if arrow.dashed else "-->"}|"{arrow.label}"| {arrow.target}'
+            )
+        return "\n".join(lines)
+
+    def document(self) -> dict[str, Any]:
+        applications = [
+            {
+                "id": each.id,
+                "path": each.path,
+                "levels": each.level_count,
+                "inputs": [self._port(port) for port in each.inputs],
+                "outputs": [{**self._port(port), "write": port.write} for port in each.outputs],
+                "after": list(each.after),
+            }
+            for each in self._pipeline.applications
+        ]
+        return {"version": GRAPH_VERSION, "applications": applications}
+
+    def _port(self, port: DirectInput | Edge | Output) -> dict[str, Any]:
+        if isinstance(port, Edge):
+            return {"kind": "edge", "producer": port.producer, "port": port.port}
+        return {"kind": port.kind, "location": redact(port.location, self._secrets)}
+
+    def _lines(self, application: Application) -> Iterator[str]:
+        notes = [self._short(application.path)]
+        notes += [counted(len(application.levels), "level")] if application.levels else []
+        notes += ["optional"] if application.optional else []
+        yield f"{application.id} ({', '.join(notes)})"
+        for number, port in enumerate(application.inputs, 1):
+            yield f"  i{number} <- {self._label(port)}"
+        for name in application.after:
+            yield f"  after {name}"
+        for number, output in enumerate(application.outputs, 1):
+            write = "" if output.write == "staged" else f" ({output.write})"
+            yield f"  o{number} -> {self._label(output)}{write}"
+
+    def _picture(self) -> tuple[list[_Node], list[_Arrow]]:
+        """Applications, with the data that enters the graph and the data that no application reads."""
+        applications = self._pipeline.applications
+        keys = {each.id: f"a{n}" for n, each in enumerate(applications, 1)}
+        read = {port for each in applications for port in each.inputs}
+        data: dict[tuple[str, str], _Node] = {}
+
+        def key_of(port: DirectInput | Output) -> str:
+            node = _Node(f"d{len(data) + 1}", self._label(port), is_data=True)
+            return data.setdefault((port.kind, port.location), node).key
+
+        arrows = []
+        for each in applications:
+            for n, port in enumerate(each.inputs, 1):
+                if isinstance(port, Edge):
+                    arrows.append(_Arrow(keys[port.producer], keys[each.id], f"o{port.port} to i{n}"))
+                else:
+                    arrows.append(_Arrow(key_of(port), keys[each.id], f"i{n}"))
+            arrows += (_Arrow(keys[name], keys[each.id], "after", dashed=True) for name in each.after)
+            for n, output in enumerate(each.outputs, 1):
+                if Edge(each.id, n) not in read:
+                    arrows.append(_Arrow(keys[each.id], key_of(output), f"o{n}"))
+        return [*(_Node(key, name, is_data=False) for name, key in keys.items()), *data.values()], arrows
+
+    def _label(self, port: DirectInput | Edge | Output) -> str:
+        if isinstance(port, Edge):
+            return f"#{port.producer}.o{port.port}"
+        location = redact(port.location, self._secrets)
+        return f"table:{location}" if port.kind == "table" else self._short(location)
+
+    def _short(self, location: str) -> str:
+        return location.removeprefix(os.path.join(self._pipeline.folder, ""))
+
+
+def _for_dot(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n")
+
+
+def _for_mermaid(text: str) -> str:
+    # Mermaid reads HTML and Markdown in labels; anything but plain characters becomes an entity.
+    return "".join(each if each.isalnum() or each in " ./-" else f"#{ord(each)};" for each in text)

@@ -1,0 +1,77 @@
+"""Paths, globs and URIs."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from paceline.dsl.findings import Findings, Place
+
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/|jdbc:")
+_FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(/(?!/).*)", re.IGNORECASE | re.DOTALL)
+_GLOB = re.compile(r"[*?\[{]")
+_ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
+_MAX_ALTERNATIVES = 1000
+
+
+def is_uri(location: str) -> bool:
+    return _URI.match(location) is not None
+
+
+def is_glob(location: str) -> bool:
+    return _GLOB.search(location) is not None
+
+
+def local_path(location: str) -> str | None:
+    """The path on this machine that a location names; None for a URI of other storage.
+
+    As in Spark, a `file:` URI is not percent-decoded.
+    """
+    if match := _FILE_URI.fullmatch(location):
+        return match[1]
+    return None if is_uri(location) else location
+
+
+def absolute(path: str, folder: str) -> str:
+    """The path from `folder`. Symbolic links stay, except where a `..` after one depends on its target."""
+    joined = os.path.join(folder, os.path.expanduser(path))
+    head, parent, tail = f"{joined}/".rpartition("/../")
+    if parent:
+        joined = f"{os.path.realpath(f'{head}/..')}/{tail}"
+    return "/" + os.path.normpath(joined).lstrip("/")
+
+
+def glob_patterns(pattern: str) -> list[str]:
+    """Python's patterns for one of Hadoop's, which also has `{a,b}` and `[^a]`."""
+    return list(islice(_expand_alternatives(pattern.replace("[^", "[!")), _MAX_ALTERNATIVES))
+
+
+def _expand_alternatives(pattern: str) -> Iterator[str]:
+    pending = [pattern]
+    while pending:
+        current = pending.pop()
+        if match := _ALTERNATIVES.search(current):
+            choices = reversed(match[1].split(",")[:_MAX_ALTERNATIVES])
+            pending += (current[: match.start()] + choice + current[match.end() :] for choice in choices)
+        else:
+            yield current
+
+
+def matches_something(pattern: str) -> bool:
+    if os.path.exists(pattern):
+        return True
+    return is_glob(pattern) and any(any(glob.iglob(each)) for each in glob_patterns(pattern))
+
+
+def report_missing(noun: str, path: str, place: Place, findings: Findings) -> None:
+    """Add the fault for a path that is not there, with the nearest name in its folder."""
+    folder, name = os.path.split(path)
+    try:
+        neighbours = os.listdir(folder)
+    except OSError:
+        neighbours = []
+    hint = findings.suggest(name, (each for each in neighbours if each != name))
+    if "\\" in name:
+        hint = "; folders are separated by /"
+    findings.add(place, f"there is no {noun} at {path}{hint}")

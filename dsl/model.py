@@ -1,0 +1,162 @@
+"""The keys of a pipeline file. These models check it and give its JSON Schema."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from paceline.dsl import limits, values
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _as_object(value: object) -> object:
+    if value is None:
+        raise ValueError('is null; in YAML an unquoted # starts a comment, so write "#ID.o1" in quotes')
+    return value if isinstance(value, dict) and list(value.values()) != [None] else {"path": value}
+
+
+def _one_or_more(item: Any) -> BeforeValidator:
+    return BeforeValidator(_as_list, json_schema_input_type=list[item] | item)
+
+
+def _path_or(model: Any) -> BeforeValidator:
+    return BeforeValidator(_as_object, json_schema_input_type=str | model)
+
+
+def _key(description: str, **options: Any) -> Any:
+    return Field(default=None, description=description, **options)
+
+
+class Keys(BaseModel):
+    """An object of the file. `later` names the keys that are reserved for a later release."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        alias_generator=lambda name: name.replace("_", "-"),
+    )
+    later: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+
+class InputKeys(Keys):
+    """An input: a path, glob, URI, table:NAME or #ID.oN."""
+
+    later = ("storage", "checkpoint")
+    path: values.Name
+    check: values.Flag = Field(default=True, description="False for storage that only Spark can reach.")
+
+
+class OutputKeys(InputKeys):
+    """An output: a path, URI or table:NAME."""
+
+    write: Literal["staged", "in-place", "append"] | None = _key("Default: staged, and published on success.")
+
+
+class AddedFileKeys(Keys):
+    """A file sent to the driver and the executors."""
+
+    path: values.Name
+    render: values.Flag = Field(default=False, description="Fill its templates first.")
+
+
+Input = Annotated[InputKeys, _path_or(InputKeys)]
+Output = Annotated[OutputKeys, _path_or(OutputKeys)]
+AddedFile = Annotated[AddedFileKeys, _path_or(AddedFileKeys)]
+Names = Annotated[list[values.Name], _one_or_more(values.Name)]
+Times = Annotated[list[values.Seconds], _one_or_more(values.Seconds)]
+
+
+class DefaultKeys(Keys):
+    """Application keys for all applications."""
+
+    later = ("command", "class", "jars", "isolated", "spark", "python", "cpus", "gpus", "for-each")
+    path: values.Name | None = _key("The PySpark script.")
+    ni: values.Count | None = _key("The number of inputs; checked when given.")
+    no: values.Count | None = _key("The number of outputs; checked when given.")
+    args: list[values.Text] | None = _key("Default: inputs, outputs, then {quality} if there are levels.")
+    levels: list[values.LevelSetting] | None = _key(
+        "The setting for each quality level, lowest first.", max_length=limits.MAX_LEVELS
+    )
+    average: Times | None = _key("Average seconds at each level.")
+    worst: Times | None = _key("Worst seconds at each level.")
+    samples: values.Samples | None = _key("Measured seconds, a list for each level.")
+    value: Annotated[list[values.Worth], _one_or_more(values.Worth)] | None = _key(
+        "The worth of each level. Default: sqrt(level / levels)."
+    )
+    min_level: values.PositiveCount | None = _key("The lowest level that may be chosen.")
+    optional: values.Flag | None = _key("May be dropped, with all that needs it, to save the deadline.")
+    retries: values.Count | None = _key("Further attempts after a failure.")
+    timeout: values.Timeout | None = _key("The longest that one attempt may take.")
+    before_attempt: values.Command | None = _key("A clean-up command, run before each attempt.")
+    reuse: values.Flag | None = _key("False for an application that reads what Paceline cannot see.")
+    interruptible: values.Flag | None = _key("May be killed to save the deadline.")
+    lock: Names | None = _key("Applications that name one lock never overlap.")
+    conf: dict[values.Name, values.ConfValue] | None = _key("Spark settings for this application alone.")
+    env: dict[values.Variable, values.EnvironmentValue] | None = _key("Environment variables.")
+    cwd: values.Name | None = _key("The working folder. Default: this file's folder.")
+    py_files: Names | None = _key("Modules, archives and folders to import from.")
+    files: Annotated[list[AddedFile], _one_or_more(AddedFile)] | None = _key("Files for SparkFiles.get.")
+
+
+class ApplicationKeys(DefaultKeys):
+    """A Spark application."""
+
+    id: values.Identifier
+
+
+class ConfigurationKeys(Keys):
+    """What one application reads and writes."""
+
+    id: values.Identifier
+    i: Annotated[list[Input], _one_or_more(Input)] = Field(default=[], description="Inputs, in order.")
+    o: Annotated[list[Output], _one_or_more(Output)] = Field(default=[], description="Outputs, in order.")
+    after: Names | None = _key("Ids to wait for.")
+
+
+class SparkKeys(Keys):
+    """The Spark session that the applications share."""
+
+    executors: values.PositiveCount | None = _key("The number of executors.")
+    cores: values.PositiveCount | None = _key("Cores for each executor.")
+    memory: values.Memory | None = _key("Memory for each executor, such as 2g.")
+    driver_memory: values.Memory | None = _key("Memory for the driver, such as 1g.")
+    packages: Names | None = _key("Maven coordinates.")
+    conf: dict[values.Name, values.ConfValue] | None = _key("Spark settings for the whole session.")
+    conf_dir: values.Name | None = _key("A folder to use as SPARK_CONF_DIR.")
+
+
+class SettingKeys(Keys):
+    """The top-level keys that are also flags."""
+
+    deadline: values.Deadline | None = _key("Seconds, a duration, a time of day or an ISO timestamp.")
+    timezone: values.Timezone | None = _key("The zone of the deadline and of {today}.")
+    policy: values.Policy | None = _key("best (the default), safe, simple, mixed or fixed:N.")
+    slots: values.PositiveCount | None = _key("How many applications may run at once.")
+    margin: values.Amount | None = _key("The fraction added to worst times from samples or history.")
+    on_miss: Literal["finish", "stop"] | None = _key("What to do if the deadline cannot be met.")
+    budget: values.PositiveAmount | None = _key("A cost ceiling. Needs price-per-hour.")
+    price_per_hour: values.PositiveAmount | None = _key("What an hour of the cluster costs.")
+
+
+class FileKeys(SettingKeys):
+    """A Paceline pipeline file."""
+
+    model_config = ConfigDict(title="Paceline pipeline")
+    schema_address: values.Text | None = _key("For editors; Paceline ignores it.", alias="$schema")
+    on_event: values.Command | None = _key("A command told of a likely miss, a failure and the end.")
+    parameters: dict[values.Name, values.Text | None] | None = _key("Values for templates; null is required.")
+    spark: SparkKeys | None = None
+    defaults: DefaultKeys | None = None
+    spark_applications: list[ApplicationKeys] | None = None
+    configuration: list[ConfigurationKeys] | None = None
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **FileKeys.model_json_schema()}

@@ -1,0 +1,53 @@
+"""Parameters: declared in the files, and set by the caller."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from paceline.dsl import templates, values
+from paceline.dsl.findings import Findings, Place
+from paceline.dsl.sections import Section
+from paceline.dsl.tree import Copier
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What templates may name for the whole run. `unset` parameters have been reported already."""
+
+    values: Mapping[str, str]
+    unset: frozenset[str]
+    complete: bool
+
+    def is_unsettled(self, text: str) -> bool:
+        """Whether the text may depend on a parameter that is at fault."""
+        names = templates.references(text, {**self.values, **dict.fromkeys(self.unset, "")})
+        return any(name in self.unset or not (self.complete or name in self.values) for name in names)
+
+    def fill(self, text: str, place: Place, findings: Findings) -> str | None:
+        """Fill text that is the same for every attempt; None after a fault."""
+        for name in templates.references(text, self.values):
+            if templates.is_per_attempt(name):
+                findings.add(place, f"{{{name}}} cannot be used here; only parameters and {{today}} can")
+                return None
+        return templates.expand_or_report(text, self.values, place, findings)
+
+
+def resolve_parameters(top: Section, given: Mapping[str, object], findings: Findings) -> dict[str, str]:
+    declared = top.named("parameters")
+    resolved = {name: each.value for name, each in declared.items() if each.value is not None}
+    for name, value in Copier(findings).copy(given, Place(trail="--set")).items():
+        place = Place(trail=f"--set {name}")
+        if name not in declared and "parameters" not in top.damaged:
+            hint = findings.suggest(name, declared) or '; declare it under "parameters"'
+            findings.add(place, f'unknown parameter "{name}"{hint}')
+        try:
+            resolved[name] = values.text(value)
+        except ValueError as error:
+            findings.add(place, str(error))
+    for name, each in declared.items():
+        if name == "today" or templates.is_per_attempt(name):
+            findings.add(each.place, f"{{{name}}} is one of Paceline's own templates; choose another name")
+        elif not templates.NAME.fullmatch(name):
+            findings.add(each.place, "a name starts with a letter or _, then has letters, digits, _, - or .")
+        elif name not in resolved:
+            findings.add(each.place, f"is required: give it with --set {name}=VALUE")
+    return resolved

@@ -1,0 +1,77 @@
+"""Which values are secret, and how they are kept out of what Paceline writes."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+
+from paceline.dsl.errors import Fault, PipelineError
+from paceline.dsl.graph import Application, FromEnvironment, Pipeline
+from paceline.dsl.templates import TemplateError, expand, run_values
+
+REDACTED = "[redacted]"
+
+# Masking every "1" or "on" would garble paths and messages, and hide nothing.
+_SHORTEST_MASKED = 4
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")
+_SECRET_NAME = re.compile(
+    r"passw(or)?d|passphrase|secret(?!ar)|credential|token\b|\b(pass|authorization)$|. pwd$"
+    r"|(api|access|private|account|auth|encryption|signing|license|sas) ?key"
+)
+_ABOUT_A_SECRET = re.compile(r" (file|path|dir|provider|type|enabled|col|column)$")
+
+
+def looks_secret(name: str) -> bool:
+    """True for `DB_PASSWORD`, `apiKey` or `fs.s3a.access.key`; false for `join_key` or `token_file`."""
+    words = _WORD_BREAK.sub(" ", name).strip().lower()
+    return bool(_SECRET_NAME.search(words)) and not _ABOUT_A_SECRET.search(words)
+
+
+def secret_values(pipeline: Pipeline, environ: Mapping[str, str]) -> frozenset[str]:
+    """Values taken from the environment, and those of parameters, `env` and `conf` with a secret's name."""
+    shared = (*pipeline.parameters.items(), *pipeline.settings.spark.conf.items())
+    found = {value for name, value in shared if looks_secret(name)}
+    values = run_values(pipeline.parameters, pipeline.today)
+    for application in pipeline.applications:
+        found.update(_secrets_of(application, values, environ))
+    return frozenset(found - {""})
+
+
+def _secrets_of(
+    application: Application, values: Mapping[str, str], environ: Mapping[str, str]
+) -> Iterator[str]:
+    for name, value in (*application.env.items(), *application.conf.items()):
+        if isinstance(value, FromEnvironment):
+            yield environ.get(value.name, "")
+        elif looks_secret(name):
+            with suppress(TemplateError):  # Only while the faults of a bad file are being masked.
+                yield expand(value, values)
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    """Mask each secret of four characters or more, also as `repr` spells it in a traceback."""
+    long_enough = [secret for secret in secrets if len(secret) >= _SHORTEST_MASKED]
+    spellings = {*long_enough, *(repr(secret)[1:-1] for secret in long_enough)}
+    if not spellings:
+        return text
+    return re.sub("|".join(map(re.escape, sorted(spellings, key=len, reverse=True))), REDACTED, text)
+
+
+def unset_variables(application: Application, environ: Mapping[str, str]) -> list[Fault]:
+    return [
+        Fault(
+            f"the environment variable {value.name} is not set",
+            place=f"spark-applications[{application.id}].env.{name}",
+        )
+        for name, value in application.env.items()
+        if isinstance(value, FromEnvironment) and value.name not in environ
+    ]
+
+
+def require_environment(pipeline: Pipeline, environ: Mapping[str, str]) -> None:
+    """Raise a `PipelineError` that names every unset `from-env` variable, each once."""
+    faults: dict[str, Fault] = {}
+    for application in pipeline.applications:
+        for fault in unset_variables(application, environ):
+            faults.setdefault(fault.message, fault)
+    if faults:
+        raise PipelineError(faults.values())

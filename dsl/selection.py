@@ -1,0 +1,50 @@
+"""A part of the graph, chosen by id."""
+
+from collections.abc import Sequence
+
+from paceline.dsl.errors import PipelineError
+from paceline.dsl.findings import Findings, Place
+from paceline.dsl.graph import Pipeline
+
+
+def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:
+    """`ID` alone, `+ID` with its ancestors, `ID+` with its descendants, `+ID+` with both. Empty is all."""
+    findings = Findings()
+    selected: set[str] = set()
+    for text in [ids] if isinstance(ids, str) else ids:
+        # An id may itself start or end with +, so the longest reading that names one is taken.
+        readings = (
+            text,
+            text.removeprefix("+"),
+            text.removesuffix("+"),
+            text.removeprefix("+").removesuffix("+"),
+        )
+        name = next((each for each in readings if each in pipeline.by_id), None)
+        if name is None:
+            hint = findings.suggest(readings[-1], pipeline.by_id)
+            findings.add(Place(trail="--only"), f'unknown application "{readings[-1]}"{hint}')
+            continue
+        selected.add(name)
+        if text in (f"+{name}", f"+{name}+"):
+            selected |= _with_ancestors(pipeline, name)
+        if text in (f"{name}+", f"+{name}+"):
+            selected |= _with_descendants(pipeline, name)
+    if findings.faults:
+        raise PipelineError(findings.faults)
+    return frozenset(selected or pipeline.by_id)
+
+
+def _with_ancestors(pipeline: Pipeline, name: str) -> set[str]:
+    found = {name}
+    for application in reversed(pipeline.applications):
+        if application.id in found:
+            found.update(application.upstream)
+    return found
+
+
+def _with_descendants(pipeline: Pipeline, name: str) -> set[str]:
+    found = {name}
+    for application in pipeline.applications:
+        if found.intersection(application.upstream):
+            found.add(application.id)
+    return found

@@ -1,0 +1,90 @@
+"""Checks that an application's templates can be filled, and that it is told what it must know."""
+
+from collections.abc import Iterator, Mapping
+
+from paceline.dsl import templates
+from paceline.dsl.errors import PipelineError
+from paceline.dsl.findings import Findings, Placed, counted
+from paceline.dsl.graph import Application
+from paceline.dsl.parameters import Scope
+from paceline.dsl.ports import Ports
+from paceline.dsl.reading import read_text
+from paceline.dsl.sections import Section
+
+
+def check_templates(
+    application: Application, keys: Section, ports: Ports, scope: Scope, findings: Findings
+) -> None:
+    if ports.damaged or "levels" in keys.damaged:
+        return
+    passed = list(_texts_for_the_script(application, keys, findings))
+    inputs, outputs = [""] * len(ports.inputs), [""] * len(ports.outputs)
+    by_level = [
+        {**scope.values, **templates.attempt_values(inputs, outputs, level)}
+        for level in application.levels or (None,)
+    ]
+    for text in (*passed, *keys.items("before-attempt")):
+        _check_text(text, application, ports, by_level, findings)
+    # After a faulty or misspelt key, what the script is told is not known.
+    if not keys.damaged and all(each.path for each in application.files):
+        used = {name for text in passed for name in templates.references(text.value, by_level[0])}
+        _check_use(used, application, keys, ports, findings)
+
+
+def _texts_for_the_script(
+    application: Application, keys: Section, findings: Findings
+) -> Iterator[Placed[str]]:
+    yield from keys.items("args") or (Placed(each, keys.place) for each in application.args)
+    for key in ("env", "conf"):
+        yield from (each for each in keys.named(key).values() if isinstance(each.value, str))
+    for added, written in zip(application.files, keys.items("files"), strict=True):
+        if added.render and added.path:
+            try:
+                yield Placed(read_text(added.path), written.place)
+            except PipelineError as error:
+                findings.add(written.place, str(error))
+
+
+def _check_text(
+    text: Placed[str],
+    application: Application,
+    ports: Ports,
+    by_level: list[dict[str, str]],
+    findings: Findings,
+) -> None:
+    names = dict.fromkeys(templates.references(text.value, by_level[0]))
+    for name in names:
+        if templates.is_per_attempt(name) and name not in by_level[0]:
+            findings.add(text.place, f"{{{name}}} has no value: {_why_no_value(name, application, ports)}")
+    for values in by_level if any(name.startswith("quality") for name in names) else by_level[:1]:
+        if templates.expand_or_report(text.value, values, text.place, findings) is None:
+            return
+
+
+def _why_no_value(name: str, application: Application, ports: Ports) -> str:
+    if not name.startswith("quality"):
+        count, noun = (len(ports.inputs), "input") if name[0] == "i" else (len(ports.outputs), "output")
+        return f'"{application.id}" has {counted(count, noun)}, and ports count from 1'
+    if not application.levels:
+        return f'"{application.id}" has no levels'
+    if isinstance(application.levels[0], Mapping):
+        choices = ", ".join(f"{{quality.{key}}}" for key in application.levels[0])
+        return f'the levels of "{application.id}" are objects, so its args can use {choices or "nothing"}'
+    return f'the levels of "{application.id}" are scalars, which fill {{quality}}'
+
+
+def _check_use(
+    used: set[str], application: Application, keys: Section, ports: Ports, findings: Findings
+) -> None:
+    if application.levels and not any(name.partition(".")[0] == "quality" for name in used):
+        message = (
+            f'no template of "{application.id}" uses its levels; put {{quality}} in its args, env or conf'
+        )
+        findings.add(keys.place_of("levels"), message)
+    for number, port in enumerate(ports.outputs, 1):
+        if port.value is not None and port.value.write == "staged" and f"o{number}" not in used:
+            findings.add(
+                port.place,
+                f'no template passes this output to "{application.id}"; put {{o{number}}} in its args, or, '
+                'if the script chooses the place itself, write {"path": ..., "write": "in-place"}',
+            )
