@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from paceline.controller.estimation.model import Point, to_log
+from paceline.controller.estimation.model import to_log
+from paceline.controller.estimation.points import Point
 from paceline.controller.estimation.settings import axis_of, setting_of
 from paceline.controller.timing import Circumstances, Observation
 from paceline.dsl.graph import Application, Pipeline

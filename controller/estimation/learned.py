@@ -6,7 +6,8 @@ from statistics import fmean
 
 from paceline.controller.estimation.belief import log_normal_timing
 from paceline.controller.estimation.evidence import Evidence, Measurement
-from paceline.controller.estimation.model import Forecast, Point, forecast, to_seconds
+from paceline.controller.estimation.model import Forecast, forecast, to_seconds
+from paceline.controller.estimation.points import Point
 from paceline.controller.estimation.overlap import Overlap
 from paceline.controller.estimation.wording import counted
 from paceline.controller.timing import Timing

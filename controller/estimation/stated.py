@@ -50,7 +50,8 @@ def _from_other_levels(
     application: Application, samples: Mapping[int, Sequence[float]], margin: float
 ) -> dict[int, Timing]:
     # Imported late: a pipeline that needs no model does not wait for numpy.
-    from paceline.controller.estimation.model import Point, forecast, to_log, to_seconds
+    from paceline.controller.estimation.model import forecast, to_log, to_seconds
+    from paceline.controller.estimation.points import Point
 
     settings = [setting_of(application, level) for level in range(1, application.level_count + 1)]
     axis = axis_of(settings, ())
