@@ -10,6 +10,9 @@ from typing import Any, Literal
 from paceline.controller.messages import RunStatus
 from paceline.dsl.graph import Source
 
+# Stands in a journal for a source that was given as a dict, which may hold secrets.
+UNSTORED_SOURCE: Mapping[str, Any] = {"unstored": True}
+
 
 @dataclass(frozen=True)
 class RunOpened:
@@ -28,6 +31,11 @@ class RunOpened:
     selected: tuple[str, ...]
     resumes: str | None = None
     profiling: bool = False
+
+    @property
+    def reloadable(self) -> bool:
+        """False if a source was a dict: to resume, the pipeline must then be passed again."""
+        return all(isinstance(source, str) for source in self.sources)
 
 
 @dataclass(frozen=True)

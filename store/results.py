@@ -1,0 +1,72 @@
+"""The stored result of an application's last success: what made it, and what it left."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from paceline.store.packing import read_document, sync, write_document
+
+_SALT_BYTES = 16
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    """`setting`, `settings`, `code` and `inputs` are digests from `Recipes`, taken before the script began.
+
+    `upstream` has the `token` that each upstream application's result had then. `outputs` has a fingerprint
+    for each port that is replaced whole; `appended` has, by port number, the sizes of the files added.
+    """
+
+    FORMAT: ClassVar[str] = "paceline-result"
+    VERSION: ClassVar[int] = 1
+
+    application: str
+    run: str
+    attempt: int
+    level: int
+    salt: bytes
+    setting: str
+    settings: Mapping[str, str]
+    code: Mapping[str, str]
+    inputs: tuple[str | None, ...]
+    upstream: Mapping[str, str | None]
+    outputs: tuple[str | None, ...] = ()
+    appended: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+
+    @property
+    def token(self) -> str:
+        return f"{self.run}/{self.attempt}"
+
+
+@dataclass(frozen=True)
+class Salt:
+    """One for a state folder, so that a secret is hashed once however many applications use it."""
+
+    FORMAT: ClassVar[str] = "paceline-salt"
+    VERSION: ClassVar[int] = 1
+
+    salt: bytes
+
+
+def result_path(state: Path, key: str) -> Path:
+    return state / "results" / f"{key}.msgpack"
+
+
+def read_result(state: Path, key: str) -> StoredResult | None:
+    return read_document(StoredResult, result_path(state, key))
+
+
+def forget_result(state: Path, key: str) -> None:
+    result_path(state, key).unlink(missing_ok=True)
+    sync(state / "results")
+
+
+def salt_of(state: Path) -> bytes:
+    path = state / "results" / "salt.msgpack"
+    stored = read_document(Salt, path)
+    if stored is None:
+        stored = Salt(secrets.token_bytes(_SALT_BYTES))
+        write_document(stored, path)
+    return stored.salt
