@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import typer
 
-from paceline.cli import checking, runs
+from paceline.cli import checking, running, runs, warming
 from paceline.cli.options import EXIT_BAD_INPUT, EXIT_INTERRUPTED, print_json
 from paceline.dsl.errors import Fault, PipelineError
 
@@ -23,9 +23,14 @@ def paceline() -> None:
 for command in (
     checking.validate,
     checking.graph,
+    running.run,
+    running.resume,
+    running.profile,
     runs.runs,
     runs.show,
     runs.logs,
+    warming.up,
+    warming.down,
     checking.schema,
 ):
     app.command()(command)

@@ -1,0 +1,112 @@
+"""The driver's hold on one application actor: every Ray call about it is here."""
+
+import asyncio
+import contextlib
+import functools
+import uuid
+from dataclasses import replace
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from paceline.actors.application_actor import ApplicationActor, Outcome
+from paceline.actors.futures import Futures
+from paceline.actors.processes import is_running, kill_tree
+from paceline.dsl.graph import Application, Pipeline
+
+_START_LIMIT = 120.0
+_RESOLVE_LIMIT = 5.0
+
+
+class ActorLost(Exception):
+    pass
+
+
+@functools.cache
+def _actor_class() -> Any:
+    return ray.remote(ApplicationActor)
+
+
+class ApplicationHandle:
+    """Making one starts the actor and calls it with its producers' futures."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        application: Application,
+        attempt: int,
+        *,
+        controller: Any,
+        futures: Futures,
+        placement: object,
+    ) -> None:
+        self.tag = f"paceline-{uuid.uuid4().hex[:16]}"
+        self._application = application
+        self._controller = controller
+        self._futures = futures
+        alone = replace(pipeline, applications=(application,), sources=())
+        options = _actor_class().options(num_cpus=0, scheduling_strategy=placement)
+        self._actor = options.remote(alone, attempt, self.tag)
+        self._pid = asyncio.ensure_future(_pid_from(self._actor.pid.remote()))
+        self._warm = self._actor.warm_up.remote()
+        self._call()
+
+    @property
+    def died(self) -> bool:
+        return self._pid.done() and not ((pid := self._pid.result()) and is_running(pid))
+
+    async def warm(self) -> None:
+        with contextlib.suppress(RayError, TimeoutError):
+            await asyncio.wait_for(self._warm, _START_LIMIT)
+
+    async def outcome(self) -> Outcome:
+        if await asyncio.shield(self._pid) is None:
+            raise ActorLost(f"Its Ray actor died while starting, or took over {_START_LIMIT:.0f} s to start.")
+        while True:
+            try:
+                outcome: Outcome = await self._outcome
+                return outcome
+            except RayError as error:
+                # A future resolves once: after a producer's retry, the call is made again with the new ones.
+                if self._awaited == self._futures.awaited_by(self._application):
+                    raise ActorLost(_explain(error)) from error
+                self._call()
+
+    async def resolved(self) -> bool:
+        """Whether the actor lived to resolve its futures."""
+        try:
+            await asyncio.wait_for(self._done, _RESOLVE_LIMIT)
+        except (RayError, TimeoutError):
+            return False
+        return True
+
+    async def kill(self) -> None:
+        """Returns when the process and all that it started are gone, even if it was frozen."""
+        if self._pid.done() and (pid := self._pid.result()):
+            await asyncio.to_thread(kill_tree, pid)
+        ray.kill(self._actor)
+
+    def _call(self) -> None:
+        self._awaited = self._futures.awaited_by(self._application)
+        self._outcome = self._actor.run.remote(self._controller, *self._awaited)
+        count = len(self._application.outputs) + 1
+        returned = self._actor.resolve.options(num_returns=count).remote(self._controller, self._outcome)
+        futures = returned if count > 1 else [returned]
+        self._done = futures[-1]
+        self._futures.promise(self._application.id, futures)
+
+
+async def _pid_from(answer: Any) -> int | None:
+    try:
+        return int(await asyncio.wait_for(answer, _START_LIMIT))
+    except (RayError, TimeoutError):
+        return None
+
+
+def _explain(error: RayError) -> str:
+    if isinstance(error, ray.exceptions.OutOfMemoryError):
+        return "Ray killed its actor because the machine ran out of memory."
+    if isinstance(error, ray.exceptions.RayTaskError):
+        return f"Its Ray actor failed: {error}"
+    return "Its Ray actor died: the process was killed or crashed."

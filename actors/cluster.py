@@ -1,0 +1,68 @@
+"""Starts an embedded Ray or joins a running one."""
+
+import logging
+import os
+import uuid
+from pathlib import Path
+
+import ray
+from ray._private.node import Node as RayNode
+
+from paceline.actors.session_spec import Cluster
+from paceline.actors.sizing import MIB, Node
+from paceline.dsl.errors import PipelineError
+
+# Only small records pass through Ray's object store; the data is Spark's.
+_OBJECT_STORE_BYTES = 256 * MIB
+
+
+def start_embedded(workdir: Path) -> Cluster:
+    """The caller's environment must already be `launch.embedded_environment`."""
+    # Ray starts its dashboard process even with no dashboard, to ask cloud metadata services where it is.
+    # That and the autoscaler's monitor cost seconds, and one machine has no use for either.
+    RayNode.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    RayNode.start_monitor = lambda *_, **__: None  # type: ignore[method-assign]
+    RayNode.start_log_monitor = lambda *_, **__: None  # type: ignore[method-assign]
+    ray.init(
+        address="local",
+        include_dashboard=False,
+        log_to_driver=False,
+        object_store_memory=_OBJECT_STORE_BYTES,
+        _temp_dir=str(workdir),
+    )
+    return Cluster(_address(), embedded=True, environment=_admission())
+
+
+def join(address: str) -> Cluster:
+    """Becomes a new job with a namespace of its own: RayDP gives its actors fixed names."""
+    if address.startswith("ray://"):
+        raise PipelineError(
+            f"{address} is a Ray Client address. Run Paceline on a node of the cluster, with `--address auto`."
+        )
+    try:
+        ray.init(
+            address, namespace=f"paceline-{uuid.uuid4()}", log_to_driver=False, logging_level=logging.WARNING
+        )
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise PipelineError(f"Could not join the Ray cluster at {address}: {error}") from error
+    return Cluster(_address(), embedded=False)
+
+
+def nodes() -> list[Node]:
+    offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    return [Node(int(offer.get("CPU", 0)), int(offer.get("memory", 0) / MIB)) for offer in offers]
+
+
+def _address() -> str:
+    return str(ray.get_runtime_context().gcs_address)
+
+
+def _admission() -> dict[str, str]:
+    names = (
+        "RAY_AUTH_MODE",
+        "RAY_AUTH_TOKEN",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER",
+        "SPARK_LOCAL_IP",
+        "RAY_TMPDIR",
+    )
+    return {name: os.environ[name] for name in names}

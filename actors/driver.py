@@ -1,0 +1,118 @@
+"""The run's driver: a process of its own that owns the actors, the futures and an embedded Ray.
+
+It sends the `paceline` process every record and measurement, and last a `Finish` or a `PipelineError`.
+Any message from there cancels the run, and so does that process's death.
+"""
+
+import asyncio
+import contextlib
+import threading
+import time
+import traceback
+from collections import Counter
+from pathlib import Path
+from typing import Any, NoReturn
+
+from paceline.actors import cluster
+from paceline.actors.conductor import Conductor
+from paceline.actors.processes import Channel, become_sweeper
+from paceline.actors.recorder import Recorder
+from paceline.actors.request import RunRequest, driver_log
+from paceline.actors.sessions import Sessions
+from paceline.controller.messages import Finish, RunAborted
+from paceline.dsl.errors import PipelineError
+from paceline.store.records import RunEnded
+
+_ORPHANED = "the paceline process died"
+_ORPHAN_LIMIT = 20.0
+
+
+def main(channel: "Channel[Any, Any]") -> None:
+    _Driver(channel, channel.recv()).drive()
+
+
+class _Driver:
+    def __init__(self, channel: "Channel[Any, Any]", request: RunRequest) -> None:
+        self._channel = channel
+        self._request = request
+        self._workdir = Path.cwd()
+        self._recorder = Recorder(
+            request.pipeline, request.ledger, request.clock, request.secrets, self._send
+        )
+        self._sessions = Sessions(request, self._recorder, self._workdir)
+        self._conducting: tuple[asyncio.AbstractEventLoop, Conductor] | None = None
+        self._cancellation: RunAborted | None = None
+        self._leaving = threading.Lock()
+
+    def drive(self) -> NoReturn:
+        threading.Thread(target=self._listen, daemon=True).start()
+        verdict: Finish | PipelineError
+        try:
+            known = self._request.cluster
+            joined = cluster.join(known.address) if known else cluster.start_embedded(self._workdir)
+            self._sessions.place_on(known if known and known.embedded else joined)
+            # Not asyncio.run, which would wait for a thread that is still waiting for Spark to start.
+            verdict = asyncio.new_event_loop().run_until_complete(self._conduct())
+        except PipelineError as error:
+            verdict = error
+        except Exception as error:
+            traceback.print_exc()
+            verdict = Finish(
+                "failed", f"Paceline itself failed ({error!r}); see {driver_log(self._request.ledger)}"
+            )
+        self._leave(verdict)
+
+    async def _conduct(self) -> Finish:
+        attempts_made: Counter[str] = Counter()
+        for workload in self._request.workloads:
+            conductor = Conductor(
+                self._request,
+                workload,
+                recorder=self._recorder,
+                sessions=self._sessions,
+                attempts_made=attempts_made,
+                measured=self._send,
+            )
+            self._conducting = asyncio.get_running_loop(), conductor
+            if self._cancellation:
+                conductor.abort(self._cancellation)
+            finish = await conductor.conduct()
+            if finish.status != "succeeded":
+                break
+        if finish.status == "failed" and not self._sessions.ever_started and not self._recorder.journal_error:
+            raise PipelineError(finish.reason)
+        return finish
+
+    def _listen(self) -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                self._cancel(self._channel.recv())
+        self._cancel(_ORPHANED)
+        time.sleep(_ORPHAN_LIMIT)
+        self._leave(Finish("cancelled", _ORPHANED))
+
+    def _cancel(self, reason: str) -> None:
+        self._cancellation = RunAborted(self._request.clock.now(), "cancelled", reason)
+        if self._conducting is None:
+            self._leave(Finish("cancelled", reason))
+        loop, conductor = self._conducting
+        loop.call_soon_threadsafe(conductor.abort, self._cancellation)
+
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(OSError):
+            self._channel.send(message)
+
+    def _leave(self, verdict: Finish | PipelineError) -> NoReturn:
+        self._leaving.acquire()
+        try:
+            self._send(verdict)
+            self._sessions.close()
+            if self._cancellation and self._cancellation.reason == _ORPHANED:
+                self._close_journal(verdict)
+        finally:
+            become_sweeper(self._workdir)
+
+    def _close_journal(self, verdict: Finish | PipelineError) -> None:
+        finish = verdict if isinstance(verdict, Finish) else Finish("failed", str(verdict))
+        self._recorder.record(RunEnded(self._request.clock.now(), finish.status, finish.reason))
+        self._request.ledger.close()

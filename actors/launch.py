@@ -1,0 +1,113 @@
+"""Starts the run's driver and follows it to its end. The caller's process never imports Ray."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from paceline.actors.processes import Channel, kill_session, spawn
+from paceline.actors.request import RunRequest, driver_log
+from paceline.controller.messages import Finish
+from paceline.controller.timing import Observation, StartUp
+from paceline.dsl.errors import PipelineError
+from paceline.store.records import Record
+
+_CANCEL_LIMIT = 30.0
+_EXIT_LIMIT = 10.0
+_POLL = 0.1
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def embedded_environment(workdir: str) -> dict[str, str]:
+    """Keeps an embedded Ray and its Spark on loopback, and other users of the machine out of Ray."""
+    return {
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_TMPDIR": workdir,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+    }
+
+
+def make_workdir() -> str:
+    # Not TMPDIR, which is often too long a path for the sockets that Ray makes here.
+    return tempfile.mkdtemp(prefix="paceline-", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
+
+
+def helper_environment(environ: Mapping[str, str]) -> dict[str, str]:
+    return {**environ, "PYTHONHASHSEED": environ.get("PYTHONHASHSEED", "0"), "RAY_USAGE_STATS_ENABLED": "0"}
+
+
+@contextlib.contextmanager
+def noting_signals() -> Iterator[list[str]]:
+    """Ctrl-C and its kin become entries in a list, so that they never cut a clean-up in half."""
+    noted: list[str] = []
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    ours = [
+        each for each in _SIGNALS if on_main_thread and signal.getsignal(each) not in (signal.SIG_IGN, None)
+    ]
+    before = {
+        each: signal.signal(each, lambda number, _: noted.append(signal.Signals(number).name))
+        for each in ours
+    }
+    try:
+        yield noted
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+
+
+def drive(
+    request: RunRequest,
+    java: Mapping[str, str],
+    signals: list[str],
+    listener: Callable[[Record | Observation | StartUp], None],
+) -> Finish | PipelineError | None:
+    """How the run ended, or None if the driver died. Nothing that it started is left."""
+    workdir = make_workdir()
+    admission = request.cluster.environment if request.cluster else embedded_environment(workdir)
+    process, channel = spawn(
+        "paceline.actors.driver",
+        log=driver_log(request.ledger),
+        cwd=workdir,
+        env={**helper_environment(request.environ), **java, **admission},
+        new_session=True,
+        keep_fds=[request.ledger.lock_fd],
+    )
+    try:
+        channel.send(request)
+        return _follow(channel, signals, listener)
+    except (EOFError, ConnectionError):
+        return None
+    finally:
+        kill_session(process.pid)
+        process.wait()
+        channel.close()
+        shutil.rmtree(workdir, ignore_errors=True)
+
+
+def _follow(
+    channel: "Channel[Any, Any]", signals: list[str], listener: Callable[[Any], None]
+) -> Finish | PipelineError | None:
+    give_up_at = None
+    while len(signals) < 2 and (give_up_at is None or time.monotonic() < give_up_at):
+        if signals and give_up_at is None:
+            give_up_at = time.monotonic() + _CANCEL_LIMIT
+            channel.send(interrupted_by(signals))
+        if channel.poll(_POLL):
+            message = channel.recv()
+            if isinstance(message, Finish | PipelineError):
+                channel.poll(_EXIT_LIMIT)
+                return message
+            listener(message)
+    return None
+
+
+def interrupted_by(signals: list[str]) -> str:
+    return f"interrupted by {signals[0]}"

@@ -1,0 +1,57 @@
+"""Turns what happens into journal records, and passes them on."""
+
+from collections.abc import Callable
+
+from paceline.actors.request import Clock
+from paceline.controller.messages import Settle, Warn
+from paceline.dsl.graph import Pipeline
+from paceline.store.ledger import Ledger
+from paceline.store.records import ApplicationSettled, Notice, Record
+from paceline.store.redaction import without_secrets
+
+
+class Recorder:
+    """A journal that cannot be written does not stop the records: `journal_error` then says why."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        ledger: Ledger,
+        clock: Clock,
+        secrets: frozenset[str],
+        listener: Callable[[Record], None],
+    ) -> None:
+        self._pipeline = pipeline
+        self._ledger = ledger
+        self._clock = clock
+        self._secrets = secrets
+        self._listener = listener
+        self.journal_error: str | None = None
+
+    def record(self, record: Record) -> None:
+        try:
+            self._ledger.append(record)
+        except OSError as error:
+            self.journal_error = f"cannot write the journal in {self._ledger.folder}: {error.strerror}"
+        self._listener(without_secrets(record, self._secrets))
+
+    def notice(self, kind: str, message: str) -> None:
+        self.record(Notice(self._clock.now(), kind, message))
+
+    def note(self, instruction: Settle | Warn) -> None:
+        if isinstance(instruction, Warn):
+            self.notice(instruction.kind, instruction.message)
+            return
+        application = self._pipeline.by_id[instruction.application]
+        has_outputs = instruction.status in ("succeeded", "reused")
+        self.record(
+            ApplicationSettled(
+                self._clock.now(),
+                application.id,
+                instruction.status,
+                instruction.level,
+                instruction.reason,
+                instruction.detail,
+                tuple(output.location for output in application.outputs) if has_outputs else (),
+            )
+        )

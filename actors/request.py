@@ -1,0 +1,54 @@
+"""What the `paceline` process hands to the run's driver."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from paceline.actors.session_spec import Cluster, SessionInfo
+from paceline.controller.messages import RunBegan
+from paceline.controller.timing import Circumstances
+from paceline.controller.workload import Workload
+from paceline.dsl.graph import Pipeline, SparkSettings
+from paceline.store.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Seconds from the run's start. The monotonic clock is the same for every process of a machine."""
+
+    origin: float
+
+    def now(self) -> float:
+        return time.monotonic() - self.origin
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """A run has one workload. A profile has one for each pass over the graph, and publishes nothing.
+
+    With no `cluster`, Ray is embedded. `session` is a warm one to borrow. `executor_environ` is the part of
+    the caller's environment that its executors lack.
+    """
+
+    pipeline: Pipeline
+    ledger: Ledger
+    clock: Clock
+    began: RunBegan
+    workloads: tuple[Workload, ...]
+    circumstances: Circumstances
+    spark: SparkSettings = field(repr=False)
+    environ: Mapping[str, str] = field(repr=False)
+    secrets: frozenset[str] = field(repr=False)
+    profiling: bool = False
+    cluster: Cluster | None = None
+    session: SessionInfo | None = None
+    executor_environ: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+def driver_log(ledger: Ledger) -> Path:
+    return ledger.folder / "driver.log"
+
+
+def session_log(ledger: Ledger) -> Path:
+    return ledger.folder / "spark.log"

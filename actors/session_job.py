@@ -1,0 +1,155 @@
+"""The process that holds one Spark session: a Ray job of its own, so that another can replace it."""
+
+import contextlib
+import os
+import shlex
+import sys
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+import psutil
+import pyspark
+import raydp
+
+from paceline.actors import cluster
+from paceline.actors.processes import Channel, become_sweeper, is_running, kill_tree
+from paceline.actors.session_spec import SessionInfo, SessionOrder
+from paceline.actors.sizing import SessionSize, machine_cores
+from paceline.actors.spark import host
+from paceline.dsl.graph import SparkSettings
+from paceline.dsl.secrets import looks_secret, redact
+
+_QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+# With this few cores, the driver's optimising compiler takes more from the executors than it gives back.
+_FEW_CORES = 4
+_WAIT_FOR_ALL_EXECUTORS = 30.0
+_WAIT_FOR_AN_EXECUTOR = 120.0
+_WATCH_INTERVAL = 0.5
+
+
+def main(channel: "Channel[Any, Any]") -> None:
+    order: SessionOrder | None = None
+    try:
+        order = channel.recv()
+        spark, info = _start(order)
+        channel.send(info)
+        _watch(channel, host.Host(info.gateway))
+        spark.stop()
+    except (EOFError, BrokenPipeError):
+        pass
+    except Exception as error:
+        traceback.print_exc()
+        with contextlib.suppress(OSError):
+            channel.send(str(error).strip().partition("\n\tat ")[0] or type(error).__name__)
+    finally:
+        if not is_running(os.getsid(0)):
+            become_sweeper(order.workdir if order else None)
+        for child in psutil.Process().children():
+            kill_tree(child.pid)
+        os._exit(0)
+
+
+def _start(order: SessionOrder) -> tuple[Any, SessionInfo]:
+    cluster.join(order.cluster.address)
+    conf = _spark_conf(order)
+    os.environ.update(
+        SPARK_HOME=str(Path(pyspark.__file__).parent),
+        PYSPARK_PYTHON=sys.executable,
+        PYSPARK_PIN_THREAD="true",
+        PYSPARK_SUBMIT_ARGS=shlex.join(["--properties-file", _hide_secrets(conf, order), "pyspark-shell"]),
+    )
+    os.environ.pop("PYSPARK_GATEWAY_PORT", None)
+    if order.settings.conf_dir:
+        os.environ["SPARK_CONF_DIR"] = order.settings.conf_dir
+    size = order.size
+    spark = raydp.init_spark(
+        "paceline", size.executors, size.cores, f"{size.memory}m", fault_tolerant_mode=False, configs=conf
+    )
+    gateway = host.install(spark)
+    host.load_sql_classes(spark)
+    executors = _wait_for_executors(host.Host(gateway), size)
+    return spark, SessionInfo(gateway, os.getpid(), size, executors, spark.sparkContext.uiWebUrl)
+
+
+def _spark_conf(order: SessionOrder) -> dict[str, str]:
+    settings = order.settings
+    conf = {
+        "spark.scheduler.mode": "FAIR",
+        "spark.ui.showConsoleProgress": "false",
+        # A task that ignores its cancellation costs its executor, which RayDP replaces.
+        "spark.task.reaper.enabled": "true",
+        "spark.task.reaper.killTimeout": "20s",
+        "spark.ray.raydp_app_master.extraJavaOptions": _QUICK_START,
+        "spark.ray.raydp_spark_master.actor.resource.CPU": "0",
+        **({"spark.local.dir": str(order.workdir)} if order.cluster.embedded else {}),
+        **_logging(settings),
+        **settings.conf,
+        "spark.python.daemon.module": "paceline.actors.spark.daemon",
+    }
+    if settings.driver_memory:
+        conf["spark.driver.memory"] = f"{settings.driver_memory}m"
+    if settings.packages:
+        conf["spark.jars.packages"] = ",".join(
+            filter(None, (conf.get("spark.jars.packages"), *settings.packages))
+        )
+    driver_options = [shlex.quote(f"-Dray.logging.dir={order.workdir}")]
+    if machine_cores() <= _FEW_CORES:
+        driver_options.append("-XX:TieredStopAtLevel=1")
+    conf["spark.driver.extraJavaOptions"] = " ".join(
+        [*driver_options, conf.get("spark.driver.extraJavaOptions", "")]
+    )
+    return conf
+
+
+def _logging(settings: SparkSettings) -> dict[str, str]:
+    """RayDP names a log4j file of its own, which would hide the one in `conf-dir`."""
+    file = Path(settings.conf_dir, "log4j2.properties") if settings.conf_dir else None
+    return {"spark.log4j.config.file.name": file.as_uri()} if file and file.exists() else {}
+
+
+def _hide_secrets(conf: dict[str, str], order: SessionOrder) -> str:
+    """Moves secrets from `conf`, which RayDP puts on a command line, to a properties file."""
+    hidden = {
+        key: conf.pop(key)
+        for key, value in order.settings.conf.items()
+        if looks_secret(key) or redact(value, order.secrets) != value
+    }
+    file = order.workdir / f"spark-{os.getpid()}.properties"
+    file.touch(0o600)
+    file.write_text("".join(f"{_escape(key)}={_escape(value)}\n" for key, value in hidden.items()))
+    return str(file)
+
+
+def _escape(text: str) -> str:
+    units = text.encode("utf-16-be").hex()
+    return "".join(f"\\u{units[at : at + 4]}" for at in range(0, len(units), 4))
+
+
+def _wait_for_executors(session: host.Host, size: SessionSize) -> int:
+    began = time.monotonic()
+    while (count := session.executors()) < size.executors:
+        waited = time.monotonic() - began
+        if count and waited > _WAIT_FOR_ALL_EXECUTORS:
+            break
+        if waited > _WAIT_FOR_AN_EXECUTOR:
+            raise TimeoutError(
+                f"no executor of {size.cores} core(s) and {size.memory} MiB started in {waited:.0f} s; "
+                "other work may be holding the cluster (see `ray status`)"
+            )
+        time.sleep(0.05)
+    return count
+
+
+def _watch(channel: "Channel[Any, Any]", session: host.Host) -> None:
+    """Returns when the owner hangs up; raises when the session is of no more use."""
+    executor_seen = time.monotonic()
+    while not channel.poll(_WATCH_INTERVAL):
+        if session.executors():
+            executor_seen = time.monotonic()
+        elif time.monotonic() - executor_seen > _WAIT_FOR_AN_EXECUTOR:
+            raise TimeoutError(f"the session has had no executor for {_WAIT_FOR_AN_EXECUTOR:.0f} s")
+        for tag, pid in session.owners().items():
+            if not is_running(pid):
+                session.evict(tag)

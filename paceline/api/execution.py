@@ -1,0 +1,255 @@
+"""Carries out a run, a resume or a profile: from claiming the outputs to closing the journal."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from paceline.actors import launch, warm
+from paceline.actors.java import java_environment
+from paceline.actors.recorder import Recorder
+from paceline.actors.request import Clock, RunRequest, driver_log
+from paceline.actors.session_spec import Cluster, session_settings
+from paceline.actors.sizing import expected_cores
+from paceline.api.hooks import Hook
+from paceline.api.planning import workload_for
+from paceline.api.result import Result
+from paceline.api.runs import result_of
+from paceline.controller.core import Controller
+from paceline.controller.messages import Finish, RunBegan, Settle, Warn
+from paceline.controller.timing import Circumstances, Observation, StartUp
+from paceline.controller.workload import SECONDS_PER_HOUR, Workload
+from paceline.dsl.errors import PipelineError
+from paceline.dsl.graph import Pipeline
+from paceline.dsl.secrets import redact, require_environment, secret_values
+from paceline.store.circumstances import circumstances_of
+from paceline.store.history import add_to_history
+from paceline.store.ledger import Ledger, new_run_id
+from paceline.store.records import Record, RunEnded, RunOpened
+from paceline.store.reuse import assess
+
+# Kept back from the deadline for stopping Ray and Spark.
+SHUTDOWN_SECONDS = 1.0
+
+Listener = Callable[[Record], None]
+
+
+@dataclass(frozen=True)
+class Job:
+    """`deadline` is seconds on `clock`. A profile gives the level of each of its passes."""
+
+    pipeline: Pipeline
+    state: Path
+    clock: Clock
+    deadline: float | None
+    selected: frozenset[str]
+    address: str | None = None
+    force: bool = False
+    overwrite: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+    resumes: str | None = None
+    profile_levels: tuple[int, ...] = ()
+
+
+def ray_address(given: str | None) -> str | None:
+    """The cluster to join: the one named, else that of a program which has started Ray itself."""
+    # Looked up and not imported: a program that has not imported Ray has none running.
+    ray = sys.modules.get("ray")
+    own = ray.get_runtime_context().gcs_address if ray and ray.is_initialized() else None
+    address = given or own or os.environ.get("RAY_ADDRESS")
+    return None if address in ("", "local") else address
+
+
+def execute(job: Job, listener: Listener | None = None) -> Result:
+    require_environment(job.pipeline, os.environ)
+    with launch.noting_signals() as signals:
+        return _Execution(job, listener, signals).carry_out()
+
+
+class _Execution:
+    def __init__(self, job: Job, listener: Listener | None, signals: list[str]) -> None:
+        self._job = job
+        self._listener = listener
+        self._signals = signals
+        self._environ = dict(os.environ)
+        self._secrets = secret_values(job.pipeline, self._environ)
+        self._spark = session_settings(job.pipeline)
+        self._address = ray_address(job.address)
+        self._records: list[Record] = []
+        self._measured: list[Observation | StartUp] = []
+        opened = _opening(job)
+        self._hook = Hook(job.pipeline, opened.run)
+        self._ledger = Ledger.open(
+            job.pipeline, job.state, opened, environ=self._environ, overwrite=job.overwrite
+        )
+        self._recorder = Recorder(job.pipeline, self._ledger, job.clock, self._secrets, self._hear)
+        self._hear(opened)
+
+    def carry_out(self) -> Result:
+        try:
+            with warm.lease(self._job.state) as kept:
+                finish = self._conclude(self._usable(kept))
+            self._remember_times()
+            self._recorder.record(RunEnded(self._job.clock.now(), finish.status, finish.reason))
+        except PipelineError as error:
+            self._recorder.record(RunEnded(self._job.clock.now(), "failed", str(error)))
+            raise PipelineError(redact(str(error), self._secrets)) from None
+        finally:
+            self._ledger.close()
+            result = result_of(self._records)
+            self._hook.end(result)
+        return result
+
+    def _usable(self, kept: warm.WarmSession | None) -> warm.WarmSession | None:
+        mismatch = kept and kept.mismatch(self._spark, self._address)
+        if mismatch:
+            self._recorder.notice("cold-start", f"The warm session is not used: {mismatch}.")
+        return None if mismatch else kept
+
+    def _conclude(self, kept: warm.WarmSession | None) -> Finish:
+        job = self._job
+        cores = kept.info.cores if kept else expected_cores(self._spark)
+        circumstances = circumstances_of(job.pipeline, cores=cores, warm=kept is not None)
+        workloads = self._profile_passes(circumstances) or (self._workload(circumstances),)
+        began = RunBegan(job.clock.now())
+        first_answer = Controller(workloads[0]).handle(began)
+        if isinstance(finish := first_answer[-1] if first_answer else None, Finish):
+            for instruction in first_answer:
+                if isinstance(instruction, Settle | Warn):
+                    self._recorder.note(instruction)
+            return finish
+        request = RunRequest(
+            job.pipeline,
+            self._ledger,
+            job.clock,
+            began,
+            workloads,
+            circumstances,
+            self._spark,
+            self._environ,
+            self._secrets,
+            profiling=bool(job.profile_levels),
+            cluster=Cluster(self._address, embedded=False) if self._address else None,
+        )
+        return self._drive(_borrowing(request, kept) if kept else request)
+
+    def _workload(self, circumstances: Circumstances) -> Workload:
+        job = self._job
+        verdicts = assess(
+            job.pipeline,
+            job.state,
+            self._environ,
+            force=job.force,
+            resuming=job.resumes,
+            selected=job.selected,
+        )
+        workload = workload_for(
+            job.pipeline,
+            state=job.state,
+            circumstances=circumstances,
+            deadline=job.deadline,
+            stored={name: verdict.level for name, verdict in verdicts.items() if verdict.level},
+            selected=job.selected,
+            upgrade=job.resumes is None,
+            real=True,
+        )
+        if workload.deadline is None:
+            return workload
+        return replace(workload, deadline=workload.deadline - SHUTDOWN_SECONDS)
+
+    def _profile_passes(self, circumstances: Circumstances) -> tuple[Workload, ...]:
+        job = self._job
+        alone = replace(job.pipeline.settings, slots=1, budget=None)
+        return tuple(
+            workload_for(
+                replace(job.pipeline, settings=replace(alone, policy=f"fixed:{level}")),
+                state=job.state,
+                circumstances=circumstances,
+                deadline=None,
+                stored={},
+                selected=job.selected,
+                real=True,
+            )
+            for level in job.profile_levels
+        )
+
+    def _drive(self, request: RunRequest) -> Finish:
+        verdict = launch.drive(request, java_environment(self._environ), self._signals, self._receive)
+        if isinstance(verdict, PipelineError):
+            raise verdict
+        if verdict:
+            return verdict
+        self._ledger.repair()
+        self._records = self._ledger.records()
+        if self._signals:
+            return Finish("cancelled", launch.interrupted_by(self._signals))
+        return Finish("failed", f"the run's driver process died; see {driver_log(self._ledger)}")
+
+    def _receive(self, message: Record | Observation | StartUp) -> None:
+        if isinstance(message, Observation | StartUp):
+            self._measured.append(message)
+        else:
+            self._hear(message)
+
+    def _hear(self, record: Record) -> None:
+        self._records.append(record)
+        self._hook.notice(record)
+        if self._listener:
+            with contextlib.suppress(OSError):  # a closed terminal or pipe must not end the run
+                self._listener(record)
+
+    def _remember_times(self) -> None:
+        observations = [each for each in self._measured if isinstance(each, Observation)]
+        start_up = next((each for each in self._measured if isinstance(each, StartUp)), None)
+        try:
+            if self._measured:
+                add_to_history(self._job.state, observations, start_up)
+        except (OSError, PipelineError) as error:
+            self._recorder.notice("history", f"This run's times could not be stored: {error}")
+
+
+def _opening(job: Job) -> RunOpened:
+    pipeline = job.pipeline
+    started_at = time.time() - job.clock.now()
+    settings = pipeline.settings
+    limits = [] if job.deadline is None else [job.deadline]
+    if settings.budget is not None and settings.price_per_hour and not job.profile_levels:
+        limits.append(settings.budget * SECONDS_PER_HOUR / settings.price_per_hour)
+    return RunOpened(
+        run=new_run_id(),
+        started_at=started_at,
+        sources=pipeline.sources,
+        folder=pipeline.folder,
+        parameters=pipeline.parameters,
+        secret_parameters=(),
+        today=pipeline.today.isoformat(),
+        deadline=min(limits, default=None),
+        options={
+            **job.options,
+            "force": job.force,
+            "overwrite": job.overwrite,
+            "address": job.address,
+            "deadline_at": None if job.deadline is None else started_at + job.deadline,
+            "budget": settings.budget,
+        },
+        applications=tuple(pipeline.by_id),
+        selected=tuple(name for name in pipeline.by_id if name in job.selected),
+        resumes=job.resumes,
+        profiling=bool(job.profile_levels),
+    )
+
+
+def _borrowing(request: RunRequest, kept: warm.WarmSession) -> RunRequest:
+    """Executors on this machine get the caller's environment, as they would from a cold start."""
+    inherited = kept.order.environ
+    news = {name: value for name, value in request.environ.items() if inherited.get(name) != value}
+    return replace(
+        request,
+        cluster=kept.cluster,
+        session=kept.info,
+        executor_environ=news if kept.cluster.embedded else {},
+    )

@@ -1,0 +1,48 @@
+"""What a run says on standard error while it goes."""
+
+import sys
+
+from paceline.store.records import (
+    ApplicationSettled,
+    AttemptEnded,
+    AttemptStarted,
+    Notice,
+    Record,
+    RunOpened,
+    SessionStarted,
+)
+
+
+def print_progress(record: Record) -> None:
+    if line := describe(record):
+        at = 0.0 if isinstance(record, RunOpened) else record.at
+        print(f"[{at:7.1f} s] {line}".replace("\x1b", "\\x1b"), file=sys.stderr, flush=True)
+
+
+def describe(record: Record) -> str | None:
+    match record:
+        case RunOpened():
+            deadline = "no deadline" if record.deadline is None else f"deadline {record.deadline:.0f} s"
+            return f"Run {record.run}: {len(record.selected)} application(s), {deadline}"
+        case SessionStarted():
+            ui = f"; UI at {record.ui_url}" if record.ui_url else ""
+            return f"Spark is up with {record.executors} executor(s), {record.cores} core(s){ui}"
+        case AttemptStarted():
+            again = f", attempt {record.attempt}" if record.attempt > 1 else ""
+            return f"{record.application}: started at level {record.level}{again} ({record.reason})"
+        case AttemptEnded(error=str(error)):
+            return f"{record.application}: attempt {record.attempt} ended: {_gist(error)}"
+        case ApplicationSettled(status="succeeded" | "failed"):
+            return f"{record.application}: {record.status}"
+        case ApplicationSettled():
+            return f"{record.application}: {record.status} ({record.detail or record.reason})"
+        case Notice():
+            return f"Warning: {record.message}"
+    return None
+
+
+def _gist(error: str) -> str:
+    """The line of a traceback that names the exception."""
+    lines = [line for line in error.splitlines() if line.strip()]
+    said = (line for line in lines if not line[0].isspace() and not line.startswith("Traceback"))
+    return next(said, error)[:300]
