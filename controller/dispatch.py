@@ -9,6 +9,7 @@ from paceline.controller.certificate import Certificate
 from paceline.controller.orders import longest_path_first, path_lengths
 from paceline.controller.outlook import Outlook
 from paceline.controller.policies.base import Intent, Policy, shed
+from paceline.controller.policies.best import Best
 from paceline.controller.policies.published import Published
 from paceline.controller.workload import Option, Workload
 
@@ -31,10 +32,20 @@ class Decision:
     wanted: Sequence[int]
 
 
+def _policy_of(workload: Workload) -> Policy:
+    if workload.deadline is None or not workload.paced:
+        return Published("safe")  # Never asked: each task has one level open to it.
+    return (
+        Best(len(workload.tasks), workload.deadline)
+        if workload.policy == "best"
+        else Published(workload.policy)
+    )
+
+
 class Dispatcher:
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
-        self._policy: Policy = Published("mixed" if workload.policy == "best" else workload.policy)
+        self._policy: Policy = _policy_of(workload)
         self.certificate = Certificate()
 
     def certify(self, outlook: Outlook) -> bool:
@@ -149,7 +160,7 @@ class Dispatcher:
         elif option.level == min(each.level for each in options):
             why = " leaves the time that a higher one would take to the rest of the run"
         else:
-            why = f" {self._policy.explain(task, option)}"
+            why = f" {self._policy.rationale}"
         return (
             f"{wording.level(outlook.tasks[task], option.level)}{why}; at worst the run can still end at "
             f"{wording.duration(self.certificate.end)}, within {wording.limit(self._workload)}"

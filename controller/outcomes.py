@@ -32,7 +32,7 @@ class Outcomes:
                     index, "skipped", None, "unselected", "it is outside the chosen part of the graph"
                 )
         stored = reusable(self._tasks)
-        upgrades = choose_upgrades(board, stored, now)
+        upgrades = choose_upgrades(board.workload, board.outlook(now), stored)
         for index, level in stored.items():
             if index in upgrades:
                 board.permit(index, upgrades[index])

@@ -9,6 +9,7 @@ from paceline.controller.outlook import TOLERANCE
 from paceline.controller.workload import Option
 
 WINDOW = 7
+STREAK = 3
 # The pace moves in steps, so that noise does not undo a plan at every event.
 STEP = 1.15
 
@@ -42,14 +43,15 @@ class PaceGauge:
 
     @property
     def pace(self) -> Pace:
-        # A median, in which the usual pace has one vote: a single slow script says little of the cluster.
-        steps = round(median([0.0, *(ratio for ratio, _ in self._recent)]) / math.log(STEP))
-        return Pace(STEP**steps, self._overruns > 0) if steps > 0 else Pace()
+        ratios = [ratio for ratio, _ in self._recent]
+        overran = any(overran for _, overran in self._recent)
+        # The usual pace has one vote in the median: a single slow script says little of the cluster.
+        slowness = median([0.0, *ratios])
+        if not overran:  # Times within their bounds are noise, unless several in a row are slow.
+            slowness = min(ratios[-STREAK:]) if len(ratios) >= STREAK else 0.0
+        steps = round(slowness / math.log(STEP))
+        return Pace(STEP**steps, overran) if steps > 0 else Pace()
 
     @property
     def clearly_slow(self) -> bool:
-        return self.pace.factor > (1 if self._overruns > 1 else STEP**2) and len(self._recent) > 1
-
-    @property
-    def _overruns(self) -> int:
-        return sum(overran for _, overran in self._recent)
+        return self.pace.factor > 1 and sum(ratio > math.log(STEP) for ratio, _ in self._recent) > 1

@@ -26,14 +26,15 @@ class Intent:
 
 
 class Policy(Protocol):
+    """`rationale` says why it picks a level, in words that follow the level's name."""
+
+    rationale: str
+
     def intend(self, outlook: Outlook, certificate: Certificate) -> Intent:
         """Called at every event at which the certificate covers the required work."""
 
     def preferences(self, outlook: Outlook, certificate: Certificate, task: int) -> Iterator[Option]:
         """The levels at which to start this task now, the most wanted first."""
-
-    def explain(self, task: int, option: Option) -> str:
-        """Why this level, as words that follow its name."""
 
 
 def by_worth(outlook: Outlook, optional: Collection[int]) -> list[int]:

@@ -22,6 +22,7 @@ _TESTS = {
 
 class Published:
     def __init__(self, name: str) -> None:
+        self.rationale = f"is the highest that {_TESTS[name]} (policy {name})"
         self._name = name
         self._left_out: frozenset[int] = frozenset()
 
@@ -36,9 +37,6 @@ class Published:
             if self._name == "safe" or self._sustains(kept.starting(task, option), certificate, option.level):
                 yield option
         yield lowest
-
-    def explain(self, task: int, option: Option) -> str:
-        return f"is the highest that {_TESTS[self._name]} (policy {self._name})"
 
     def _sustains(self, outlook: Outlook, certificate: Certificate, level: int) -> bool:
         """Whether everything pending could run at this level too, or at its nearest."""

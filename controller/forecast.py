@@ -1,0 +1,90 @@
+"""What can be said of a run before it starts: the figures that `paceline plan` shows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from random import Random
+
+from paceline.controller.board import Board
+from paceline.controller.dispatch import Dispatcher
+from paceline.controller.orders import longest_path_first, play
+from paceline.controller.outcomes import Outcomes
+from paceline.controller.outlook import TOLERANCE, Outlook
+from paceline.controller.policies import sweeps
+from paceline.controller.policies.plans import Assessor
+from paceline.controller.simulation import Span, Trace
+from paceline.controller.timing import Timing
+from paceline.controller.workload import Option, Workload
+
+# Counted in tasks placed.
+SAMPLING_WORK = 200_000
+MOST_DRAWS = 2000
+
+
+def shortest_promise(workload: Workload) -> float:
+    """The shortest deadline that the worst case fits, with optional work dropped and stored results kept."""
+    outlook = _opening(replace(workload, upgrade=False))
+    dispatcher = Dispatcher(workload)
+    dispatcher.certify(replace(outlook, deadline=0.0))
+    return dispatcher.certificate.end
+
+
+def top_quality_deadline(workload: Workload) -> float:
+    """A deadline from which, at usual times, `best` keeps everything and runs it at its most valuable level."""
+    outlook = _opening(replace(workload, deadline=None))
+    if not outlook.pending:
+        return 0.0
+    tops = {task: sweeps.most_valuable(outlook.options[task]) for task in outlook.pending}
+    plan = sweeps.rescheduled(Assessor(replace(outlook, deadline=0.0)), tops)
+    return max(plan.lateness, shortest_promise(workload))
+
+
+def chance_of_meeting(workload: Workload) -> float:
+    """The share of random runs that meet the deadline at the fallback levels, none passing a worst time.
+
+    The controller leaves those levels only when the worst case fits, so this is its chance too.
+    """
+    outlook = _opening(replace(workload, upgrade=False)).required()
+    if not outlook.pending or outlook.fits(shortest_promise(workload)):
+        return 1.0
+    random, seconds = Random(0), list(outlook.usual.fallback)
+    order = longest_path_first(outlook, outlook.usual, seconds)
+    draws, met = min(SAMPLING_WORK // len(order) + 1, MOST_DRAWS), 0
+    for _ in range(draws):
+        for task in order:
+            seconds[task] = _draw(outlook.options[task][0], random)
+        opens = _draw(workload.start_up, random) if workload.start_up else 0.0
+        met += outlook.fits(play(outlook, replace(outlook.usual, opens=opens), order, seconds)[0])
+    return met / draws
+
+
+def critical_path(workload: Workload, trace: Trace) -> list[str]:
+    """The applications that each waited for the one before, for its output, its lock or its slot."""
+    parents = {task.id: {workload.tasks[parent].id for parent in task.parents} for task in workload.tasks}
+    path: list[str] = []
+    spans: Sequence[Span] = trace.spans
+    index = max(range(len(spans)), key=lambda each: (spans[each].end, each), default=None)
+    while index is not None:
+        path.append(spans[index].application)
+        index = _held_up_by(spans, index, parents)
+    return path[::-1]
+
+
+def _held_up_by(spans: Sequence[Span], index: int, parents: Mapping[str, set[str]]) -> int | None:
+    span = spans[index]
+    ending = (other for other in range(index) if abs(spans[other].end - span.start) <= TOLERANCE)
+    return max(ending, key=lambda other: spans[other].application in parents[span.application], default=None)
+
+
+def _draw(times: Option | Timing, random: Random) -> float:
+    if times.spread:
+        return random.choice(times.spread)
+    # Only the mean and the ceiling are known: a triangle about the one that reaches the other.
+    reach = times.worst - times.average
+    return max(random.triangular(times.average - reach, times.worst), 0.0)
+
+
+def _opening(workload: Workload) -> Outlook:
+    board = Board(workload)
+    for _ in Outcomes(board).settle_what_need_not_run(0.0):
+        pass
+    return board.outlook(0.0)

@@ -1,0 +1,261 @@
+"""Compares the policies with each other and with optima that know more than they do.
+
+    python scripts/bench_policies.py DATA [replay] [small] [workflows] [scale]
+
+DATA holds runtimes/c3o-sgd.tsv and workflows/*.json; docs/controller.md says where they come from.
+"""
+
+import argparse
+import csv
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cache
+from graphlib import TopologicalSorter
+from itertools import permutations
+from pathlib import Path
+from random import Random
+from statistics import fmean, median, pstdev
+from time import process_time
+from typing import Any
+
+from paceline.controller.estimation.estimator import estimate
+from paceline.controller.forecast import shortest_promise, top_quality_deadline
+from paceline.controller.simulation import Simulation, Trace, assumed, simulate
+from paceline.controller.timing import Circumstances, History
+from paceline.controller.workload import Workload, build_workload
+from paceline.dsl.graph import Application, Pipeline, Settings
+
+POLICIES = ("best", "mixed", "simple", "safe")
+Times = Mapping[str, Sequence[float]]
+
+
+def application(name: str, after: Sequence[str], levels: int, **keys: Any) -> Application:
+    keys.setdefault("value", tuple(range(1, levels + 1)))
+    return Application(name, "", "", after=tuple(after), levels=tuple(range(levels)), **keys)
+
+
+def workload_of(
+    applications: Sequence[Application], policy: str, slots: int, deadline: float, margin: float | None = None
+) -> Workload:
+    pipeline = Pipeline(tuple(applications), Settings(policy=policy, margin=margin), {}, date.min, "", ())
+    timings = estimate(pipeline, History(), Circumstances(), slots)
+    return build_workload(pipeline, timings=timings, slots=slots, deadline=deadline, start_up=None)
+
+
+def run(workload: Workload, actual: Times) -> Trace:
+    return simulate(workload, lambda name, level: actual[name][level - 1])
+
+
+@dataclass
+class Tally:
+    """A miss counts as no value."""
+
+    ratios: list[float] = field(default_factory=list)
+    misses: int = 0
+    lowest: list[int] = field(default_factory=list)
+    spreads: list[float] = field(default_factory=list)
+
+    def add(self, workload: Workload, trace: Trace, reference: float) -> None:
+        missed = workload.deadline is not None and trace.elapsed > workload.deadline
+        levels = [settle.level or 0 for settle in trace.settled.values()]
+        self.ratios.append(0.0 if missed else trace.value(workload) / reference)
+        self.misses += missed
+        self.lowest.append(min(levels))
+        self.spreads.append(pstdev(levels))
+
+
+def report(title: str, tallies: Mapping[str, Tally]) -> None:
+    print(f"\n{title}\n{'policy':8}{'value':>8}{'least':>8}{'missed':>10}{'lowest level':>14}{'spread':>8}")
+    for policy, tally in tallies.items():
+        missed = f"{tally.misses}/{len(tally.ratios)}"
+        print(
+            f"{policy:8}{fmean(tally.ratios):8.3f}{min(tally.ratios):8.3f}{missed:>10}"
+            f"{fmean(tally.lowest):14.2f}{fmean(tally.spreads):8.2f}"
+        )
+
+
+def read_series(path: Path) -> list[list[list[float]]]:
+    """For each configuration, the runs at each iteration count."""
+    runs: dict[tuple[str, ...], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    with path.open(newline="") as file:
+        for row in csv.DictReader(file, delimiter="\t"):
+            iterations, seconds = int(row.pop("iterations")), float(row.pop("gross_runtime"))
+            runs[tuple(row.values())][iterations].append(seconds)
+    return [[levels[count] for count in sorted(levels)] for levels in runs.values() if len(levels) > 1]
+
+
+def clairvoyant_chain(actual: Times, deadline: float) -> int | None:
+    """The greatest sum of levels that fits, knowing every time in advance."""
+    quickest = {0: 0.0}
+    for times in actual.values():
+        further: dict[int, float] = {}
+        for total, spent in quickest.items():
+            for level, seconds in enumerate(times, 1):
+                further[total + level] = min(further.get(total + level, float("inf")), spent + seconds)
+        quickest = further
+    return max((total for total, spent in quickest.items() if spent <= deadline), default=None)
+
+
+def replay(options: argparse.Namespace) -> None:
+    series = read_series(options.data / "runtimes" / "c3o-sgd.tsv")
+    random, tallies = Random(options.seed), {policy: Tally() for policy in options.policies}
+    for _ in range(options.trials or 1000):
+        applications, actual, low, high = [], {}, 0.0, 0.0
+        for index, levels in enumerate(random.sample(series, 7)):
+            noisy = [
+                [seconds * random.lognormvariate(0, options.noise) for seconds in runs] for runs in levels
+            ]
+            shuffled = [random.sample(runs, len(runs)) for runs in noisy]
+            samples = tuple(tuple(runs[1:]) for runs in shuffled)
+            actual[f"a{index}"] = [runs[0] for runs in shuffled]
+            after = [f"a{index - 1}"] if index else []
+            applications.append(application(f"a{index}", after, len(levels), samples=samples))
+            low, high = low + max(samples[0]), high + fmean(samples[-1])
+        deadline = random.uniform(low, high)
+        if optimum := clairvoyant_chain(actual, deadline):
+            for policy, tally in tallies.items():
+                workload = workload_of(applications, policy, 1, deadline, options.margin)
+                tally.add(workload, run(workload, actual), optimum)
+    report("C3O SGD, chains of seven: value against the clairvoyant optimum", tallies)
+
+
+def random_graph(random: Random, size: int, levels: int) -> list[Application]:
+    applications = []
+    for index in range(size):
+        average = sorted(random.uniform(1, 20) for _ in range(levels))
+        doubt = random.uniform(1, 1.6)
+        after = [
+            f"a{other}" for other in range(max(0, index - 30), index) if random.random() < 1.5 / min(size, 30)
+        ]
+        value = tuple(sorted(random.uniform(0.1, 1) for _ in range(levels)))
+        times = {"average": tuple(average), "worst": tuple(seconds * doubt for seconds in average)}
+        applications.append(application(f"a{index}", after, levels, value=value, **times))
+    return applications
+
+
+def exhaustive(workload: Workload) -> float:
+    """The most value at average times, over every order and level whose worst case fits at each start."""
+    tasks, deadline = workload.tasks, (workload.deadline or 0.0) + 1e-9
+    Running = tuple[tuple[float, float, int], ...]
+
+    def fits(order: Sequence[int], running: Running, now: float) -> bool:
+        ends = {task: worst for _, worst, task in running}
+        free = [*ends.values(), *[now] * (workload.slots - len(running))]
+        for index, task in enumerate(order):
+            if any(parent in order[index:] for parent in tasks[task].parents):
+                return False
+            free.sort()
+            start = max([free[0], *(ends.get(parent, now) for parent in tasks[task].parents)])
+            free[0] = ends[task] = start + tasks[task].options[0].worst
+        return max(free) <= deadline
+
+    @cache
+    def most(pending: frozenset[int], running: Running, now: float) -> float:
+        if not pending:
+            return 0.0
+        values = [-float("inf")]
+        if running:
+            values.append(most(pending, running[1:], running[0][0]))
+        unfinished = pending.union(task for _, _, task in running)
+        for task in pending if len(running) < workload.slots else ():
+            for option in tasks[task].options if unfinished.isdisjoint(tasks[task].parents) else ():
+                more = tuple(sorted([*running, (now + option.average, now + option.worst, task)]))
+                if any(fits(order, more, now) for order in permutations(pending - {task})):
+                    values.append(option.value + most(pending - {task}, more, now))
+        return max(values)
+
+    return most(frozenset(range(len(tasks))), (), 0.0)
+
+
+def deadline_between(applications: Sequence[Application], slots: int, part: float) -> float:
+    """That part of the way from the shortest promise to the deadline that gives top quality."""
+    workload = workload_of(applications, "best", slots, 0.0)
+    return (1 - part) * shortest_promise(workload) + part * top_quality_deadline(workload)
+
+
+def small(options: argparse.Namespace) -> None:
+    random, tallies = Random(options.seed), {policy: Tally() for policy in options.policies}
+    for _ in range(options.trials or 200):
+        applications, slots = random_graph(random, random.randint(4, 6), 3), random.randint(1, 3)
+        deadline = deadline_between(applications, slots, random.random())
+        optimum = exhaustive(workload_of(applications, "best", slots, deadline))
+        for policy, tally in tallies.items():
+            workload = workload_of(applications, policy, slots, deadline)
+            tally.add(workload, simulate(workload, assumed(workload, worst=False)), optimum)
+    report("Random graphs of 4 to 6: value against exhaustive search", tallies)
+
+
+def read_workflow(path: Path) -> Iterator[Application]:
+    """The record's time is the top level's average. The lower levels and the worst times are made up."""
+    workflow = json.loads(path.read_text())["workflow"]
+    parents = {task["id"]: task["parents"] for task in workflow["specification"]["tasks"]}
+    seconds = {task["id"]: task["runtimeInSeconds"] for task in workflow["execution"]["tasks"]}
+    for name in TopologicalSorter(parents).static_order():
+        average = tuple(seconds[name] * level / 4 for level in range(1, 5))
+        value = tuple((level / 4) ** 0.5 for level in range(1, 5))
+        worst = tuple(1.3 * each for each in average)
+        yield application(name, parents[name], 4, value=value, average=average, worst=worst)
+
+
+def varied(applications: Sequence[Application], random: Random) -> Times:
+    """Times that are even about the average, up to the worst."""
+    draws = ((each, random.uniform(-1, 1)) for each in applications)
+    return {
+        each.id: [
+            average + draw * (worst - average)
+            for average, worst in zip(each.average or (), each.worst or (), strict=True)
+        ]
+        for each, draw in draws
+    }
+
+
+def workflows(options: argparse.Namespace) -> None:
+    random = Random(options.seed)
+    for path in sorted((options.data / "workflows").glob("*.json"), key=lambda path: path.stat().st_size):
+        applications, tallies = list(read_workflow(path)), {policy: Tally() for policy in options.policies}
+        for slots, part in ((2, 0.3), (4, 0.1), (4, 0.7), (8, 0.4))[: options.trials]:
+            deadline, actual = deadline_between(applications, slots, part), varied(applications, random)
+            for policy, tally in tallies.items():
+                workload = workload_of(applications, policy, slots, deadline)
+                tally.add(workload, run(workload, actual), len(applications))
+        report(f"{path.stem}, {len(applications)} applications: value against top quality", tallies)
+
+
+def scale(options: argparse.Namespace) -> None:
+    print(f"\nCPU time, 8 slots, 5 levels\n{'policy':8}{'size':>6}{'median':>10}{'longest':>10}{'whole':>9}")
+    for size in (100, 1000):
+        random = Random(options.seed)
+        applications = random_graph(random, size, 5)
+        deadline, actual = deadline_between(applications, 8, 0.4), varied(applications, random)
+        for policy in options.policies:
+            workload = workload_of(applications, policy, 8, deadline)
+            simulation = Simulation(workload, lambda name, level, actual=actual: actual[name][level - 1])
+            clock = [process_time(), *(process_time() for _ in simulation.steps())]
+            costs = [1000 * (clock[index] - clock[index - 1]) for index in range(1, len(clock))]
+            print(f"{policy:8}{size:6}{median(costs):8.1f}ms{max(costs):8.0f}ms{sum(costs) / 1000:8.1f}s")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (replay, small, workflows, scale)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}; default: all")
+    parser.add_argument("--policies", nargs="+", default=POLICIES, choices=POLICIES)
+    parser.add_argument("--trials", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--margin", type=float, help="for the replay; default: Paceline's")
+    parser.add_argument(
+        "--noise", type=float, default=0.0, help="log-normal noise added to the replay's runs"
+    )
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    for name in options.parts or parts:
+        parts[name](options)
+
+
+if __name__ == "__main__":
+    main()
