@@ -22,12 +22,16 @@ _HINTS = {
     "“": "text goes in straight double quotes",
     "#": "a comment starts with //, and a port such as #ID.o1 goes in double quotes",
     "\\": "write a backslash as \\\\",
+    "`": "remove the Markdown fence",
     "\xa0": "this is a no-break space",
 }
 
 
 def parse_json(text: str, file: str) -> list[Any]:
-    text = _STRING_OR_TRAILING_COMMA.sub(_blank, _STRING_OR_COMMENT.sub(_blank, text))
+    text = _STRING_OR_COMMENT.sub(_blank, text)
+    if text.count(",") > limits.MAX_VALUES and re.sub(_STRING, "", text).count(",") > limits.MAX_VALUES:
+        raise PipelineError([Fault(limits.TOO_MANY_VALUES, file)])
+    text = _STRING_OR_TRAILING_COMMA.sub(_blank, text)
     number = lru_cache(maxsize=1024)(number_or_text)
     decoder = json.JSONDecoder(
         object_pairs_hook=ParsedObject, parse_int=number, parse_float=number, parse_constant=str

@@ -10,4 +10,4 @@ MAX_NUMBER = 1e12
 
 TOO_DEEP = f"is nested more than {MAX_DEPTH} deep"
 TOO_LARGE = f"is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
-TOO_MANY_VALUES = f"holds more than {MAX_VALUES:,} values, counting each use of a YAML alias"
+TOO_MANY_VALUES = f"holds more than {MAX_VALUES:,} values"

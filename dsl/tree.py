@@ -54,7 +54,7 @@ class Copier:
     def copy(self, value: object, place: Place, depth: int = 1) -> Any:
         self._values += 1
         if self._values > limits.MAX_VALUES:
-            raise _over_limit(place, limits.TOO_MANY_VALUES)
+            raise _over_limit(place, f"{limits.TOO_MANY_VALUES}, counting each use of a YAML alias")
         if isinstance(value, str):
             return self._text(value, place)
         if not isinstance(value, Mapping | list | tuple | range):

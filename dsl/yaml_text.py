@@ -35,6 +35,10 @@ def _hint(text: str, mark: Any) -> str:
     line = "".join(text.split("\n")[mark.line : mark.line + 1])
     if "\t" in line[: mark.column + 1]:
         return " (YAML is indented with spaces, not tabs)"
+    if line.startswith("```"):
+        return " (remove the Markdown fence)"
+    if ":\xa0" in text:
+        return " (a key is followed by a no-break space)"
     if _UNQUOTED_PORT.search(text):
         return ' (an unquoted # starts a comment: write "#ID.o1" in quotes)'
     if _UNQUOTED_TEMPLATE.search(line):
