@@ -7,7 +7,6 @@ Writers take a lock and replace it whole; readers need no lock.
 import hashlib
 import json
 import logging
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,6 +19,8 @@ import msgpack
 
 from paceline.controller.timing import History, Observation, StartUp
 from paceline.dsl.errors import Fault, PipelineError
+from paceline.store.packing import require_version, sync
+from paceline.store.state import make_private
 
 HISTORY_VERSION = 1
 _FORMAT = "paceline-history"
@@ -56,9 +57,7 @@ def add_to_history(state: Path, observations: Sequence[Observation], start_up: S
     from filelock import FileLock  # slow to import, and readers have no need of it
 
     path = state / _FILE
-    for folder in (*reversed(state.parents), state):
-        if not folder.is_dir():
-            folder.mkdir(mode=0o700, exist_ok=True)
+    make_private(state)
     with FileLock(state / "history.lock", timeout=_LOCK_SECONDS, mode=0o600):
         content = _read(path)
         history, whole = _decode(content, path)
@@ -83,10 +82,9 @@ def _read(path: Path) -> bytes | None:
 def _replace(path: Path, content: bytes) -> None:
     # One name will do under the lock, and a crash then leaves no pile of scraps.
     scratch = path.with_name("history.new")
-    with open(scratch, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    scratch.touch(mode=0o600)
+    scratch.write_bytes(content)
+    sync(scratch)
     scratch.replace(path)
 
 
@@ -103,19 +101,15 @@ def _decode(content: bytes | None, path: Path) -> tuple[History, bool]:
         return History(), True
     values = _values(content)
     match next(values, None):
-        case {"format": name, "version": int(version)} if name == _FORMAT and version > HISTORY_VERSION:
-            message = (
-                f"written in format version {version}, and this Paceline reads up to {HISTORY_VERSION}: "
-                "upgrade Paceline, or use another state folder"
-            )
-            raise PipelineError([Fault(message, str(path))])
-        case {"format": name, "records": int(written)} if name == _FORMAT:
-            records = list(map(_record, values))
+        case {"format": name, "version": int(version), **header} if name == _FORMAT:
+            require_version(path, version, HISTORY_VERSION)
         case _:
             return History(), False
+    records = list(map(_record, values))
     observations = tuple(record for record in records if isinstance(record, Observation))
     start_ups = tuple(record for record in records if isinstance(record, StartUp))
-    return History(observations, start_ups), len(observations) + len(start_ups) == len(records) == written
+    whole = len(observations) + len(start_ups) == len(records) == header.get("records")
+    return History(observations, start_ups), whole
 
 
 def _values(content: bytes) -> Iterator[Any]:
@@ -140,7 +134,7 @@ def _record(value: Any) -> Observation | StartUp | None:
             observation = Observation(**fields)
             return observation if _is_sound(observation) else None
         start_up = StartUp(**fields)
-        return start_up if kind == "start-up" and _is_time(start_up) else None
+        return start_up if kind == "start-up" and _is_time(start_up) and type(start_up.warm) is bool else None
     except (TypeError, ValueError, AttributeError, RecursionError):
         return None
 
@@ -153,6 +147,7 @@ def _is_sound(each: Observation) -> bool:
     return (
         type(each.application) is type(each.code) is type(each.run) is str
         and type(each.level) is type(each.cores) is int
+        and type(each.finished) is bool
         and each.level >= 1
         and _is_time(each)
         and _is_json(each.setting)

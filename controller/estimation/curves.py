@@ -28,15 +28,15 @@ class Family(NamedTuple):
     prior: Array
 
 
-def candidates(points: Points, numeric: bool) -> Family:
-    """`numeric` says that work is an amount, and not only an order."""
-    common = _SIZE_POWER * np.log(points.size + SMALL_INPUT) + _SHARING_POWER * np.log(points.concurrency)
-    levels, cores = _over_levels(points, numeric), _over_cores(points)
-    curves = levels.curves[:, None] + cores.curves + common
-    return Family(curves.reshape(-1, len(common)), np.add.outer(levels.prior, cores.prior).ravel())
+def size_and_sharing(points: Points) -> Array:
+    """One curve: how far a job departs from these powers is left to the process."""
+    curve: Array = _SIZE_POWER * np.log(points.size + SMALL_INPUT) + _SHARING_POWER * np.log(
+        points.concurrency
+    )
+    return curve
 
 
-def _over_levels(points: Points, numeric: bool) -> Family:
+def over_levels(points: Points, numeric: bool) -> Family:
     """Straight lines in the work, some of which level off, as an iterative job does once it converges."""
     least, most = points.work.min(), points.work.max()
     if least == most:
@@ -51,7 +51,7 @@ def _over_levels(points: Points, numeric: bool) -> Family:
     return Family(curves.reshape(-1, len(points.work)), prior.ravel())
 
 
-def _over_cores(points: Points) -> Family:
+def over_cores(points: Points) -> Family:
     """Amdahl's law, and steeper versions of it."""
     if points.cores.min() == points.cores.max():
         return _flat(points)

@@ -33,8 +33,8 @@ class Evidence:
     measurements: Sequence[Measurement]
     coming: Sequence[Point]
     numeric: bool
-    lowest_upstream: float | None
-    """None where no upstream application has levels."""
+    upstream_range: tuple[float, float]
+    """The lowest and highest `Point.upstream` that the worst time allows for."""
 
 
 def gather(
@@ -81,8 +81,18 @@ def gather(
         )
     latest = measurements[0].point
     coming = [Point(axis.work[s], now.cores or latest.cores, size, 1.0, latest.upstream) for s in settings]
-    lowest = fmean((each.min_level - 1) / (each.level_count - 1) for each in upstream) if upstream else None
-    return Evidence(measurements[::-1], coming, axis.numeric, lowest)
+    return Evidence(measurements[::-1], coming, axis.numeric, _upstream_range(upstream, measurements))
+
+
+def _upstream_range(
+    upstream: Sequence[Application], measurements: Sequence[Measurement]
+) -> tuple[float, float]:
+    """The upstream levels seen, and one more either way, as that is how levels climb and fall."""
+    if not upstream:
+        return 0.0, 0.0
+    heights = [each.point.upstream for each in measurements]
+    step = fmean(1 / (each.level_count - 1) for each in upstream)
+    return max(0.0, min(heights) - step), min(1.0, max(heights) + step)
 
 
 def _ranks(oldest_first: Iterable[object]) -> dict[object, int]:

@@ -7,8 +7,8 @@ from statistics import fmean
 from paceline.controller.estimation.belief import log_normal_timing
 from paceline.controller.estimation.evidence import Evidence, Measurement
 from paceline.controller.estimation.model import Forecast, forecast, to_seconds
-from paceline.controller.estimation.points import Point
 from paceline.controller.estimation.overlap import Overlap
+from paceline.controller.estimation.points import Point
 from paceline.controller.estimation.wording import counted
 from paceline.controller.timing import Timing
 
@@ -18,6 +18,9 @@ _BEYOND_THE_KILL = math.log(1.25)
 _RECENT_RUNS = 5
 _FADING_HALF_LIFE = 5
 """A slow run bounds the worst time in full while recent. Then it fades, so that its level is tried again."""
+
+_ALONE = 1.05
+"""A mean concurrency up to this is an accident of hand-over, or of rounding."""
 
 _WARM_UP_AVERAGE, _WARM_UP_WORST = 4.0, 6.0
 """Seconds that a new JVM adds to the first Spark job of a session."""
@@ -78,14 +81,19 @@ def _usable(evidence: Evidence) -> Sequence[Measurement]:
 
 def _cases(evidence: Evidence, overlap: Overlap) -> list[list[Point]]:
     """Every level in the usual circumstances, and then in each that may be the hardest."""
-    shared = [
-        each.point.concurrency for each in evidence.measurements[-_RECENT_RUNS:] if each.point.concurrency > 1
-    ]
-    usual = min(overlap.most, fmean(shared)) if shared else overlap.likely
+    usual = _usual_company(evidence.measurements[-_RECENT_RUNS:], overlap)
     latest = evidence.coming[0].upstream
-    ends = (latest,) if evidence.lowest_upstream is None else (evidence.lowest_upstream, 1.0)
-    cases = dict.fromkeys([(usual, latest), *((float(overlap.most), upstream) for upstream in ends)])
+    hardest = [(float(overlap.most), upstream) for upstream in evidence.upstream_range]
+    cases = dict.fromkeys([(usual, latest), *hardest])
     return [[Point(*point[:3], *case) for point in evidence.coming] for case in cases]
+
+
+def _usual_company(latest: Sequence[Measurement], overlap: Overlap) -> float:
+    """Profiling runs everything alone, so it takes several runs alone to overrule the graph."""
+    shared = [each.point.concurrency for each in latest if each.point.concurrency > _ALONE]
+    if shared:
+        return min(overlap.most, fmean(shared))
+    return 1.0 if len({each.observation.run for each in latest}) == _RECENT_RUNS else overlap.likely
 
 
 def _average_and_worst(

@@ -14,7 +14,7 @@ from itertools import chain
 
 import numpy as np
 
-from paceline.controller.estimation.curves import candidates
+from paceline.controller.estimation.curves import Family, over_cores, over_levels, size_and_sharing
 from paceline.controller.estimation.points import SMALL_INPUT, Array, Point, Points
 from paceline.controller.estimation.scatter import LEAST_SCATTER, NORMAL_REACH, TYPICAL_SCATTER, reach
 
@@ -71,30 +71,55 @@ def forecast(
     count = len(seen)
     table = np.fromiter(chain(*seen, *asked), dtype=np.float64).reshape(-1, len(Point._fields))
     points = Points(count, *table.T)
-    curves, curve_prior = candidates(points, numeric)
     covariance, own_variance = _covariance(points, numeric)
 
     # In the basis of the eigenvectors the points are independent, under every hypothesis at once.
     spectrum, basis = np.linalg.eigh(covariance[:count])
     spectrum = np.maximum(spectrum, 0.0)
-    misfit = np.array(log_times) - curves[:, :count]
-    scale = misfit.mean(axis=1, keepdims=True)
-    misfit = (misfit - scale) @ basis
-    curve_weights, hypothesis_weights = _weigh(misfit, spectrum, curve_prior)
+    common = size_and_sharing(points)
+    unexplained = np.array(log_times) - common[:count]
+    families = [over_levels(points, numeric), over_cores(points)]
+    curve_weights, hypothesis_weights = _weigh_in_turn(families, unexplained, spectrum, basis)
     roughness = math.exp(hypothesis_weights @ _LOG_ROUGHNESS)
     noise, repeats = _noise(hypothesis_weights)
 
     links = covariance[count:] @ basis
-    centres = curves[:, count:] + scale + misfit @ (links / (spectrum + (noise / roughness) ** 2)).T
-    centre = curve_weights @ centres
-    of_curves = curve_weights @ (centres - centre) ** 2 + _cliffs(points) ** 2
+    gains = (links / (spectrum + (noise / roughness) ** 2)) @ basis.T
 
-    # A smooth past sharpens the centre, but is no reason for less caution in new circumstances.
-    roughness = max(1.0, roughness)
-    explained = (links**2 / (spectrum + (noise / roughness) ** 2)).sum(axis=1)
-    of_process = roughness**2 * np.maximum(own_variance[count:] - explained, 0.0) + noise**2
+    def unseen_part(curves: Array) -> Array:
+        """What each curve adds at the points asked about, once the process has met the data."""
+        curves = curves - curves[:, :count].mean(axis=1, keepdims=True)
+        part: Array = curves[:, count:] - curves[:, :count] @ gains.T
+        return part
+
+    scale = unexplained.mean()
+    centre = common[count:] + scale + gains @ (unexplained - scale)
+    of_curves = _cliffs(points) ** 2
+    for family, weights in zip(families, curve_weights, strict=True):
+        parts = unseen_part(family.curves)
+        centre += weights @ parts
+        of_curves += weights @ (parts - weights @ parts) ** 2
+
+    # Doubt about new circumstances ignores the roughness, which a few noisy times tell poorly and a
+    # smooth past cannot vouch for. A rough past does say that the next run may stray further.
+    explained = (links**2 / (spectrum + noise**2)).sum(axis=1)
+    straying = noise**2 + max(0.0, roughness**2 - 1) * _RUN_STEP**2
+    of_process = np.maximum(own_variance[count:] - explained, 0.0) + straying
     limit = centre + np.sqrt(NORMAL_REACH**2 * of_curves + reach(repeats) ** 2 * of_process)
     return Forecast(centre.tolist(), np.sqrt(of_curves + of_process).tolist(), limit.tolist(), noise)
+
+
+def _weigh_in_turn(
+    families: Sequence[Family], unexplained: Array, spectrum: Array, basis: Array
+) -> tuple[list[Array], Array]:
+    """Weighs each family with the other held at its mean, as there are too many pairs of curves to try."""
+    curves = [family.curves[:, : len(unexplained)] for family in families]
+    weights = [np.exp(family.prior) / np.exp(family.prior).sum() for family in families]
+    for turn in (0, 1, 0, 1, 0) if len(curves[1]) > 1 else (0,):
+        misfit = unexplained - weights[1 - turn] @ curves[1 - turn] - curves[turn]
+        misfit -= misfit.mean(axis=1, keepdims=True)
+        weights[turn], hypothesis_weights = _weigh(misfit @ basis, spectrum, families[turn].prior)
+    return weights, hypothesis_weights
 
 
 def _weigh(misfit: Array, spectrum: Array, curve_prior: Array) -> tuple[Array, Array]:

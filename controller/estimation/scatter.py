@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-DEFAULT_MARGIN = 0.05
+DEFAULT_MARGIN = 0.02
 """Added on top of the limit, for the hiccup that a steady record gives no sign of."""
 
 TYPICAL_SCATTER = 0.15
@@ -17,7 +17,7 @@ TYPICAL_SCATTER = 0.15
 LEAST_SCATTER = 0.005
 """Equal measurements show a coarse clock, not a job that never varies."""
 
-NORMAL_REACH = 2.2
+NORMAL_REACH = 2.0
 """Standard deviations from the centre to the limit, were the scatter known exactly."""
 
 _PRIOR_REPEATS = 4
@@ -38,9 +38,11 @@ def limits(groups: Sequence[Sequence[float]]) -> list[float]:
     shared = max(seen, seen * (TYPICAL_SCATTER / seen) ** (1 / (1 + repeats)))
     found = []
     for group, (squares, count) in zip(groups, evidence, strict=True):
-        scatter = math.sqrt((squares + _PRIOR_REPEATS * shared**2) / (count + _PRIOR_REPEATS))
-        deviations = reach(repeats) * math.sqrt(1 + 1 / len(group))
-        found.append(max(*group, fmean(group) * (1 + scatter) ** deviations))
+        variance = (squares + _PRIOR_REPEATS * shared**2) / (count + _PRIOR_REPEATS)
+        # The log-normal with this mean and relative variance. Taking logs instead would fail on a zero.
+        log_variance = math.log1p(variance)
+        above_median = reach(repeats) * math.sqrt(log_variance * (1 + 1 / len(group)))
+        found.append(max(*group, fmean(group) * math.exp(above_median - log_variance / 2)))
     return found
 
 

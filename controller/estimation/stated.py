@@ -11,7 +11,7 @@ from paceline.controller.timing import Timing
 from paceline.dsl.graph import Application
 
 _WORST_OVER_AVERAGE = 1.5
-"""About the limit, with the default margin, for a well-known average and the typical scatter."""
+"""Near what four samples of the typical scatter would give."""
 
 
 def stated_timings(application: Application, margin: float) -> tuple[Timing, ...] | None:

@@ -1,0 +1,78 @@
+"""Night after night of one simulated pipeline, each run planned from the history of those before."""
+
+import random
+
+from timing_helpers import application, observed, pipeline_of
+
+from paceline.controller.estimation.estimator import estimate
+from paceline.controller.estimation.start_up import estimate_start_up
+from paceline.controller.simulation import simulate
+from paceline.controller.timing import Circumstances, History, StartUp, Timing
+from paceline.controller.workload import build_workload
+
+CHAIN = {"a": "", "b": "a", "c": "b", "d": "c", "e": "d", "f": "e", "g": "f"}
+BRANCHES = {"a": "", "b": "a", "c": "a", "d": "b", "e": "c", "f": "de"}
+LEVELS = (5, 10, 25, 50, 100)
+SLOTS, START_UP, WARM_UP, NOISE, SHARING = 2, 25.0, 4.5, 0.15, 1.7
+
+
+class Nights:
+    """Steps cost 2-6 s and up to 9 s more at the top level. Branches slow each other down."""
+
+    def __init__(self, graph, seed):
+        self.chance = random.Random(seed)
+        self.pipeline = pipeline_of(*(application(name, LEVELS, after=tuple(graph[name])) for name in graph))
+        self.history = History()
+        self.usual = {}
+        for name in graph:
+            fixed, work = self.chance.uniform(2, 6), self.chance.uniform(4, 9)
+            sharing = SHARING if graph is BRANCHES and name in "bcde" else 1
+            warm_up = 0 if graph[name] else WARM_UP
+            self.usual[name] = [(fixed + work * level / LEVELS[-1]) * sharing + warm_up for level in LEVELS]
+
+    def length(self, level):
+        """Of a run without noise, all at one level."""
+        ends = {}
+        for each in self.pipeline.applications:
+            ends[each.id] = (
+                max(map(ends.get, each.upstream), default=START_UP) + self.usual[each.id][level - 1]
+            )
+        return max(ends.values())
+
+    def run(self, deadline):
+        """The value reached, and whether the deadline was met."""
+        timings = estimate(self.pipeline, self.history, Circumstances(cores=2), SLOTS)
+        start_up = START_UP * self.chance.lognormvariate(0, 0.05)
+        workload, trace = self._simulate(timings, deadline, start_up)
+        seen = [self._observe(span, trace.spans) for span in trace.spans]
+        self.history = History(
+            (*self.history.observations, *seen), (*self.history.start_ups, StartUp(start_up, 0.0))
+        )
+        return trace.value(workload), trace.elapsed <= deadline
+
+    def informed_value(self, deadline, runs=5):
+        """What the controller reaches when it is told the true averages, and worst times 3 deviations up."""
+        timings = {
+            name: [Timing(time, time * (1 + 3 * NOISE), "true") for time in times]
+            for name, times in self.usual.items()
+        }
+        outcomes = [self._simulate(timings, deadline, START_UP) for _ in range(runs)]
+        return sum(trace.value(workload) for workload, trace in outcomes) / runs
+
+    def _simulate(self, timings, deadline, start_up):
+        expected = estimate_start_up(self.history, warm=False)
+        workload = build_workload(
+            self.pipeline, timings=timings, slots=SLOTS, deadline=deadline, start_up=expected
+        )
+        return workload, simulate(workload, self._actual, start_up)
+
+    def _actual(self, name, level):
+        return self.usual[name][level - 1] * self.chance.lognormvariate(0, NOISE)
+
+    def _observe(self, span, spans):
+        seconds = span.end - span.start
+        together = sum(max(0.0, min(span.end, other.end) - max(span.start, other.start)) for other in spans)
+        app = self.pipeline.by_id[span.application]
+        levels = {other.application: other.level for other in spans if other.application in app.upstream}
+        run = len(self.history.start_ups)
+        return observed(app, span.level, seconds, run, concurrency=together / seconds, upstream_levels=levels)
