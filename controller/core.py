@@ -90,7 +90,7 @@ class Controller:
         levels = "the lowest levels" if workload.paced else "these levels"
         shortfall = (
             f"{wording.limit(workload)} cannot be promised: at {levels} the run takes about "
-            f"{wording.duration(usual_end)}, and {wording.duration(certificate.end)} at worst"
+            f"{wording.end(workload, usual_end)}, and {wording.end(workload, certificate.end)} at worst"
         )
         if workload.on_miss == "stop":
             yield from self._end("refused", shortfall, shortfall)

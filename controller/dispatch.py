@@ -163,5 +163,5 @@ class Dispatcher:
             why = f" {self._policy.rationale}"
         return (
             f"{wording.level(outlook.tasks[task], option.level)}{why}; at worst the run can still end at "
-            f"{wording.duration(self.certificate.end)}, within {wording.limit(self._workload)}"
+            f"{wording.end(self._workload, self.certificate.end)}, within {wording.limit(self._workload)}"
         )

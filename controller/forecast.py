@@ -11,31 +11,56 @@ from paceline.controller.outcomes import Outcomes
 from paceline.controller.outlook import TOLERANCE, Outlook
 from paceline.controller.policies import sweeps
 from paceline.controller.policies.plans import Assessor
-from paceline.controller.simulation import Span, Trace
+from paceline.controller.simulation import Span, Trace, assumed, simulate
 from paceline.controller.timing import Timing
 from paceline.controller.workload import Option, Workload
 
 # Counted in tasks placed.
 SAMPLING_WORK = 200_000
 MOST_DRAWS = 2000
+LARGEST_CHECKED = 60
+CHECKS = 12
+FIRST_RISE = 0.01
 
 
-def shortest_promise(workload: Workload) -> float:
-    """The shortest deadline that the worst case fits, with optional work dropped and stored results kept."""
+def at_average_times(workload: Workload) -> Trace:
+    start_up = workload.start_up.average if workload.start_up else 0.0
+    return simulate(workload, assumed(workload, worst=False), start_up)
+
+
+def shortest_promise(workload: Workload) -> float | None:
+    """The shortest deadline that the worst case fits, with optional work dropped and stored results kept.
+
+    None if some time is unknown.
+    """
     outlook = _opening(replace(workload, upgrade=False))
+    if not _all_timed(outlook.required()):
+        return None
     dispatcher = Dispatcher(workload)
     dispatcher.certify(replace(outlook, deadline=0.0))
     return dispatcher.certificate.end
 
 
-def top_quality_deadline(workload: Workload) -> float:
-    """A deadline from which, at usual times, `best` keeps everything and runs it at its most valuable level."""
+def top_quality_deadline(workload: Workload) -> float | None:
+    """A deadline under which, at average times, everything runs at its most valuable level."""
     outlook = _opening(replace(workload, deadline=None))
+    if not _all_timed(outlook):
+        return None
     if not outlook.pending:
         return 0.0
     tops = {task: sweeps.most_valuable(outlook.options[task]) for task in outlook.pending}
     plan = sweeps.rescheduled(Assessor(replace(outlook, deadline=0.0)), tops)
-    return max(plan.lateness, shortest_promise(workload))
+    deadline = max(plan.lateness, shortest_promise(workload) or 0.0)
+    # That is where a sound plan exists. A policy may want more, so a small graph is tried, in growing steps.
+    for step in range(CHECKS if len(tops) <= LARGEST_CHECKED else 0):
+        settled = at_average_times(replace(workload, deadline=deadline)).settled
+        reached = ((workload.tasks[task], top) for task, top in tops.items())
+        if all(
+            (level := settled[task.id].level) and task.values[level - 1] >= top.value for task, top in reached
+        ):
+            break
+        deadline *= 1 + FIRST_RISE * 1.5**step
+    return deadline
 
 
 def chance_of_meeting(workload: Workload) -> float:
@@ -44,7 +69,7 @@ def chance_of_meeting(workload: Workload) -> float:
     The controller leaves those levels only when the worst case fits, so this is its chance too.
     """
     outlook = _opening(replace(workload, upgrade=False)).required()
-    if not outlook.pending or outlook.fits(shortest_promise(workload)):
+    if not outlook.pending or outlook.fits(shortest_promise(workload) or 0.0):
         return 1.0
     random, seconds = Random(0), list(outlook.usual.fallback)
     order = longest_path_first(outlook, outlook.usual, seconds)
@@ -88,3 +113,7 @@ def _opening(workload: Workload) -> Outlook:
     for _ in Outcomes(board).settle_what_need_not_run(0.0):
         pass
     return board.outlook(0.0)
+
+
+def _all_timed(outlook: Outlook) -> bool:
+    return all(outlook.tasks[task].timed for task in outlook.pending)

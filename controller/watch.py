@@ -107,7 +107,8 @@ class Watch:
         limit = wording.limit(self._workload)
         if outlook.fits(now):
             yield Warn(
-                "likely-miss", f"the run is likely to miss {limit}, and to end at {wording.duration(end)}"
+                "likely-miss",
+                f"the run is likely to miss {limit}, and to end at {wording.end(self._workload, end)}",
             )
         else:
             yield Warn("likely-miss", f"the run has passed {limit}, with work still to do")

@@ -1,5 +1,6 @@
 """How times and levels read in reasons and warnings."""
 
+import math
 from collections.abc import Sequence
 
 from paceline.controller.workload import Task, Workload
@@ -15,8 +16,18 @@ def duration(seconds: float) -> str:
     return "".join(f"{count}{unit}" for count, unit in ((hours, "h"), (minutes, "m"), (rest, "s")) if count)
 
 
+def duration_at_least(seconds: float) -> str:
+    """Rounded up, so that the figure can be given back as a deadline."""
+    steps = 10 if seconds < 119 else 1
+    return duration(math.ceil(round(seconds * steps, 6)) / steps)
+
+
+def end(workload: Workload, seconds: float) -> str:
+    return duration(seconds + workload.shutdown)
+
+
 def limit(workload: Workload) -> str:
-    seconds = duration(max(workload.deadline or 0.0, 0.0))
+    seconds = duration(max((workload.deadline or 0.0) + workload.shutdown, 0.0))
     return (
         f"the {seconds} that the budget buys" if workload.bound == "budget" else f"the deadline of {seconds}"
     )

@@ -52,7 +52,8 @@ class Task:
 class Workload:
     """`tasks` is in dependency order. `deadline` is the effective limit, and `bound` says what set it.
 
-    `restart` is the time from an order to kill until the next attempt can start.
+    `restart` is the time from an order to kill until the next attempt can start. `shutdown` is what
+    the caller has taken off the deadline; messages add it back, to speak in the user's own figures.
     """
 
     tasks: tuple[Task, ...]
@@ -63,7 +64,8 @@ class Workload:
     on_miss: Literal["finish", "stop"]
     start_up: Timing | None
     upgrade: bool
-    restart: float
+    restart: float = 0.0
+    shutdown: float = 0.0
 
     @property
     def paced(self) -> bool:
@@ -86,7 +88,6 @@ def build_workload(
     stored: Mapping[str, int] = MappingProxyType({}),
     selected: frozenset[str] | None = None,
     upgrade: bool = True,
-    restart: float = 0.0,
 ) -> Workload:
     """`handover` is added to times given in the file; learned times include it already."""
     settings = pipeline.settings
@@ -127,7 +128,6 @@ def build_workload(
         on_miss=settings.on_miss,
         start_up=start_up,
         upgrade=upgrade,
-        restart=restart,
     )
 
 

@@ -173,7 +173,7 @@ def exhaustive(workload: Workload) -> float:
 def deadline_between(applications: Sequence[Application], slots: int, part: float) -> float:
     """That part of the way from the shortest promise to the deadline that gives top quality."""
     workload = workload_of(applications, "best", slots, 0.0)
-    return (1 - part) * shortest_promise(workload) + part * top_quality_deadline(workload)
+    return (1 - part) * (shortest_promise(workload) or 0.0) + part * (top_quality_deadline(workload) or 0.0)
 
 
 def small(options: argparse.Namespace) -> None:

@@ -108,7 +108,7 @@ def _chain(outlook: Outlook, order: Sequence[int]) -> list[Link]:
 
 
 def _serial_orders(outlook: Outlook) -> Iterator[Sequence[int]]:
-    """As configured, and with the least certain first: what they do not use is then known in time to spend."""
+    """As configured, and with the least certain first: what those leave over can then be spent."""
     yield outlook.pending
     for position in (0, -1):
         doubt = [options[position].worst - options[position].average for options in outlook.options]

@@ -105,7 +105,8 @@ def _outcomes(option: Option) -> Floats:
     """Equally likely times."""
     if len(option.spread) <= MOST_OUTCOMES:
         return np.array(option.spread or (option.average,), dtype=float)
-    return np.repeat(np.sort(option.spread), MOST_OUTCOMES).reshape(MOST_OUTCOMES, -1).mean(axis=1)
+    equal_parts = np.repeat(np.sort(option.spread), MOST_OUTCOMES).reshape(MOST_OUTCOMES, -1)
+    return np.asarray(equal_parts.mean(axis=1), dtype=float)
 
 
 def _worth(option: Option, rest: Curve, left: Floats) -> Floats:

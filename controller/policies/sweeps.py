@@ -72,7 +72,7 @@ def rescheduled(assessor: Assessor, choices: Mapping[int, Option]) -> Plan:
 
 
 def _shares(outlook: Outlook, plan: Plan) -> dict[int, float]:
-    """The part of the run's clock that each task uses: all of it when alone, a quarter beside three others."""
+    """The part of the run's clock that each task uses: all of it alone, a quarter beside three others."""
     spans = {
         task: (plan.starts[task], plan.starts[task] + each.average) for task, each in plan.choices.items()
     }
