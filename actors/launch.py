@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 import time
@@ -22,6 +23,15 @@ _CANCEL_LIMIT = 30.0
 _EXIT_LIMIT = 10.0
 _POLL = 0.1
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def ray_address(given: str | None) -> str | None:
+    """The cluster to join: the one named, else that of a program which has started Ray itself."""
+    # Looked up and not imported: a program that has not imported Ray has none running.
+    ray = sys.modules.get("ray")
+    own = ray.get_runtime_context().gcs_address if ray and ray.is_initialized() else None
+    address = given or own or os.environ.get("RAY_ADDRESS")
+    return None if address in ("", "local") else address
 
 
 def embedded_environment(workdir: str) -> dict[str, str]:

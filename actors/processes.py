@@ -54,7 +54,9 @@ def adopt(channel_fd: int, kept_fds: Sequence[int]) -> "Channel[Any, Any]":
 
 def is_running(pid: int) -> bool:
     try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        # A killed JVM counts as a zombie while its other threads are still ending.
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
     except psutil.Error:
         return False
 

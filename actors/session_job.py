@@ -94,13 +94,20 @@ def _spark_conf(order: SessionOrder) -> dict[str, str]:
         conf["spark.jars.packages"] = ",".join(
             filter(None, (conf.get("spark.jars.packages"), *settings.packages))
         )
-    driver_options = [shlex.quote(f"-Dray.logging.dir={order.workdir}")]
+    # A killed JVM leaves its temporary files behind, so they go where they will be removed.
+    temporary = shlex.quote(f"-Djava.io.tmpdir={order.workdir}")
+    _add_java_options(conf, "driver", temporary, shlex.quote(f"-Dray.logging.dir={order.workdir}"))
     if machine_cores() <= _FEW_CORES:
-        driver_options.append("-XX:TieredStopAtLevel=1")
-    conf["spark.driver.extraJavaOptions"] = " ".join(
-        [*driver_options, conf.get("spark.driver.extraJavaOptions", "")]
-    )
+        _add_java_options(conf, "driver", "-XX:TieredStopAtLevel=1")
+    if order.cluster.embedded:
+        _add_java_options(conf, "executor", temporary)
     return conf
+
+
+def _add_java_options(conf: dict[str, str], role: str, *options: str) -> None:
+    """The user's own come last, and so win."""
+    key = f"spark.{role}.extraJavaOptions"
+    conf[key] = " ".join([*options, conf.get(key, "")]).strip()
 
 
 def _logging(settings: SparkSettings) -> dict[str, str]:

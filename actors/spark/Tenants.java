@@ -223,7 +223,7 @@ public class Tenants {
             String key = (String) entry.getKey();
             if (!entry.getValue().equals(hadoop.getRaw(key))) hadoop.set(key, (String) entry.getValue());
         }
-        context.setCheckpointDir(null);
+        context.checkpointDir_$eq(scala.Option.empty());
     }
 
     private static boolean isSetByCode(Configuration conf, String key) {

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -55,15 +54,6 @@ class Job:
     profile_levels: tuple[int, ...] = ()
 
 
-def ray_address(given: str | None) -> str | None:
-    """The cluster to join: the one named, else that of a program which has started Ray itself."""
-    # Looked up and not imported: a program that has not imported Ray has none running.
-    ray = sys.modules.get("ray")
-    own = ray.get_runtime_context().gcs_address if ray and ray.is_initialized() else None
-    address = given or own or os.environ.get("RAY_ADDRESS")
-    return None if address in ("", "local") else address
-
-
 def execute(job: Job, listener: Listener | None = None) -> Result:
     require_environment(job.pipeline, os.environ)
     with launch.noting_signals() as signals:
@@ -78,7 +68,7 @@ class _Execution:
         self._environ = dict(os.environ)
         self._secrets = secret_values(job.pipeline, self._environ)
         self._spark = session_settings(job.pipeline)
-        self._address = ray_address(job.address)
+        self._address = launch.ray_address(job.address)
         self._records: list[Record] = []
         self._measured: list[Observation | StartUp] = []
         opened = _opening(job)

@@ -6,7 +6,6 @@ from pathlib import Path
 from paceline.actors import launch, warm
 from paceline.actors.java import java_environment
 from paceline.actors.session_spec import session_settings
-from paceline.api.execution import ray_address
 from paceline.dsl.graph import Pipeline
 from paceline.dsl.secrets import secret_values
 from paceline.store.state import prepare_state
@@ -15,7 +14,7 @@ from paceline.store.state import prepare_state
 def warm_up(pipeline: Pipeline, state: Path, *, address: str | None, idle: float) -> warm.WarmSession:
     """A warm session that suits the pipeline is kept; any other is replaced."""
     environ = dict(os.environ)
-    spark, address = session_settings(pipeline), ray_address(address)
+    spark, address = session_settings(pipeline), launch.ray_address(address)
     with warm.lease(state) as kept:
         if kept and not kept.mismatch(spark, address) and kept.order.idle == idle:
             return kept
