@@ -35,8 +35,9 @@ class Admission:
     def enter(self, *, overwrite: bool) -> None:
         """Claim the outputs, or raise every fault. The caller withdraws after a refusal."""
         faults, held = self._claim()
+        state = self._folder.state.resolve()
         for target, (application, output) in self._written.items():
-            if target not in held and (problem := _unfit_because(target, output, overwrite)):
+            if target not in held and (problem := _unfit_because(target, output, state, overwrite)):
                 faults.append(Fault(problem, place=application))
         faults += _missing_inputs(self._pipeline, self._selected)
         if faults:
@@ -73,7 +74,7 @@ class Admission:
         rivals = cache(self._live_rivals)
         for side in self.sides:
             rivals(side)
-            claims.remove_orphaned_staging(side)
+            claims.remove_leftovers(side)
         holders = {}
         for target in self._written:
             for path in (target, *target.parents):
@@ -100,7 +101,9 @@ class Admission:
         return live
 
 
-def _unfit_because(target: Path, output: Output, overwrite: bool) -> str | None:
+def _unfit_because(target: Path, output: Output, state: Path, overwrite: bool) -> str | None:
+    if state.is_relative_to(target):
+        return f"the state folder lies inside the output {target}; choose another with --state"
     replaced = output.write != "append"
     if problem := storage.unwritable_because(target, replaced=replaced):
         return f"cannot write {target}: {problem}"

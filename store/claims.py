@@ -6,6 +6,7 @@ least one sees the other. A claim counts for as long as its run is alive, so it 
 
 import os
 import socket
+import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,11 +16,11 @@ from typing import ClassVar
 import psutil
 
 from paceline.store import storage
-from paceline.store.packing import read_document, write_document
+from paceline.store.packing import PARTIAL_PREFIX, read_document, write_document
 from paceline.store.run_folders import RunFolder
-from paceline.store.state import remove_file
 
 _PREFIX = ".claim-"
+_ABANDONED_AFTER = 3600.0
 
 
 @dataclass(frozen=True)
@@ -90,14 +91,26 @@ def claims_in(side: Path) -> Iterator[Claim]:
                 yield claim
 
 
-def release(side: Path, run: str) -> None:
-    remove_file(_claim_path(side, run))
+def is_held_by_original(side: Path, folder: RunFolder) -> bool:
+    """Whether `folder` only looks dead, because it is a copy, or was moved, while its run goes on."""
+    claim = read_document(Claim, _claim_path(side, folder.run))
+    return claim is not None and claim.folder != folder and claim.is_held()
+
+
+def release(side: Path, run: str) -> bool:
+    """Whether the claim is gone."""
+    gone = storage.tidy(_claim_path(side, run))
     with suppress(OSError):
         side.rmdir()
+    return gone
 
 
-def remove_orphaned_staging(side: Path) -> None:
-    """Staging whose run has no claim: a killed attempt can go on writing after its run has closed."""
+def remove_leftovers(side: Path) -> None:
+    """Half-written side files, and staging with no claim: a killed attempt may write on after its run."""
     for staging in side.glob(".staging-*"):
         if not _claim_path(side, staging.name.removeprefix(".staging-")).exists():
             storage.tidy(staging)
+    for partial in side.glob(f"{PARTIAL_PREFIX}*"):
+        with suppress(OSError):
+            if partial.stat().st_mtime < time.time() - _ABANDONED_AFTER:
+                partial.unlink()

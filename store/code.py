@@ -37,12 +37,10 @@ def code_files(application: Application) -> list[str]:
     """The script, the `py-files` that are files, and the local modules that those import, transitively."""
     added = [Path(each) for each in application.py_files]
     script = Path(application.path)
-    roots = [script.resolve().parent, script.parent, Path(application.cwd)]
-    roots += [each for each in added if each.is_dir()]
     packages = [each for each in added if each.is_dir()]
+    roots = list(dict.fromkeys((script.resolve().parent, script.parent, Path(application.cwd), *packages)))
     found: dict[Path, None] = {}
-    waiting = [script, *(each for each in added if not each.is_dir())]
-    roots = list(dict.fromkeys(roots))
+    waiting = [script, *(each for each in added if each not in packages)]
     while waiting:
         file = waiting.pop()
         if file not in found:

@@ -57,6 +57,10 @@ def _failing_as(error_type: type[Exception], action: str) -> Iterator[None]:
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
         raise error_type(f"cannot {action}: {error.strerror or error}{place}") from error
+    except PipelineError as error:  # such as a rendered file that has gone bad since loading
+        if error_type is PipelineError:
+            raise
+        raise error_type(f"cannot {action}: {error}") from error
 
 
 class Ledger:

@@ -13,6 +13,8 @@ import msgpack
 from paceline.dsl.errors import PipelineError
 from paceline.store.state import remove_file
 
+PARTIAL_PREFIX = ".partial-"
+
 T = TypeVar("T")
 
 
@@ -78,7 +80,7 @@ def read_document(kind: type[D], path: Path) -> D | None:
 def write_document(document: Document, path: Path, mode: int = 0o600) -> None:
     """Replace `path` whole or not at all, durably."""
     data = pack({"format": document.FORMAT, "version": document.VERSION, **fields_of(document)})
-    aside = path.with_name(f".partial-{secrets.token_hex(8)}")
+    aside = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(8)}")
     try:
         with open(os.open(aside, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)

@@ -13,6 +13,7 @@ from paceline.store.entries import Move, PublishBegan, PublishEnded
 from paceline.store.journal import Journal
 from paceline.store.results import result_path
 from paceline.store.run_folders import RunFolder
+from paceline.store.state import remove_file
 
 
 class PublishError(Exception):
@@ -28,12 +29,14 @@ def carry_out(folder: RunFolder, journal: Journal, began: PublishBegan) -> None:
         if pending.exists():
             os.replace(pending, result_path(folder.state, began.result))
     except OSError:
-        abandon(journal, began)
+        abandon(folder, journal, began)
         raise
     _end(journal, began, published=True)
 
 
-def abandon(journal: Journal, began: PublishBegan) -> None:
+def abandon(folder: RunFolder, journal: Journal, began: PublishBegan) -> None:
+    # Without its pending result no repair takes it forwards again, even if the journal is full.
+    remove_file(folder.pending_result(began.application, began.attempt))
     for move in reversed(_moves(began)):
         _back(move)
     _end(journal, began, published=False)
@@ -48,12 +51,14 @@ def is_under_way(journal: Journal, application: str, attempt: int) -> bool:
     return False
 
 
-def can_carry_out(began: PublishBegan) -> bool:
+def can_carry_out(folder: RunFolder, began: PublishBegan) -> bool:
     """After a crash: whether the new data is whole, and nobody has touched what it would replace."""
+    left = [move for move in _moves(began) if not _holds_new(move.target, move)]
+    if left and not folder.pending_result(began.application, began.attempt).exists():
+        return False
     return all(
-        _holds_new(move.target, move)
-        or (_holds_new(move.staged, move) and storage.fingerprint_at(Path(move.target)) in (move.old, None))
-        for move in _moves(began)
+        _holds_new(move.staged, move) and storage.fingerprint_at(Path(move.target)) in (move.old, None)
+        for move in left
     )
 
 

@@ -25,20 +25,20 @@ def clean_up(folder: RunFolder) -> None:
         if not folder.scratch.exists():
             return
         journal = folder.journal()
-        _repair(folder, journal)
         entries = journal.entries()
         sides = [Path(side) for each in entries if isinstance(each, FoldersClaimed) for side in each.folders]
+        if any(claims.is_held_by_original(side, folder) for side in sides):
+            return
+        _repair(folder, journal)
         # Staging goes first: on a full disk that makes room for the receipts.
-        emptied = [storage.tidy(claims.staging_folder(side, folder.run)) for side in sides]
+        gone = [storage.tidy(claims.staging_folder(side, folder.run)) for side in sides]
+        in_place = {path for each in entries if isinstance(each, DirectWriteBegan) for path in each.cleared}
         try:
-            for path in {
-                path for each in entries if isinstance(each, DirectWriteBegan) for path in each.cleared
-            }:
+            for path in in_place:
                 ownership.end_in_place(Path(path), folder.run)
         finally:
-            for side in sides:
-                claims.release(side, folder.run)
-        if all(emptied):
+            gone += [claims.release(side, folder.run) for side in sides]
+        if all(gone):
             storage.tidy(folder.scratch)
 
 
@@ -54,26 +54,25 @@ def _repair(folder: RunFolder, journal: Journal) -> None:
     entries = journal.entries()
     outcomes = {(e.application, e.attempt): e.published for e in entries if isinstance(e, PublishEnded)}
     ended = {(e.application, e.attempt) for e in entries if isinstance(e, AttemptEnded)}
-    failed = {(e.application, e.attempt) for e in entries if isinstance(e, AttemptEnded) and e.error}
     settled = {e.application for e in entries if isinstance(e, ApplicationSettled)}
     for began in entries:
         if not isinstance(began, PublishBegan):
             continue
         attempt = (began.application, began.attempt)
         if attempt not in outcomes:
-            outcomes[attempt] = _conclude(folder, journal, began, forwards=attempt not in failed)
+            outcomes[attempt] = _conclude(folder, journal, began)
         if outcomes[attempt] and began.application not in settled:
             settled.add(began.application)
             with suppress(OSError):  # the outputs and the stored result are right without it
                 _settle(journal, began, ended=attempt in ended)
 
 
-def _conclude(folder: RunFolder, journal: Journal, began: PublishBegan, *, forwards: bool) -> bool:
-    if forwards and publishing.can_carry_out(began):
+def _conclude(folder: RunFolder, journal: Journal, began: PublishBegan) -> bool:
+    if publishing.can_carry_out(folder, began):
         with suppress(OSError):
             publishing.carry_out(folder, journal, began)
             return True
-    publishing.abandon(journal, began)
+    publishing.abandon(folder, journal, began)
     return False
 
 

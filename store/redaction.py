@@ -12,14 +12,14 @@ from paceline.store.records import UNSTORED_SOURCE, RunOpened
 E = TypeVar("E", bound=Entry)
 
 _FREE_TEXT = ("reason", "detail", "error", "message", "ui_url", "outputs", "options")
-_SKIP_REASONS = ("dropped", "upstream", "unselected")
+_FIXED_REASONS = ("dropped", "upstream", "unselected", "deadline")
 
 
 def without_secrets(entry: E, secrets: frozenset[str]) -> E:
     changes = {
         name: _redacted(getattr(entry, name), secrets)
         for name in _FREE_TEXT
-        if hasattr(entry, name) and getattr(entry, name) not in _SKIP_REASONS
+        if hasattr(entry, name) and getattr(entry, name) not in _FIXED_REASONS
     }
     if isinstance(entry, RunOpened):
         changes |= _resumable_without_secrets(entry, secrets)

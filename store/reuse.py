@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from paceline.dsl.graph import Application, Pipeline
+from paceline.dsl.secrets import redact
 from paceline.store import storage
 from paceline.store.code import UNREADABLE, content_digest
-from paceline.store.entries import DirectWriteBegan, Entry, PublishEnded
+from paceline.store.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
 from paceline.store.recipe import MISSING, Recipes
 from paceline.store.records import ApplicationSettled, AttemptStarted, RunOpened
 from paceline.store.results import StoredResult, read_result
@@ -32,7 +33,8 @@ def assess(
     selected: Collection[str] | None = None,
 ) -> Mapping[str, Verdict]:
     """A verdict for every application. One outside `selected` will not run, so it makes no other stale."""
-    assessor = _Assessor(Recipes(pipeline, environ), state, force, resuming)
+    recipes = Recipes(pipeline, environ)
+    assessor = _Assessor(recipes, state, force, resuming)
     verdicts: dict[str, Verdict] = {}
     for application in pipeline.applications:
         rerunning = [
@@ -40,7 +42,8 @@ def assess(
             for each in application.upstream
             if verdicts[each].level is None and (selected is None or each in selected)
         ]
-        verdicts[application.id] = assessor.verdict(application, rerunning)
+        verdict = assessor.verdict(application, rerunning)
+        verdicts[application.id] = Verdict(verdict.level, redact(verdict.reason, recipes.secrets))
     return verdicts
 
 
@@ -51,8 +54,11 @@ def unfinished_appends(pipeline: Pipeline, state: Path, run: str) -> list[str]:
     for entries in reversed(journals.values()):
         unfinished |= {e.application for e in entries if isinstance(e, AttemptStarted | DirectWriteBegan)}
         unfinished -= _finished(entries)
-    suspects = [e for e in pipeline.applications if e.id in unfinished and e.appends and e.retries == 0]
-    return [application.id for application in suspects]
+    return [
+        each.id
+        for each in pipeline.applications
+        if each.id in unfinished and each.appends and not each.retries
+    ]
 
 
 def stored_level(recipes: Recipes, application: Application, stored: StoredResult) -> int | None:
@@ -69,6 +75,7 @@ def _finished(entries: list[Entry]) -> set[str]:
         entry.application
         for entry in entries
         if (isinstance(entry, PublishEnded) and entry.published)
+        or (isinstance(entry, PublishBegan) and not entry.moves)  # all its data is already in place
         or (isinstance(entry, ApplicationSettled) and entry.status == "succeeded")
     }
 
@@ -136,11 +143,7 @@ class _Assessor:
         for path in sorted({*code, *stored.code}, key=lambda each: (each != application.path, each)):
             if (code.get(path) or content_digest(path)) != stored.code.get(path):
                 yield f"{'script' if path == application.path else 'module'} {path} changed"
-        try:
-            settings = self._recipes.settings(application, level, stored.salt)
-        except OSError as error:
-            yield f"{error.filename} cannot be read"
-            return
+        settings = self._recipes.settings(application, level, stored.salt)
         for name in {**settings, **stored.settings}:
             if settings.get(name) != stored.settings.get(name):
                 yield f"{name} changed"

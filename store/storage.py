@@ -4,13 +4,13 @@ import ctypes
 import errno
 import glob
 import os
-import re
 import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from paceline.dsl import locations
 from paceline.dsl.graph import DirectInput, Output
 from paceline.store.packing import sync
 from paceline.store.state import STATE_FOLDER, digest
@@ -27,9 +27,8 @@ _renameat2 = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
 
 def local_path(port: DirectInput | Output) -> Path | None:
     """None for a table, and for storage that only Spark can reach."""
-    if port.kind != "path" or not port.check:
-        return None
-    return Path(re.sub(r"^file:(//[^/]*)?", "", port.location))
+    path = locations.local_path(port.location) if port.kind == "path" and port.check else None
+    return Path(path) if path else None
 
 
 def target_of(output: Output) -> Path | None:
@@ -71,18 +70,18 @@ def unwritable_because(target: Path, *, replaced: bool) -> str | None:
     return None
 
 
-def listing(path: Path, *, follow_links: bool = False) -> Listing | None:
-    """None if nothing is there. Paceline's own folders are left out."""
-    if not (os.path.exists(path) if follow_links else exists(path)):
+def listing(path: Path, *, as_input: bool = False) -> Listing | None:
+    """None if nothing is there. Side folders are left out; of an input, state too, and links are followed."""
+    if not (os.path.exists(path) if as_input else exists(path)):
         return None
-    return dict(_files(str(path), "", follow_links, frozenset()))
+    return dict(_files(str(path), "", as_input, frozenset()))
 
 
 def _files(
-    path: str, name: str, follow_links: bool, above: frozenset[tuple[int, int]]
+    path: str, name: str, as_input: bool, above: frozenset[tuple[int, int]]
 ) -> Iterator[tuple[str, tuple[int, int]]]:
     try:
-        status = os.stat(path, follow_symlinks=follow_links)
+        status = os.stat(path, follow_symlinks=as_input)
         children = os.listdir(path) if stat.S_ISDIR(status.st_mode) else None
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ELOOP):  # a broken link, or a file that has just gone
@@ -94,31 +93,22 @@ def _files(
     elif identity not in above:
         above |= {identity}
         for child in children:
-            if child not in (SIDE_FOLDER, STATE_FOLDER):
-                yield from _files(f"{path}/{child}", f"{name}/{child}".lstrip("/"), follow_links, above)
+            if child != SIDE_FOLDER and not (as_input and child == STATE_FOLDER):
+                yield from _files(f"{path}/{child}", f"{name}/{child}".lstrip("/"), as_input, above)
 
 
 def input_listing(path: Path) -> Listing | None:
     """What Spark would read at a path or a glob; None if nothing matches."""
     if os.path.exists(path):
-        return listing(path, follow_links=True)
-    patterns = _alternatives(str(path).replace("[^", "[!"))
+        return listing(path, as_input=True)
+    patterns = locations.glob_patterns(str(path))
     matches = {match for pattern in patterns for match in glob.glob(pattern)}
     files = {
         f"{match}/{name}": status
         for match in matches
-        for name, status in (listing(Path(match), follow_links=True) or {}).items()
+        for name, status in (listing(Path(match), as_input=True) or {}).items()
     }
     return files if matches else None
-
-
-def _alternatives(pattern: str) -> list[str]:
-    """Hadoop's `{a,b}`, which Python's glob lacks."""
-    group = re.search(r"\{([^{}]*)\}", pattern)
-    if not group:
-        return [pattern]
-    before, after = pattern[: group.start()], pattern[group.end() :]
-    return [each for choice in group[1].split(",") for each in _alternatives(before + choice + after)]
 
 
 def fingerprint(files: Listing) -> str:

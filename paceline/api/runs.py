@@ -85,7 +85,7 @@ def _concluded(
     if application.error:
         return replace(application, status="failed", reason="the run stopped after its attempt failed")
     if application.attempts:
-        # A profiling run settles nothing: the end of its last attempt is all there is to know.
+        # An attempt that ended with no error has published, or in a profile has been measured.
         return replace(application, status="succeeded")
     return replace(application, status="cancelled", reason="the run stopped before it began")
 
