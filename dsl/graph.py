@@ -52,10 +52,24 @@ class FromEnvironment:
 
 
 @dataclass(frozen=True)
+class SparkSettings:
+    """The `spark` block. None is a size left to Paceline; memory is in MiB."""
+
+    executors: int | None = None
+    cores: int | None = None
+    memory: int | None = None
+    driver_memory: int | None = None
+    packages: tuple[str, ...] = ()
+    conf: Mapping[str, str] = field(default_factory=dict)
+    conf_dir: str | None = None
+
+
+@dataclass(frozen=True)
 class Application:
     """One configured application. `args`, `env`, `conf` and `before_attempt` are unfilled templates.
 
     `average`, `worst`, `samples` and `value` have one entry for each of `level_count` levels.
+    A command has no `path`, is not `isolated`, and `args` is its whole argument list.
     """
 
     id: str
@@ -82,6 +96,14 @@ class Application:
     timeout: float | None = None
     before_attempt: tuple[str, ...] = ()
     reuse: bool = True
+    kind: Literal["python", "jar", "command"] = "python"
+    main_class: str | None = None
+    jars: tuple[str, ...] = ()
+    isolated: bool = False
+    spark: SparkSettings | None = None
+    python: str | None = None
+    cpus: float = 0.0
+    gpus: float = 0.0
 
     @property
     def level_count(self) -> int:
@@ -96,19 +118,6 @@ class Application:
     @property
     def appends(self) -> bool:
         return any(output.write == "append" for output in self.outputs)
-
-
-@dataclass(frozen=True)
-class SparkSettings:
-    """The `spark` block. None is a size left to Paceline; memory is in MiB."""
-
-    executors: int | None = None
-    cores: int | None = None
-    memory: int | None = None
-    driver_memory: int | None = None
-    packages: tuple[str, ...] = ()
-    conf: Mapping[str, str] = field(default_factory=dict)
-    conf_dir: str | None = None
 
 
 @dataclass(frozen=True)
