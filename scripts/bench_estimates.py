@@ -9,6 +9,7 @@ Every history is written to a state folder and read back, so the store's size li
 
 import argparse
 import csv
+import math
 import random
 import tempfile
 from collections import defaultdict
@@ -18,6 +19,7 @@ from datetime import date
 from itertools import product
 from pathlib import Path
 from statistics import fmean, median, quantiles
+from time import thread_time
 from typing import NamedTuple
 
 from rich.console import Console
@@ -87,8 +89,8 @@ def grouped(runs: Sequence[Run], key: Callable[[Run], Hashable]) -> list[list[Ru
     return list(groups.values())
 
 
-def pipeline_of(application: Application) -> Pipeline:
-    return Pipeline((application,), Settings(), {}, date.min, "", ())
+def pipeline_of(*applications: Application) -> Pipeline:
+    return Pipeline(applications, Settings(), {}, date.min, "", ())
 
 
 def history_of(application: Application, runs: Sequence[Run]) -> History:
@@ -183,7 +185,7 @@ def samples_table(c3o: Sequence[Run], bell: Sequence[Run], chance: random.Random
         return chance.lognormvariate(0, 0.15)
 
     def student() -> float:
-        return 1.05 ** (chance.gauss(0, 1) / (chance.gammavariate(1.5, 2) / 3) ** 0.5)
+        return math.pow(1.05, chance.gauss(0, 1) / math.sqrt(chance.gammavariate(1.5, 2) / 3))
 
     def stragglers() -> float:
         return chance.lognormvariate(0, 0.03) * (chance.uniform(1, 2) if chance.random() < 0.03 else 1)
@@ -199,6 +201,32 @@ def samples_table(c3o: Sequence[Run], bell: Sequence[Run], chance: random.Random
     table = table_of("One run left out of the samples", "Records")
     for name, runs in records.items():
         table.add_row(name, *figures(list(leave_one_run_out(runs))))
+    return table
+
+
+def speed_table(chance: random.Random) -> Table:
+    """Chains of five-level applications, with more runs behind them than the history keeps."""
+    table = Table("Applications", "Cluster sizes", "Times kept", "Read", "Estimate", title="Processor time")
+    for count, cluster_sizes in [(10, [2]), (1000, [2]), (1000, [2, 4, 8])]:
+        applications = [
+            Application(str(index), "", "", after=(str(index - 1),) if index else (), levels=(1, 2, 3, 4, 5))
+            for index in range(count)
+        ]
+        observations = []
+        for run, application in product(range(40), applications):
+            level, cores, size = chance.randint(1, 5), chance.choice(cluster_sizes), chance.randrange(10**9)
+            seconds = (3 + level) * chance.lognormvariate(0, 0.15)
+            observations.append(
+                Observation(application.id, "", level, str(level), seconds, run, str(run), cores, size)
+            )
+        with tempfile.TemporaryDirectory() as state:
+            add_to_history(Path(state), observations)
+            began = thread_time()
+            history = read_history(Path(state))
+        read = thread_time()
+        estimate(pipeline_of(*applications), history, Circumstances(), slots=4)
+        times = f"{read - began:.3f} s", f"{thread_time() - read:.3f} s"
+        table.add_row(str(count), str(len(cluster_sizes)), str(len(history.observations)), *times)
     return table
 
 
@@ -220,6 +248,7 @@ def main() -> None:
     console = Console(width=130)
     console.print(history_table(c3o, bell))
     console.print(samples_table(c3o, bell, chance))
+    console.print(speed_table(chance))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,11 @@
-"""Night after night of one simulated pipeline, each run planned from the history of those before."""
+"""Night after night of one simulated pipeline, each run planned from the history of those before.
+
+Run as a script, it prints the table in docs/times.md.
+"""
 
 import random
+from itertools import product
+from statistics import fmean
 
 from timing_helpers import application, observed, pipeline_of
 
@@ -76,3 +81,21 @@ class Nights:
         levels = {other.application: other.level for other in spans if other.application in app.upstream}
         run = len(self.history.start_ups)
         return observed(app, span.level, seconds, run, concurrency=together / seconds, upstream_levels=levels)
+
+
+def main():
+    for (name, graph), room in product({"chain": CHAIN, "branches": BRANCHES}.items(), (0.4, 0.75, 1.3)):
+        shares, missed = [], 0
+        for seed in range(12):
+            nights = Nights(graph, seed)
+            deadline = nights.length(1) + room * (nights.length(len(LEVELS)) - nights.length(1))
+            values, met = zip(*(nights.run(deadline) for _ in range(10)), strict=True)
+            informed = nights.informed_value(deadline)
+            shares.append([value / informed for value in values])
+            missed += met.count(False)
+        by_run = " ".join(f"{fmean(run):.2f}" for run in zip(*shares, strict=True))
+        print(f"{name:9} room {room:<5} value by run {by_run}  missed {missed} of {10 * len(shares)}")
+
+
+if __name__ == "__main__":
+    main()
