@@ -1,0 +1,1 @@
+"""Questions put to the nodes of a cluster: what they have installed, and which paths they see."""
