@@ -3,7 +3,6 @@
 import gc
 import importlib
 import os
-import subprocess
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,9 +11,14 @@ from typing import Any
 
 import ray
 
+from paceline.actors.isolated import IsolatedSession, OwnSession
+from paceline.actors.programs import run_program
+from paceline.actors.reservation import reserve
 from paceline.actors.script import run_script, take_over_process
+from paceline.actors.session_spec import shares_spark
 from paceline.actors.spark.gateway import Gateway
-from paceline.actors.spark.workspace import Workspace
+from paceline.actors.spark.host import SessionGone
+from paceline.actors.spark.workspace import Workspace, copy_into
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.graph import Edge, Pipeline
 from paceline.dsl.invocation import Invocation, fill
@@ -26,10 +30,11 @@ _SLOW_IMPORTS = ("pyspark.ml", "pyspark.mllib.classification")
 class Briefing:
     """What an attempt learns only when its turn comes."""
 
-    gateway: Gateway
+    gateway: Gateway | None
     outputs: tuple[str, ...]
     log: str
     scratch: str
+    ship_code: bool
     environ: Mapping[str, str] = field(repr=False)
     executor_environ: Mapping[str, str] = field(repr=False)
 
@@ -51,12 +56,18 @@ class ApplicationActor:
         self._application = pipeline.applications[0]
         self._attempt = attempt
         self._tag = tag
+        self._isolated: IsolatedSession | None = None
+        self._reservation: Any = None
 
     def pid(self) -> int:
         return os.getpid()
 
-    def warm_up(self) -> None:
-        """Imports ahead of the turn what the script will need."""
+    def warm_up(self, own_session: OwnSession | None) -> None:
+        """Ahead of the turn, starts or imports what the application will need."""
+        if own_session:
+            self._isolated = IsolatedSession(own_session)
+        if not shares_spark(self._application):
+            return
         importlib.import_module("paceline.actors.spark.tenant")
         source = Path(self._application.path).read_bytes()
         for module in _SLOW_IMPORTS:
@@ -75,8 +86,8 @@ class ApplicationActor:
         try:
             invocation = fill(self._pipeline, application, level, inputs, briefing.outputs, briefing.environ)
             return self._run(invocation, briefing)
-        except (OSError, PipelineError) as error:
-            return Outcome(f"Could not start the script: {error}")
+        except (OSError, PipelineError, SessionGone) as error:
+            return Outcome(f"It could not be started: {error}")
 
     def resolve(self, controller: Any, _outcome: Outcome) -> Any:
         """Resolves the attempt's futures, one for each output and then `done`, once they are published."""
@@ -84,58 +95,86 @@ class ApplicationActor:
         return (*records, None) if records else None
 
     def _run(self, invocation: Invocation, briefing: Briefing) -> Outcome:
-        from paceline.actors.spark.added_files import AddedFiles
+        application, log = self._application, briefing.log
+        environment = {"PYTHONHASHSEED": "0", **briefing.environ, **invocation.env}
+        take_over_process(log, application.cwd, environment)
+        if before := invocation.before_attempt:
+            name = "The `before-attempt` command"
+            if error := run_program(before, cwd=application.cwd, env=environment, log=log, name=name):
+                return Outcome(error)
+        is_here = True
+        if application.cpus or application.gpus:
+            self._reservation, is_here, devices = reserve(application)
+            environment.update(devices)
+            os.environ.update(devices)
+        start = time.monotonic()
+        modules: list[str] = []
+        if not is_here:
+            error = self._run_elsewhere(invocation, log)
+        elif application.kind == "command":
+            error = run_program(
+                invocation.args, cwd=application.cwd, env=environment, log=log, name="The command"
+            )
+        elif self._isolated:
+            workspace = self._make_workspace(invocation, briefing, environment)
+            error = self._isolated.submit(application, invocation, workspace, environment)
+        else:
+            error, modules = self._run_attached(
+                invocation, briefing, self._make_workspace(invocation, briefing, environment)
+            )
+        return Outcome(error, start, time.monotonic(), tuple(filter(os.path.isfile, modules)))
+
+    def _run_elsewhere(self, invocation: Invocation, log: str) -> str | None:
+        answer: tuple[str | None, bytes] = ray.get(
+            self._reservation.run.remote(invocation.args, self._application.cwd, invocation.env, log)
+        )
+        error, output = answer
+        with open(log, "ab") as file:
+            file.write(output)
+        return error
+
+    def _run_attached(
+        self, invocation: Invocation, briefing: Briefing, workspace: Workspace
+    ) -> tuple[str | None, list[str]]:
         from paceline.actors.spark.tenant import Tenant
 
-        application = self._application
-        environment = {"PYTHONHASHSEED": "0", **briefing.environ, **invocation.env}
-        take_over_process(briefing.log, application.cwd, environment)
-        if invocation.before_attempt:
-            status = subprocess.run(
-                invocation.before_attempt, stdin=subprocess.DEVNULL, check=False
-            ).returncode
-            if status:
-                return Outcome(f"The `before-attempt` command exited with status {status}.")
-        workspace = self._make_workspace(invocation, briefing, environment.get("PYTHONPATH", ""))
-        added_files = AddedFiles(workspace.files)
-        added_files.install()
+        assert briefing.gateway
         tenant = Tenant(
             briefing.gateway,
-            tag=self._tag,
-            name=application.id,
+            name=self._application.id,
             workspace=workspace,
             conf=invocation.conf,
             executor_env=_for_executors({**briefing.executor_environ, **invocation.env}),
         )
         tenant.install()
-        start = time.monotonic()
-        error, modules = run_script(application.path, invocation.args)
-        end = time.monotonic()
+        workspace.adopt()
+        error, modules = run_script(self._application.path, invocation.args)
         tenant.disconnect()
-        used = [*modules, *added_files.local_sources]
-        lasting = tuple(
-            path for path in used if os.path.isfile(path) and not path.startswith(briefing.scratch)
-        )
-        return Outcome(error, start, end, lasting)
+        return error, [*modules, *tenant.added_files.local_sources]
 
-    def _make_workspace(self, invocation: Invocation, briefing: Briefing, python_path: str) -> Workspace:
-        from paceline.actors.spark.added_files import copy_into
-
+    def _make_workspace(
+        self, invocation: Invocation, briefing: Briefing, environment: Mapping[str, str]
+    ) -> Workspace:
         application = self._application
         single_modules = [path for path in application.py_files if path.endswith(".py")]
         import_paths = (
             os.path.dirname(os.path.realpath(application.path)),
             *(path for path in application.py_files if path not in single_modules),
-            *(os.path.abspath(entry) for entry in python_path.split(os.pathsep) if entry),
+            *(
+                os.path.abspath(entry)
+                for entry in environment.get("PYTHONPATH", "").split(os.pathsep)
+                if entry
+            ),
         )
-        workspace = Workspace(application.cwd, briefing.scratch, briefing.log, import_paths)
+        workspace = Workspace(
+            self._tag, application.cwd, briefing.scratch, briefing.log, import_paths, briefing.ship_code
+        )
         workspace.files.mkdir()
         for path in (*single_modules, *(file.path for file in application.files if not file.render)):
             copy_into(workspace.files, Path(path))
         for path, text in invocation.rendered.items():
             (workspace.files / Path(path).name).write_text(text, encoding="utf-8", newline="")
         workspace.lease.touch()
-        workspace.adopt()
         return workspace
 
 

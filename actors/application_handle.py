@@ -12,6 +12,7 @@ from ray.exceptions import RayError
 
 from paceline.actors.application_actor import ApplicationActor, Outcome
 from paceline.actors.futures import Futures
+from paceline.actors.isolated import OwnSession
 from paceline.actors.processes import is_running, kill_tree
 from paceline.dsl.graph import Application, Pipeline
 
@@ -40,6 +41,7 @@ class ApplicationHandle:
         controller: Any,
         futures: Futures,
         placement: object,
+        own_session: OwnSession | None,
     ) -> None:
         self.tag = f"paceline-{uuid.uuid4().hex[:16]}"
         self._application = application
@@ -49,7 +51,7 @@ class ApplicationHandle:
         options = _actor_class().options(num_cpus=0, scheduling_strategy=placement)
         self._actor = options.remote(alone, attempt, self.tag)
         self._pid = asyncio.ensure_future(_pid_from(self._actor.pid.remote()))
-        self._warm = self._actor.warm_up.remote()
+        self._warm = self._actor.warm_up.remote(own_session)
         self._call()
 
     @property

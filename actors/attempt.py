@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from paceline.actors.application_actor import Briefing, Outcome, published_key, turn_key
 from paceline.actors.application_handle import ActorLost, ApplicationHandle
 from paceline.actors.futures import Futures
+from paceline.actors.layout import Layout
 from paceline.actors.recorder import Recorder
 from paceline.actors.request import RunRequest
 from paceline.actors.session import Session
+from paceline.actors.session_spec import shares_spark
 from paceline.actors.sessions import Sessions
 from paceline.actors.spark.host import SessionGone
 from paceline.actors.spark.workspace import lease_in
@@ -27,6 +29,7 @@ class Surroundings:
     """`post` leaves mail with the controller actor, or with None withdraws it."""
 
     request: RunRequest
+    layout: Layout
     recorder: Recorder
     sessions: Sessions
     futures: Futures
@@ -37,7 +40,7 @@ class Attempt:
     """Only the driver publishes, and only once the script and its Spark work are over."""
 
     def __init__(self, around: Surroundings, handle: ApplicationHandle, start: Start, number: int) -> None:
-        """`number` is unique within the run; the controller's own starts again with each pass of a profile."""
+        """`number` is unique in the run; the controller's own starts again with each pass of a profile."""
         self._around = around
         self._ledger = around.request.ledger
         self._clock = around.request.clock
@@ -49,6 +52,7 @@ class Attempt:
         self._began: float | None = None
         self._lost = False
         self.cut_short = False
+        self.shares_spark = shares_spark(self._application)
 
     def stop(self, reason: str, *, lost: bool = False) -> None:
         if not self._stopped.done():
@@ -79,7 +83,7 @@ class Attempt:
 
     async def _try(self, log: str) -> Outcome:
         session = self._around.sessions.current
-        if session is None:
+        if session is None and self.shares_spark:
             self._lost = True
             return Outcome(SESSION_DIED)
         outcome = Outcome(None)
@@ -87,22 +91,30 @@ class Attempt:
             staged = self._ledger.stage(self._application, self._number, self._start.level)
             outcome = await self._run(session, staged, log)
             if outcome.error is None:
-                await self._publish(session, staged, outcome)
+                await self._publish(staged, outcome)
         except (PublishError, OSError) as error:
             return replace(outcome, error=str(error))
         return outcome
 
-    async def _run(self, session: Session, staged: tuple[str, ...], log: str) -> Outcome:
+    async def _run(self, session: Session | None, staged: tuple[str, ...], log: str) -> Outcome:
         request = self._around.request
         scratch = str(self._ledger.scratch(self._application.id, self._number))
         briefing = Briefing(
-            session.info.gateway, staged, log, scratch, request.environ, request.executor_environ
+            session.info.gateway if session else None,
+            staged,
+            log,
+            scratch,
+            self._around.layout.ship_code,
+            request.environ,
+            request.executor_environ,
         )
         self._around.post(turn_key(self._handle.tag), briefing)
         self._began = self._clock.now()
         outcome = await self._outcome()
         if outcome.error is not None:
             await self._handle.kill()
+        if session is None or not self.shares_spark:
+            return outcome
         try:
             await asyncio.to_thread(
                 session.host.evict, self._handle.tag, lambda: lease_in(scratch).unlink(missing_ok=True)
@@ -129,7 +141,7 @@ class Attempt:
             self._lost = True
             return Outcome(str(error))
 
-    async def _publish(self, session: Session, staged: tuple[str, ...], outcome: Outcome) -> None:
+    async def _publish(self, staged: tuple[str, ...], outcome: Outcome) -> None:
         application = self._application
         records: tuple[OutputRecord, ...]
         if self._around.request.profiling:
@@ -139,8 +151,9 @@ class Attempt:
                 application, self._number, self._start.level, staged=staged, modules=outcome.modules
             )
         paths = [output.location for output in application.outputs if output.kind == "path" and output.check]
-        with contextlib.suppress(SessionGone):  # then there is no cache left to be stale
-            await asyncio.to_thread(session.host.refresh, paths)
+        if session := self._around.sessions.current:
+            with contextlib.suppress(SessionGone):  # then there is no cache left to be stale
+                await asyncio.to_thread(session.host.refresh, paths)
         self._around.post(published_key(self._handle.tag), records)
         if not await self._handle.resolved():
             self._around.futures.fulfil(application.id, records)

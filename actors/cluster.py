@@ -37,7 +37,7 @@ def join(address: str) -> Cluster:
     """Becomes a new job with a namespace of its own: RayDP gives its actors fixed names."""
     if address.startswith("ray://"):
         raise PipelineError(
-            f"{address} is a Ray Client address. Run Paceline on a node of the cluster, with `--address auto`."
+            f"{address} is a Ray Client address. Run Paceline on a cluster node, with `--address auto`."
         )
     try:
         ray.init(
@@ -49,8 +49,14 @@ def join(address: str) -> Cluster:
 
 
 def nodes() -> list[Node]:
-    offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-    return [Node(int(offer.get("CPU", 0)), int(offer.get("memory", 0) / MIB)) for offer in offers]
+    here = ray.get_runtime_context().get_node_id()
+    alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    return [_offer(node["Resources"], node["NodeID"] == here) for node in alive]
+
+
+def _offer(resources: dict[str, float], is_here: bool) -> Node:
+    cpus, memory, gpus = (resources.get(name, 0) for name in ("CPU", "memory", "GPU"))
+    return Node(int(cpus), int(memory / MIB), gpus, is_here)
 
 
 def _address() -> str:

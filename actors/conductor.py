@@ -14,6 +14,7 @@ from paceline.actors.application_handle import ApplicationHandle
 from paceline.actors.attempt import SESSION_DIED, Attempt, Surroundings
 from paceline.actors.controller_actor import ControllerLink
 from paceline.actors.futures import Futures
+from paceline.actors.layout import Layout
 from paceline.actors.measuring import Stopwatch
 from paceline.actors.recorder import Recorder
 from paceline.actors.request import RunRequest
@@ -33,12 +34,14 @@ class Conductor:
         request: RunRequest,
         workload: Workload,
         *,
+        layout: Layout,
         recorder: Recorder,
         sessions: Sessions,
         attempts_made: Counter[str],
         measured: Callable[[Observation | StartUp], None],
     ) -> None:
         self._request = request
+        self._layout = layout
         self._recorder = recorder
         self._sessions = sessions
         self._attempts_made = attempts_made
@@ -47,7 +50,7 @@ class Conductor:
         self._here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         self._controller = ControllerLink(workload, self._here)
         self._futures = Futures()
-        self._around = Surroundings(request, recorder, sessions, self._futures, self._post)
+        self._around = Surroundings(request, layout, recorder, sessions, self._futures, self._post)
         self._stopwatch = Stopwatch(request)
         self._inbox: asyncio.Queue[m.Event | None] = asyncio.Queue()
         self._prepared: dict[str, ApplicationHandle] = {}
@@ -111,6 +114,7 @@ class Conductor:
             controller=self._controller.actor,
             futures=self._futures,
             placement=self._here,
+            own_session=self._layout.isolated.get(application_id),
         )
 
     def _start(self, start: m.Start) -> None:
@@ -127,12 +131,11 @@ class Conductor:
 
     async def _perform(self, attempt: Attempt) -> None:
         session = self._sessions.current
+        cores = session.info.cores if session else self._request.circumstances.cores or 1
         event = await attempt.perform()
         del self._running[event.application]
         finished = isinstance(event, m.AttemptSucceeded)
-        seen = self._stopwatch.ended(
-            event.application, cores=session.info.cores if session else 0, finished=finished
-        )
+        seen = self._stopwatch.ended(event.application, cores=cores, finished=finished)
         # Being stopped for the deadline shows that it is slow; a timeout more likely shows that it hung.
         timeout = self._request.pipeline.by_id[event.application].timeout
         if finished or (
@@ -161,8 +164,11 @@ class Conductor:
             self._inbox.put_nowait(None)
 
     async def _supply_sessions(self) -> None:
+        if self._layout.shared is None:
+            await self._session_ready()
+            return
         try:
-            await self._sessions.supply(self._session_ready, self._session_lost)
+            await self._sessions.supply(self._layout.shared, self._session_ready, self._session_lost)
         except SessionGone as error:
             self.abort(m.RunAborted(self._request.clock.now(), "failed", str(error)))
 
@@ -170,11 +176,12 @@ class Conductor:
         if first := next(iter(self._prepared.values()), None):
             await first.warm()
         now = self._request.clock.now()
-        if not self._attempts_made:
+        if self._layout.shared and not self._attempts_made:
             self._measured(StartUp(now, time.time(), warm=self._request.session is not None))
         self._inbox.put_nowait(m.SessionReady(now))
 
     def _session_lost(self) -> None:
         self._inbox.put_nowait(m.SessionLost(self._request.clock.now()))
         for attempt in self._running.values():
-            attempt.stop(SESSION_DIED, lost=True)
+            if attempt.shares_spark:
+                attempt.stop(SESSION_DIED, lost=True)

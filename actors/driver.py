@@ -10,11 +10,13 @@ import threading
 import time
 import traceback
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 from paceline.actors import cluster
 from paceline.actors.conductor import Conductor
+from paceline.actors.layout import Layout, lay_out
 from paceline.actors.processes import Channel, become_sweeper
 from paceline.actors.recorder import Recorder
 from paceline.actors.request import RunRequest, driver_log
@@ -39,7 +41,7 @@ class _Driver:
         self._recorder = Recorder(
             request.pipeline, request.ledger, request.clock, request.secrets, self._send
         )
-        self._sessions = Sessions(request, self._recorder, self._workdir)
+        self._sessions = Sessions(request, self._recorder)
         self._conducting: tuple[asyncio.AbstractEventLoop, Conductor] | None = None
         self._cancellation: RunAborted | None = None
         self._leaving = threading.Lock()
@@ -50,9 +52,9 @@ class _Driver:
         try:
             known = self._request.cluster
             joined = cluster.join(known.address) if known else cluster.start_embedded(self._workdir)
-            self._sessions.place_on(known if known and known.embedded else joined)
+            layout = lay_out(self._request, known if known and known.embedded else joined, self._workdir)
             # Not asyncio.run, which would wait for a thread that is still waiting for Spark to start.
-            verdict = asyncio.new_event_loop().run_until_complete(self._conduct())
+            verdict = asyncio.new_event_loop().run_until_complete(self._conduct(layout))
         except PipelineError as error:
             verdict = error
         except Exception as error:
@@ -62,12 +64,17 @@ class _Driver:
             )
         self._leave(verdict)
 
-    async def _conduct(self) -> Finish:
+    async def _conduct(self, layout: Layout) -> Finish:
+        request = self._request
+        if layout.shared and layout.shared.size.total_cores != request.circumstances.cores:
+            circumstances = replace(request.circumstances, cores=layout.shared.size.total_cores)
+            request = replace(request, circumstances=circumstances, workloads=request.replan(circumstances))
         attempts_made: Counter[str] = Counter()
-        for workload in self._request.workloads:
+        for workload in request.workloads:
             conductor = Conductor(
-                self._request,
+                request,
                 workload,
+                layout=layout,
                 recorder=self._recorder,
                 sessions=self._sessions,
                 attempts_made=attempts_made,

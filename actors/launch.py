@@ -41,6 +41,7 @@ def embedded_environment(workdir: str) -> dict[str, str]:
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_TMPDIR": workdir,
+        "RAY_worker_niceness": "0",
         "SPARK_LOCAL_IP": "127.0.0.1",
     }
 
@@ -59,9 +60,10 @@ def noting_signals() -> Iterator[list[str]]:
     """Ctrl-C and its kin become entries in a list, so that they never cut a clean-up in half."""
     noted: list[str] = []
     on_main_thread = threading.current_thread() is threading.main_thread()
-    ours = [
-        each for each in _SIGNALS if on_main_thread and signal.getsignal(each) not in (signal.SIG_IGN, None)
-    ]
+    # A shell ignores SIGINT for all that it starts in the background, but under nohup SIGHUP is meant.
+    nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    wanted = [each for each in _SIGNALS if not (nohup and each == signal.SIGHUP)]
+    ours = [each for each in wanted if on_main_thread and signal.getsignal(each) is not None]
     before = {
         each: signal.signal(each, lambda number, _: noted.append(signal.Signals(number).name))
         for each in ours

@@ -1,15 +1,15 @@
 """What the `paceline` process hands to the run's driver."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from paceline.actors.session_spec import Cluster, SessionInfo
+from paceline.actors.session_spec import Cluster, SessionInfo, shares_spark
 from paceline.controller.messages import RunBegan
 from paceline.controller.timing import Circumstances
 from paceline.controller.workload import Workload
-from paceline.dsl.graph import Pipeline, SparkSettings
+from paceline.dsl.graph import Application, Pipeline, SparkSettings
 from paceline.store.ledger import Ledger
 
 
@@ -27,6 +27,7 @@ class Clock:
 class RunRequest:
     """A run has one workload. A profile has one for each pass over the graph, and publishes nothing.
 
+    `replan` gives the workloads again when the session turns out to have another size than was assumed.
     With no `cluster`, Ray is embedded. `session` is a warm one to borrow. `executor_environ` is the part of
     the caller's environment that its executors lack.
     """
@@ -35,7 +36,9 @@ class RunRequest:
     ledger: Ledger
     clock: Clock
     began: RunBegan
+    selected: frozenset[str]
     workloads: tuple[Workload, ...]
+    replan: Callable[[Circumstances], tuple[Workload, ...]]
     circumstances: Circumstances
     spark: SparkSettings = field(repr=False)
     environ: Mapping[str, str] = field(repr=False)
@@ -44,6 +47,14 @@ class RunRequest:
     cluster: Cluster | None = None
     session: SessionInfo | None = None
     executor_environ: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def applications(self) -> list[Application]:
+        return [each for each in self.pipeline.applications if each.id in self.selected]
+
+    @property
+    def shares_spark(self) -> bool:
+        return any(map(shares_spark, self.applications))
 
 
 def driver_log(ledger: Ledger) -> Path:

@@ -2,11 +2,15 @@
 
 import contextlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from paceline.actors.processes import is_running, kill_tree, spawn, wait_until
 from paceline.actors.session_spec import SessionInfo, SessionOrder
 from paceline.actors.spark.host import Host, SessionGone
+
+Answer = TypeVar("Answer")
 
 _START_LIMIT = 300.0
 _DOWNLOAD_LIMIT = 900.0
@@ -18,13 +22,6 @@ class Session:
         self.info = info
         self.host = Host(info.gateway)
 
-    def answers(self) -> bool:
-        try:
-            self.host.executors()
-        except SessionGone:
-            return False
-        return is_running(self.info.pid)
-
     def kill(self) -> None:
         kill_tree(self.info.pid)
 
@@ -32,22 +29,30 @@ class Session:
 class SessionProcess:
     """Made before Ray is up, so that its imports overlap Ray's start."""
 
-    def __init__(self, folder: str, log: Path) -> None:
+    def __init__(self, folder: str, log: Path, environ: Mapping[str, str] = os.environ) -> None:
         self._log = log
-        self._process, self._channel = spawn(
-            "paceline.actors.session_job", log=log, cwd=folder, env=os.environ
-        )
+        self._limit = _START_LIMIT
+        self._process, self._channel = spawn("paceline.actors.session_job", log=log, cwd=folder, env=environ)
 
     def start(self, order: SessionOrder) -> Session:
-        """Blocks until executors have registered. Raises `SessionGone` with the cause."""
-        limit = _DOWNLOAD_LIMIT if order.settings.packages else _START_LIMIT
-        try:
+        """Blocks until executors have registered."""
+        self.order(order)
+        return Session(self.answer(SessionInfo))
+
+    def order(self, order: SessionOrder) -> None:
+        self._limit = _DOWNLOAD_LIMIT if order.settings.packages else _START_LIMIT
+        with contextlib.suppress(OSError):  # `answer` tells of its death
             self._channel.send(order)
-            answer = self._channel.recv() if self._channel.poll(limit) else f"it took over {limit:.0f} s"
+
+    def answer(self, kind: type[Answer]) -> Answer:
+        """Raises `SessionGone` with the cause."""
+        try:
+            came = self._channel.poll(self._limit)
+            answer = self._channel.recv() if came else f"it took over {self._limit:.0f} s"
         except (EOFError, OSError):
             answer = "its process died"
-        if isinstance(answer, SessionInfo):
-            return Session(answer)
+        if isinstance(answer, kind):
+            return answer
         kill_tree(self._process.pid)
         raise SessionGone(f"Spark did not start: {answer}{self._java_complaint()}. Its log is {self._log}")
 

@@ -12,12 +12,14 @@ from typing import Any
 import psutil
 import pyspark
 import raydp
+from raydp.spark import SparkCluster
 
 from paceline.actors import cluster
 from paceline.actors.processes import Channel, become_sweeper, is_running, kill_tree
-from paceline.actors.session_spec import SessionInfo, SessionOrder
+from paceline.actors.session_spec import MasterInfo, SessionInfo, SessionOrder
 from paceline.actors.sizing import SessionSize, machine_cores
 from paceline.actors.spark import host
+from paceline.actors.spark.properties import write_properties
 from paceline.dsl.graph import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
 
@@ -33,10 +35,9 @@ def main(channel: "Channel[Any, Any]") -> None:
     order: SessionOrder | None = None
     try:
         order = channel.recv()
-        spark, info = _start(order)
-        channel.send(info)
-        _watch(channel, host.Host(info.gateway))
-        spark.stop()
+        cluster.join(order.cluster.address)
+        os.environ["SPARK_HOME"] = str(Path(pyspark.__file__).parent)
+        (_hold_master if order.isolated else _hold_session)(channel, order)
     except (EOFError, BrokenPipeError):
         pass
     except Exception as error:
@@ -51,11 +52,28 @@ def main(channel: "Channel[Any, Any]") -> None:
         os._exit(0)
 
 
+def _hold_master(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
+    conf, size = _spark_conf(order), order.size
+    # It adds the class path and the agent to `conf`.
+    master = SparkCluster("paceline", size.executors, size.cores, f"{size.memory}m", False, conf)
+    channel.send(MasterInfo(master.get_cluster_url(), conf))
+    channel.poll(None)
+
+
+def _hold_session(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
+    spark, info = _start(order)
+    channel.send(info)
+    _watch(channel, host.Host(info.gateway))
+    spark.stop()
+
+
 def _start(order: SessionOrder) -> tuple[Any, SessionInfo]:
-    cluster.join(order.cluster.address)
-    conf = _spark_conf(order)
+    conf = {
+        "spark.scheduler.mode": "FAIR",
+        **_spark_conf(order),
+        "spark.python.daemon.module": "paceline.actors.spark.daemon",
+    }
     os.environ.update(
-        SPARK_HOME=str(Path(pyspark.__file__).parent),
         PYSPARK_PYTHON=sys.executable,
         PYSPARK_PIN_THREAD="true",
         PYSPARK_SUBMIT_ARGS=shlex.join(["--properties-file", _hide_secrets(conf, order), "pyspark-shell"]),
@@ -76,7 +94,6 @@ def _start(order: SessionOrder) -> tuple[Any, SessionInfo]:
 def _spark_conf(order: SessionOrder) -> dict[str, str]:
     settings = order.settings
     conf = {
-        "spark.scheduler.mode": "FAIR",
         "spark.ui.showConsoleProgress": "false",
         # A task that ignores its cancellation costs its executor, which RayDP replaces.
         "spark.task.reaper.enabled": "true",
@@ -86,8 +103,10 @@ def _spark_conf(order: SessionOrder) -> dict[str, str]:
         **({"spark.local.dir": str(order.workdir)} if order.cluster.embedded else {}),
         **_logging(settings),
         **settings.conf,
-        "spark.python.daemon.module": "paceline.actors.spark.daemon",
     }
+    if order.isolated or order.cluster.embedded:
+        # Executors that held the CPUs would leave none for an isolated session or a command, for ever.
+        conf["spark.ray.raydp_spark_executor.actor.resource.cpu"] = "0"
     if settings.driver_memory:
         conf["spark.driver.memory"] = f"{settings.driver_memory}m"
     if settings.packages:
@@ -123,15 +142,7 @@ def _hide_secrets(conf: dict[str, str], order: SessionOrder) -> str:
         for key, value in order.settings.conf.items()
         if looks_secret(key) or redact(value, order.secrets) != value
     }
-    file = order.workdir / f"spark-{os.getpid()}.properties"
-    file.touch(0o600)
-    file.write_text("".join(f"{_escape(key)}={_escape(value)}\n" for key, value in hidden.items()))
-    return str(file)
-
-
-def _escape(text: str) -> str:
-    units = text.encode("utf-16-be").hex()
-    return "".join(f"\\u{units[at : at + 4]}" for at in range(0, len(units), 4))
+    return write_properties(order.workdir / f"spark-{os.getpid()}.properties", hidden)
 
 
 def _wait_for_executors(session: host.Host, size: SessionSize) -> int:

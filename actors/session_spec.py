@@ -1,14 +1,14 @@
 """What a Spark session is asked to be, and how to reach one that runs. Imports no Ray."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from paceline.actors.sizing import SessionSize
 from paceline.actors.spark.gateway import Gateway
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.graph import Pipeline, SparkSettings
+from paceline.dsl.graph import Application, Pipeline, SparkSettings
 
 _PROPERTY = re.compile(r"\s*(spark\.[^\s=:]+)\s*[=:]?\s*(.*?)\s*")
 _SIZE_KEYS = {
@@ -36,6 +36,15 @@ class SessionOrder:
     size: SessionSize
     workdir: Path
     secrets: frozenset[str] = field(repr=False)
+    isolated: bool = False
+
+
+@dataclass(frozen=True)
+class MasterInfo:
+    """All that an isolated application's spark-submit needs."""
+
+    url: str
+    conf: Mapping[str, str] = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -53,17 +62,36 @@ class SessionInfo:
         return self.executors * self.size.cores
 
 
-def session_settings(pipeline: Pipeline) -> SparkSettings:
+def shares_spark(application: Application) -> bool:
+    return application.kind != "command" and not application.isolated
+
+
+def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = None) -> SparkSettings:
     """The `spark` block with all that it implies spelled out. Equal settings can share a session."""
     spark = pipeline.settings.spark
     conf = {**_spark_defaults(spark.conf_dir), **spark.conf}
     conf.pop("spark.master", None)
     conf.setdefault("spark.sql.warehouse.dir", str(Path(pipeline.folder, "spark-warehouse")))
-    if _needs_lasting_catalog(pipeline, conf):
+    users = [each for each in pipeline.applications if shares_spark(each)] if users is None else users
+    if _needs_lasting_catalog(pipeline, users, conf):
         conf.setdefault("spark.sql.catalogImplementation", "hive")
     sizes = {name: _amount(conf.pop(key), name) for key, name in _SIZE_KEYS.items() if key in conf}
     unset = {name: amount for name, amount in sizes.items() if getattr(spark, name) is None}
     return replace(spark, conf=conf, **unset)  # type: ignore[arg-type]
+
+
+def own_settings(pipeline: Pipeline, application: Application) -> SparkSettings:
+    """An isolated application's `spark` block, over the pipeline's `conf`, `packages` and `conf-dir`."""
+    shared, own = pipeline.settings.spark, application.spark or SparkSettings()
+    merged = replace(
+        own,
+        packages=tuple(dict.fromkeys((*shared.packages, *own.packages))),
+        conf={**{key: value for key, value in shared.conf.items() if key not in _SIZE_KEYS}, **own.conf},
+        conf_dir=own.conf_dir or shared.conf_dir,
+    )
+    return session_settings(
+        replace(pipeline, settings=replace(pipeline.settings, spark=merged)), [application]
+    )
 
 
 def _spark_defaults(conf_dir: str | None) -> dict[str, str]:
@@ -83,12 +111,12 @@ def _amount(text: str, name: str) -> int:
     return int(int(match[1]) * _MIB_PER_UNIT[match[2]])
 
 
-def _needs_lasting_catalog(pipeline: Pipeline, conf: Mapping[str, str]) -> bool:
+def _needs_lasting_catalog(pipeline: Pipeline, users: Sequence[Application], conf: Mapping[str, str]) -> bool:
     """Spark's default catalog forgets its tables, yet keeps their files and refuses to write there again."""
     catalogs = {key.split(".")[3] for key in conf if key.startswith("spark.sql.catalog.")}
     tables = [
         port.location
-        for application in pipeline.applications
+        for application in users
         for port in (*map(pipeline.source_of, application.inputs), *application.outputs)
         if port.kind == "table"
     ]
@@ -96,5 +124,5 @@ def _needs_lasting_catalog(pipeline: Pipeline, conf: Mapping[str, str]) -> bool:
         name.partition(".")[0] not in catalogs for name in tables
     ):
         return True
-    scripts = {application.path for application in pipeline.applications}
+    scripts = {application.path for application in users if application.kind == "python"}
     return any(b".enableHiveSupport(" in Path(script).read_bytes() for script in scripts)

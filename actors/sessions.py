@@ -4,13 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from paceline.actors import cluster
 from paceline.actors.processes import is_running
 from paceline.actors.recorder import Recorder
 from paceline.actors.request import RunRequest, session_log
 from paceline.actors.session import Session, SessionProcess
-from paceline.actors.session_spec import Cluster, SessionOrder
-from paceline.actors.sizing import size_session
+from paceline.actors.session_spec import SessionOrder
 from paceline.actors.spark.host import SessionGone
 from paceline.store.records import SessionStarted
 
@@ -19,28 +17,22 @@ _WATCH_INTERVAL = 0.1
 
 
 class Sessions:
-    def __init__(self, request: RunRequest, recorder: Recorder, workdir: Path) -> None:
+    def __init__(self, request: RunRequest, recorder: Recorder) -> None:
         self._request = request
         self._recorder = recorder
-        self._workdir = workdir
-        self._process = None if request.session else self._new_process()
+        self._process = self._new_process() if request.shares_spark and not request.session else None
         self._replacements = 0
-        self._order: SessionOrder
         self._on_lost: Callable[[], None]
         self.current: Session | None = None
-        self.ever_started = False
+        self.ever_started = not request.shares_spark
 
-    def place_on(self, ray_cluster: Cluster) -> None:
-        """Raises PipelineError if the session can never fit."""
-        request = self._request
-        size = size_session(request.spark, cluster.nodes(), embedded=ray_cluster.embedded)
-        self._order = SessionOrder(ray_cluster, request.spark, size, self._workdir, request.secrets)
-
-    async def supply(self, on_ready: Callable[[], Awaitable[None]], on_lost: Callable[[], None]) -> None:
+    async def supply(
+        self, order: SessionOrder, on_ready: Callable[[], Awaitable[None]], on_lost: Callable[[], None]
+    ) -> None:
         """Runs until cancelled. Raises `SessionGone` when there is no session to be had."""
         self._on_lost = on_lost
         while True:
-            session = self.current = self.current or await self._start()
+            session = self.current = self.current or await self._start(order)
             await on_ready()
             while self.current is session and is_running(session.info.pid):
                 await asyncio.sleep(_WATCH_INTERVAL)
@@ -66,9 +58,9 @@ class Sessions:
             shared_cluster = self._request.cluster is not None
             self._process.stop(orderly=self.current is not None and (logs_events or shared_cluster))
 
-    async def _start(self) -> Session:
+    async def _start(self, order: SessionOrder) -> Session:
         if self._process:
-            session = await asyncio.to_thread(self._process.start, self._order)
+            session = await asyncio.to_thread(self._process.start, order)
         else:
             assert self._request.session
             session = Session(self._request.session)

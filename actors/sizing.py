@@ -1,7 +1,7 @@
 """How large a session is. Imports no Ray, so that `plan` can ask too."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import psutil
 
@@ -21,6 +21,8 @@ class Node:
 
     cpus: int
     memory: int
+    gpus: float = 0.0
+    is_here: bool = True
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,22 @@ def size_session(spark: SparkSettings, nodes: Sequence[Node], *, embedded: bool)
             "Lower `executors`, `cores` or `memory` in the `spark` block."
         )
     return SessionSize(executors, cores, memory)
+
+
+def left_beside(size: SessionSize, nodes: Sequence[Node], *, holds_cpus: bool) -> list[Node]:
+    """What the nodes have left once the executors are spread over them."""
+    left = list(nodes)
+    for _ in range(size.executors):
+        fitting = [
+            at for at, node in enumerate(left) if node.cpus >= size.cores and node.memory >= size.memory
+        ]
+        at = max(fitting, key=lambda at: left[at].cpus / nodes[at].cpus)
+        left[at] = replace(left[at], cpus=left[at].cpus - size.cores, memory=left[at].memory - size.memory)
+    return (
+        left
+        if holds_cpus
+        else [replace(each, cpus=node.cpus) for each, node in zip(left, nodes, strict=True)]
+    )
 
 
 def _shape(spark: SparkSettings, offered_cpus: Sequence[int]) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-PACELINE = [sys.executable, "-m", "paceline"]
+PACELINE = [sys.executable, "-P", "-m", "paceline"]
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 # Put before a test's script. Scripts that run side by side meet through files in the project's folder.

@@ -199,8 +199,19 @@ public class Tenants {
         uncacheFrames(tag);
         unpersistRdds(tag);
         for (Object id : tenant.objects) bindings.remove(id);
+        withdrawFiles(tag);
         forget(tag);
         return true;
+    }
+
+    // Otherwise every executor that ever starts would fetch them.
+    private void withdrawFiles(String tag) {
+        for (Object each : JavaConverters.asJavaIterable(context.addedFiles().values())) {
+            Map files = JavaConverters.mutableMapAsJavaMap((scala.collection.mutable.Map) each);
+            for (Object uri : new ArrayList(files.keySet())) {
+                if (((String) uri).contains(tag)) files.remove(uri);
+            }
+        }
     }
 
     private synchronized Tenant markEvicted(String tag) {

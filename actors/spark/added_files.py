@@ -2,19 +2,22 @@
 
 import importlib
 import os
-import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from pyspark import SparkContext
 
+from paceline.actors.spark.workspace import copy_into
+
 
 class AddedFiles:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, on_change: Callable[[Any], None]) -> None:
         self._folder = folder
+        self._on_change = on_change
         self._archives: list[str] = []
         self.local_sources: list[str] = []
 
@@ -28,6 +31,7 @@ class AddedFiles:
 
     def _add_file(self, sc: Any, path: str, recursive: bool) -> None:
         self._fetch(sc, path, self._folder, recursive)
+        self._on_change(sc)
 
     def _add_py_file(self, sc: Any, path: str) -> None:
         copy = self._fetch(sc, path, self._folder, recursive=False)
@@ -35,6 +39,7 @@ class AddedFiles:
             sc._python_includes.append(str(copy))
             sys.path.insert(1, str(copy))
         importlib.invalidate_caches()
+        self._on_change(sc)
 
     def _add_archive(self, sc: Any, path: str) -> None:
         source, _, alias = path.partition("#")
@@ -44,6 +49,7 @@ class AddedFiles:
             unpacked = self._folder / (alias or archive.name)
             sc._jvm.org.apache.spark.util.Utils.unpack(file(str(archive)), file(str(unpacked)))
         self._archives.append(path)
+        self._on_change(sc)
 
     def _fetch(self, sc: Any, source: str, folder: Path, recursive: bool) -> Path:
         uri = urlsplit(source)
@@ -62,13 +68,3 @@ class AddedFiles:
             raise IsADirectoryError(f"Added file {local} is a directory and recursive is not turned on.")
         self.local_sources.append(str(local))
         return copy_into(folder, local)
-
-
-def copy_into(folder: Path, source: Path) -> Path:
-    copy = folder / source.name
-    if source.is_dir():
-        shutil.copytree(source, copy, dirs_exist_ok=True)
-    elif not (copy.exists() and copy.samefile(source)):
-        copy.unlink(missing_ok=True)
-        shutil.copy(source, copy)
-    return copy

@@ -6,9 +6,11 @@ Spark starts a daemon for each distinct environment and never stops one; it does
 import os
 import signal
 import sys
-from socket import socket
+from collections.abc import Callable
 from types import FrameType
+from typing import Any
 
+from paceline.actors.spark.shipping import receive
 from paceline.actors.spark.workspace import Workspace
 
 _TICK = 0.25
@@ -28,6 +30,43 @@ class _Watch:
             os.killpg(os.getpid(), signal.SIGKILL)
 
 
+class _Worker:
+    """Before each task, PySpark puts its shared folder on a worker's path, and then each added archive."""
+
+    def __init__(self, workspace: Workspace, add_path: Callable[[str], None]) -> None:
+        self._workspace = workspace
+        self._add_path = add_path
+        self._here: Workspace | None = None
+
+    def add_path(self, path: str) -> None:
+        from pyspark.files import SparkFiles
+
+        workspace = self._workspace
+        if self._here and path != SparkFiles._root_directory:
+            self._add_path(path.replace(workspace.scratch, self._here.scratch, 1))
+            return
+        here = receive(workspace, path) if workspace.shipped else workspace
+        if self._here is None:
+            self._here = here
+            _move_in(here)
+
+
+def _move_in(workspace: Workspace) -> None:
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    workspace.adopt()
+    if os.path.isdir(workspace.cwd):
+        os.chdir(workspace.cwd)
+        sys.path.append(workspace.cwd)
+    else:
+        os.chdir(workspace.files)
+    if os.path.exists(workspace.log):
+        log = os.open(workspace.log, os.O_WRONLY | os.O_APPEND)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.close(log)
+        sys.stdout = sys.stderr  # which, unlike the daemon's standard output, is not held back in a buffer
+
+
 def _has_children() -> bool:
     try:
         os.waitpid(-1, os.WNOHANG)
@@ -39,36 +78,15 @@ def _has_children() -> bool:
 def main() -> None:
     # The zipped copy has no bytecode, and the installed one is the same version.
     sys.path[:] = [entry for entry in sys.path if not entry.endswith(("pyspark.zip", "-src.zip"))]
-    from pyspark import daemon
+    from pyspark import daemon, worker
 
     workspace = Workspace.from_environment()
-    serve = daemon.worker
-
-    def worker(connection: socket, authenticated: bool) -> int:
-        if not authenticated:
-            _move_in(workspace)
-        return serve(connection, authenticated)  # type: ignore[no-untyped-call,no-any-return]
-
-    daemon.worker = worker
+    hooks: Any = worker
+    hooks.add_path = _Worker(workspace, hooks.add_path).add_path
     os.setpgid(0, 0)
     signal.signal(signal.SIGALRM, _Watch(workspace))
     signal.setitimer(signal.ITIMER_REAL, _TICK, _TICK)
     daemon.manager()  # type: ignore[no-untyped-call]
-
-
-def _move_in(workspace: Workspace) -> None:
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    workspace.adopt()
-    if os.path.isdir(workspace.cwd):
-        os.chdir(workspace.cwd)
-        sys.path.append(workspace.cwd)
-    if os.path.exists(workspace.log):
-        log = os.open(workspace.log, os.O_WRONLY | os.O_APPEND)
-        os.dup2(log, 1)
-        os.dup2(log, 2)
-        os.close(log)
-        # The daemon's own stdout must stay referenced: collecting it would close descriptor 1.
-        sys.stdout = sys.stderr
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ class ScriptSettings:
         refused = sorted(key for key in wanted if scope_of(key) == "storage")
         if refused:
             raise SettingCannotTakeEffect(
-                f"The script sets {', '.join(refused)}, which cannot take effect in the shared Spark session. "
+                f"The script sets {', '.join(refused)}, which cannot take effect in the shared session. "
                 'Give the same value in the pipeline file, under "spark": {"conf": ...}.'
             )
         if wanted.pop("spark.master", None):

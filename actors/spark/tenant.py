@@ -5,19 +5,23 @@ Nothing connects until the script asks for a context. The other half is Tenants.
 
 import os
 import sys
+import threading
 import weakref
 from collections.abc import Mapping
 from typing import Any
 from unittest import mock
 
 import pyspark.context
+from py4j.protocol import Py4JNetworkError
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import Catalog, SparkSession, SQLContext
 
+from paceline.actors.spark.added_files import AddedFiles
 from paceline.actors.spark.gateway import Gateway
 from paceline.actors.spark.host import tenants_of
 from paceline.actors.spark.script_settings import ScriptSettings
+from paceline.actors.spark.shipping import Shipper
 from paceline.actors.spark.workspace import VARIABLE, Workspace
 
 _init_context: Any = SparkContext._do_init
@@ -31,24 +35,28 @@ class Tenant:
         self,
         gateway: Gateway,
         *,
-        tag: str,
         name: str,
         workspace: Workspace,
         conf: Mapping[str, str],
         executor_env: Mapping[str, str],
     ) -> None:
         self._address = gateway
-        self._tag = tag
+        self._tag = workspace.tag
         self._name = name
         self._workspace = workspace
         self._conf = {key: value for key, value in conf.items() if key != "spark.master"}
         self._executor_env = executor_env
         self._connections: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._connecting = threading.RLock()
+        self._disconnected = False
         self._context_conf: dict[str, str] = {}
+        self._shipper = Shipper(workspace)
+        self.added_files = AddedFiles(workspace.files, self._shipper.send_news)
         self._tenants: Any = None
         self._settings: ScriptSettings
 
     def install(self) -> None:
+        self.added_files.install()
         module: Any = pyspark.context
         module.launch_gateway = lambda _conf=None: self._connect()
         context: Any = SparkContext
@@ -66,8 +74,10 @@ class Tenant:
 
     def disconnect(self) -> None:
         """Lets the JVM threads that served this process end."""
-        for connection in list(self._connections):
-            connection.close()
+        with self._connecting:
+            self._disconnected = True
+            for connection in list(self._connections):
+                connection.close()
 
     def _connect(self) -> Any:
         variables = {
@@ -87,7 +97,13 @@ class Tenant:
             self._tenants.enter(self._tag)
             return connection
 
-        client._create_new_connection = lambda: enter(create_connection())
+        def connect_thread() -> Any:
+            with self._connecting:
+                if self._disconnected:  # py4j's finalizer thread would otherwise come back, and stay
+                    raise Py4JNetworkError("The application has ended.")
+                return enter(create_connection())
+
+        client._create_new_connection = connect_thread
         enter(client.get_thread_connection())
         shared = SparkConf(_jconf=self._tenants.context().getConf())
         self._settings = ScriptSettings(dict(shared.getAll()), self._workspace.cwd)
@@ -126,6 +142,7 @@ class Tenant:
         }
         sc.pythonExec = sys.executable
         sc._python_includes = [str(self._workspace.files / name) for name in sc._python_includes]
+        self._shipper.send_news(sc)
         # Spark's scheduler waits on this process after every task that carries the accumulator.
         sc._unused_accumulator, sc._javaAccumulator = sc._javaAccumulator, None
 

@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 VARIABLE = "PACELINE_WORKSPACE"
 _OURS = frozenset({"paceline", "pyspark", "py4j", "ray", "__main__"})
@@ -12,12 +14,17 @@ _OURS = frozenset({"paceline", "pyspark", "py4j", "ray", "__main__"})
 
 @dataclass(frozen=True)
 class Workspace:
-    """Differs for every attempt, so Spark gives each its own Python workers."""
+    """Differs for every attempt, so Spark gives each its own Python workers.
 
+    It is `shipped` when some host of the cluster cannot see these folders.
+    """
+
+    tag: str
     cwd: str
     scratch: str
     log: str
     import_paths: tuple[str, ...]
+    shipped: bool
 
     @property
     def files(self) -> Path:
@@ -42,7 +49,18 @@ class Workspace:
 
         first, *others = self.import_paths
         sys.path[:0] = [first, str(self.files), *others]
-        SparkFiles.getRootDirectory = classmethod(lambda _: str(self.files))  # type: ignore[assignment]
+        spark_files: Any = SparkFiles
+        shared_root = spark_files.getRootDirectory
+
+        def locate(name: str) -> str:
+            """Files that the session itself was started with lie in the shared folder."""
+            own = self.files / name
+            connected = spark_files._is_running_on_worker or spark_files._sc
+            shared = Path(shared_root(), name) if connected and not own.exists() else own
+            return str(shared if shared.exists() else own)
+
+        spark_files.getRootDirectory = staticmethod(lambda: str(self.files))
+        spark_files.get = staticmethod(locate)
         self._forget_shadowed_modules()
 
     def _forget_shadowed_modules(self) -> None:
@@ -60,3 +78,13 @@ class Workspace:
 def lease_in(scratch: str) -> Path:
     """A file that exists for as long as the attempt may run tasks."""
     return Path(scratch, "lease")
+
+
+def copy_into(folder: Path, source: Path) -> Path:
+    copy = folder / source.name
+    if source.is_dir():
+        shutil.copytree(source, copy, dirs_exist_ok=True)
+    elif not (copy.exists() and copy.samefile(source)):
+        copy.unlink(missing_ok=True)
+        shutil.copy(source, copy)
+    return copy

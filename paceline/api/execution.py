@@ -1,57 +1,33 @@
 """Carries out a run, a resume or a profile: from claiming the outputs to closing the journal."""
 
 import contextlib
+import functools
 import os
-import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
 
 from paceline.actors import launch, warm
 from paceline.actors.java import java_environment
 from paceline.actors.recorder import Recorder
-from paceline.actors.request import Clock, RunRequest, driver_log
+from paceline.actors.request import RunRequest, driver_log
 from paceline.actors.session_spec import Cluster, session_settings
 from paceline.actors.sizing import expected_cores
 from paceline.api.hooks import Hook
-from paceline.api.planning import workload_for
+from paceline.api.job import Job, opening_of, workloads_of
 from paceline.api.result import Result
 from paceline.api.runs import result_of
 from paceline.controller.core import Controller
 from paceline.controller.messages import Finish, RunBegan, Settle, Warn
-from paceline.controller.timing import Circumstances, Observation, StartUp
-from paceline.controller.workload import SECONDS_PER_HOUR, Workload
+from paceline.controller.timing import Observation, StartUp
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.graph import Pipeline
 from paceline.dsl.secrets import redact, require_environment, secret_values
 from paceline.store.circumstances import circumstances_of
 from paceline.store.history import add_to_history
-from paceline.store.ledger import Ledger, new_run_id
-from paceline.store.records import Record, RunEnded, RunOpened
+from paceline.store.ledger import Ledger
+from paceline.store.records import Record, RunEnded
 from paceline.store.reuse import assess
 
-# Kept back from the deadline for stopping Ray and Spark.
-SHUTDOWN_SECONDS = 1.0
-
 Listener = Callable[[Record], None]
-
-
-@dataclass(frozen=True)
-class Job:
-    """`deadline` is seconds on `clock`. A profile gives the level of each of its passes."""
-
-    pipeline: Pipeline
-    state: Path
-    clock: Clock
-    deadline: float | None
-    selected: frozenset[str]
-    address: str | None = None
-    force: bool = False
-    overwrite: bool = False
-    options: Mapping[str, Any] = field(default_factory=dict)
-    resumes: str | None = None
-    profile_levels: tuple[int, ...] = ()
 
 
 def execute(job: Job, listener: Listener | None = None) -> Result:
@@ -71,7 +47,7 @@ class _Execution:
         self._address = launch.ray_address(job.address)
         self._records: list[Record] = []
         self._measured: list[Observation | StartUp] = []
-        opened = _opening(job)
+        opened = opening_of(job)
         self._hook = Hook(job.pipeline, opened.run)
         self._ledger = Ledger.open(
             job.pipeline, job.state, opened, environ=self._environ, overwrite=job.overwrite
@@ -104,7 +80,8 @@ class _Execution:
         job = self._job
         cores = kept.info.cores if kept else expected_cores(self._spark)
         circumstances = circumstances_of(job.pipeline, cores=cores, warm=kept is not None)
-        workloads = self._profile_passes(circumstances) or (self._workload(circumstances),)
+        replan = functools.partial(workloads_of, job, {} if job.profile_levels else self._stored_levels())
+        workloads = replan(circumstances)
         began = RunBegan(job.clock.now())
         first_answer = Controller(workloads[0]).handle(began)
         if isinstance(finish := first_answer[-1] if first_answer else None, Finish):
@@ -117,7 +94,9 @@ class _Execution:
             self._ledger,
             job.clock,
             began,
+            job.selected,
             workloads,
+            replan,
             circumstances,
             self._spark,
             self._environ,
@@ -127,7 +106,7 @@ class _Execution:
         )
         return self._drive(_borrowing(request, kept) if kept else request)
 
-    def _workload(self, circumstances: Circumstances) -> Workload:
+    def _stored_levels(self) -> dict[str, int]:
         job = self._job
         verdicts = assess(
             job.pipeline,
@@ -137,38 +116,12 @@ class _Execution:
             resuming=job.resumes,
             selected=job.selected,
         )
-        workload = workload_for(
-            job.pipeline,
-            state=job.state,
-            circumstances=circumstances,
-            deadline=job.deadline,
-            stored={name: verdict.level for name, verdict in verdicts.items() if verdict.level},
-            selected=job.selected,
-            upgrade=job.resumes is None,
-            real=True,
-        )
-        if workload.deadline is None:
-            return workload
-        return replace(workload, deadline=workload.deadline - SHUTDOWN_SECONDS)
-
-    def _profile_passes(self, circumstances: Circumstances) -> tuple[Workload, ...]:
-        job = self._job
-        alone = replace(job.pipeline.settings, slots=1, budget=None)
-        return tuple(
-            workload_for(
-                replace(job.pipeline, settings=replace(alone, policy=f"fixed:{level}")),
-                state=job.state,
-                circumstances=circumstances,
-                deadline=None,
-                stored={},
-                selected=job.selected,
-                real=True,
-            )
-            for level in job.profile_levels
-        )
+        return {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
 
     def _drive(self, request: RunRequest) -> Finish:
-        verdict = launch.drive(request, java_environment(self._environ), self._signals, self._receive)
+        uses_spark = any(each.kind != "command" for each in request.applications)
+        java = java_environment(self._environ) if uses_spark else {}
+        verdict = launch.drive(request, java, self._signals, self._receive)
         if isinstance(verdict, PipelineError):
             raise verdict
         if verdict:
@@ -200,37 +153,6 @@ class _Execution:
                 add_to_history(self._job.state, observations, start_up)
         except (OSError, PipelineError) as error:
             self._recorder.notice("history", f"This run's times could not be stored: {error}")
-
-
-def _opening(job: Job) -> RunOpened:
-    pipeline = job.pipeline
-    started_at = time.time() - job.clock.now()
-    settings = pipeline.settings
-    limits = [] if job.deadline is None else [job.deadline]
-    if settings.budget is not None and settings.price_per_hour and not job.profile_levels:
-        limits.append(settings.budget * SECONDS_PER_HOUR / settings.price_per_hour)
-    return RunOpened(
-        run=new_run_id(),
-        started_at=started_at,
-        sources=pipeline.sources,
-        folder=pipeline.folder,
-        parameters=pipeline.parameters,
-        secret_parameters=(),
-        today=pipeline.today.isoformat(),
-        deadline=min(limits, default=None),
-        options={
-            **job.options,
-            "force": job.force,
-            "overwrite": job.overwrite,
-            "address": job.address,
-            "deadline_at": None if job.deadline is None else started_at + job.deadline,
-            "budget": settings.budget,
-        },
-        applications=tuple(pipeline.by_id),
-        selected=tuple(name for name in pipeline.by_id if name in job.selected),
-        resumes=job.resumes,
-        profiling=bool(job.profile_levels),
-    )
 
 
 def _borrowing(request: RunRequest, kept: warm.WarmSession) -> RunRequest:

@@ -11,7 +11,8 @@ from typing import Any
 
 from paceline.actors.processes import wait_until
 from paceline.actors.request import Clock
-from paceline.api.execution import Job, execute
+from paceline.api.execution import execute
+from paceline.api.job import Job
 from paceline.api.result import Result
 from paceline.api.runs import find_run, is_alive, read_run, result_of
 from paceline.controller.workload import SECONDS_PER_HOUR

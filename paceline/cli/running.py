@@ -14,7 +14,7 @@ from paceline.dsl.errors import PipelineError
 
 if TYPE_CHECKING:
     from paceline.actors.request import Clock
-    from paceline.api.execution import Job
+    from paceline.api.job import Job
     from paceline.api.result import Result
     from paceline.store.records import Record
 

@@ -3,7 +3,6 @@
 import zipfile
 
 
-
 def test_every_way_to_start_stop_and_exit(project):
     project.add(
         "context",
@@ -20,7 +19,8 @@ def test_every_way_to_start_stop_and_exit(project):
             assert sc.appName == "mine" and sc.master.startswith("ray://")
             assert SQLContext(sc).getConf("spark.sql.ansi.enabled") == "true"
             shared = sc.broadcast({"n": 2})
-            assert sc.parallelize(range(4)).map(lambda x: print("on an executor") or x * shared.value["n"]).sum() == 12
+            doubled = sc.parallelize(range(4)).map(lambda x: print("on an executor") or x * shared.value["n"])
+            assert doubled.sum() == 12
         spark = SparkSession.builder.master("yarn").config("spark.executor.memory", "9g").getOrCreate()
         assert spark.conf.get("spark.sql.ansi.enabled") == "false"
         spark.range(1).createOrReplaceTempView("v")
@@ -76,8 +76,9 @@ def test_py_files_and_rendered_files(project):
         def look(_):
             import added, filelock, package, single, zipped
             assert os.listdir(SparkFiles.get("unpacked")) == ["added.py"]
-            return single.A + package.B + zipped.C + filelock.D + added.E, json.load(open(SparkFiles.get("settings.json")))
-        assert sc.parallelize([0], 1).map(look).first() == look(0) == ("abcde", {"level": 7, "day": "2026-01-31"})
+            assert json.load(open(SparkFiles.get("settings.json"))) == {"level": 7, "day": "2026-01-31"}
+            return single.A + package.B + zipped.C + filelock.D + added.E
+        assert sc.parallelize([0], 1).map(look).first() == look(0) == "abcde"
         """,
         levels=[3, 7],
         args=[],
@@ -92,7 +93,11 @@ def test_a_failure_shows_its_traceback_skips_what_needs_it_and_lets_the_rest_fin
     project.add("consumer", "", spark=False, i=["#broken.o1"])
     project.add("status", "sys.exit(4)", spark=False)
     project.add("silent", "", spark=False, o=["never"])
-    project.add("storage", "SparkSession.builder.config('spark.hadoop.fs.s3a.endpoint', 'x').getOrCreate()", spark=False)
+    project.add(
+        "storage",
+        "SparkSession.builder.config('spark.hadoop.fs.s3a.endpoint', 'x').getOrCreate()",
+        spark=False,
+    )
     project.add("fine", "Path(sys.argv[1]).write_text('ok')", spark=False, o=["fine.txt"])
     outcome = project.run().expect(1)
     assert [name for name, status in outcome.statuses.items() if status != "failed"] == ["consumer", "fine"]
@@ -122,7 +127,11 @@ def test_every_kind_of_path_port_can_run_twice(project):
         assert spark.read.text(staged).count() == sc.textFile(staged).count() == 2
         """,
         i=["in/*.txt"],
-        o=["out/staged", {"path": "out/in place", "write": "in-place"}, {"path": "out/log", "write": "append"}],
+        o=[
+            "out/staged",
+            {"path": "out/in place", "write": "in-place"},
+            {"path": "out/log", "write": "append"},
+        ],
     )
     project.run().expect()
     project.run("--force").expect()

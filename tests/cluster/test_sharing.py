@@ -105,7 +105,9 @@ def test_a_second_thread_belongs_to_its_application(project):
 
 
 def test_a_republished_path_is_read_anew_though_another_application_cached_it(project):
-    project.add("writer", "spark.createDataFrame([('old',)], 'v string').write.parquet(sys.argv[1])", o=["data"])
+    project.add(
+        "writer", "spark.createDataFrame([('old',)], 'v string').write.parquet(sys.argv[1])", o=["data"]
+    )
     project.run().expect()
     project.applications.clear(), project.configuration.clear()
     project.add(
@@ -148,7 +150,9 @@ def test_an_application_leaves_no_cache_object_pool_or_hadoop_setting_behind(pro
     project.add("litter", litter, after=["before"])
     project.add("later", count, after=["litter"])
     outcome = project.run().expect()
-    before, later = ([int(n) for n in outcome.log(each).split("COUNTS")[1].split()[:2]] for each in ("before", "later"))
+    before, later = (
+        [int(n) for n in outcome.log(each).split("COUNTS")[1].split()[:2]] for each in ("before", "later")
+    )
     assert later[0] < before[0] + 50
     assert later[1] == before[1]
 
@@ -162,7 +166,9 @@ def test_ending_or_clearing_caches_spares_those_of_others(project):
         assert frame.storageLevel.useMemory and sc._jsc.getPersistentRDDs().size() == 1
         """,
     )
-    project.add("visitor", "await_signal('marked'); spark.range(77).count(); spark.catalog.clearCache(); spark.stop()")
+    project.add(
+        "visitor", "await_signal('marked'); spark.range(77).count(); spark.catalog.clearCache(); spark.stop()"
+    )
     project.add("after", "signal('gone')", spark=False, after=["visitor"])
     project.run().expect()
 

@@ -1,0 +1,84 @@
+"""What a run, a resume or a profile is to do, and what the controller and the journal are told of it."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from paceline.actors.request import Clock
+from paceline.api.planning import SHUTDOWN_SECONDS, workload_for
+from paceline.controller.timing import Circumstances
+from paceline.controller.workload import SECONDS_PER_HOUR, Workload
+from paceline.dsl.graph import Pipeline
+from paceline.store.ledger import new_run_id
+from paceline.store.records import RunOpened
+
+
+@dataclass(frozen=True)
+class Job:
+    """`deadline` is seconds on `clock`. A profile gives the level of each of its passes."""
+
+    pipeline: Pipeline
+    state: Path
+    clock: Clock
+    deadline: float | None
+    selected: frozenset[str]
+    address: str | None = None
+    force: bool = False
+    overwrite: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+    resumes: str | None = None
+    profile_levels: tuple[int, ...] = ()
+
+
+def workloads_of(job: Job, stored: Mapping[str, int], circumstances: Circumstances) -> tuple[Workload, ...]:
+    """One for a run; for a profile, one for each pass."""
+
+    def workload(pipeline: Pipeline) -> Workload:
+        made = workload_for(
+            pipeline,
+            state=job.state,
+            circumstances=circumstances,
+            deadline=job.deadline,
+            stored=stored,
+            selected=job.selected,
+            upgrade=job.resumes is None,
+            real=True,
+        )
+        return made if made.deadline is None else replace(made, deadline=made.deadline - SHUTDOWN_SECONDS)
+
+    alone = replace(job.pipeline.settings, slots=1, budget=None)
+    passes = [replace(job.pipeline, settings=replace(alone, policy=f"fixed:{n}")) for n in job.profile_levels]
+    return tuple(map(workload, passes or [job.pipeline]))
+
+
+def opening_of(job: Job) -> RunOpened:
+    pipeline = job.pipeline
+    started_at = time.time() - job.clock.now()
+    settings = pipeline.settings
+    limits = [] if job.deadline is None else [job.deadline]
+    if settings.budget is not None and settings.price_per_hour and not job.profile_levels:
+        limits.append(settings.budget * SECONDS_PER_HOUR / settings.price_per_hour)
+    return RunOpened(
+        run=new_run_id(),
+        started_at=started_at,
+        sources=pipeline.sources,
+        folder=pipeline.folder,
+        parameters=pipeline.parameters,
+        secret_parameters=(),
+        today=pipeline.today.isoformat(),
+        deadline=min(limits, default=None),
+        options={
+            **job.options,
+            "force": job.force,
+            "overwrite": job.overwrite,
+            "address": job.address,
+            "deadline_at": None if job.deadline is None else started_at + job.deadline,
+            "budget": settings.budget,
+        },
+        applications=tuple(pipeline.by_id),
+        selected=tuple(name for name in pipeline.by_id if name in job.selected),
+        resumes=job.resumes,
+        profiling=bool(job.profile_levels),
+    )
