@@ -58,7 +58,8 @@ class Board:
 
     def permit(self, task: int, options: Sequence[Option]) -> None:
         self._permitted[task] = options
-        self._options[task] = paced = tuple(map(self._pace.applied, options))
+        paced = tuple(self._pace.applied(option, by_choice=option is not options[0]) for option in options)
+        self._options[task] = paced
         self._averages[task], self._worsts[task] = paced[0].average, paced[0].worst
 
     def permitted(self, task: int) -> Sequence[Option]:
@@ -119,7 +120,7 @@ class Board:
             if task in self.optional:
                 return again, again
             return again + self._averages[task], again + self._worsts[task]
-        option = self._pace.applied(attempt.option)
+        option = self._pace.applied(attempt.option, by_choice=False)
         return _ends(attempt.began, option.average, option.worst, now)
 
 

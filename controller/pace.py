@@ -16,13 +16,18 @@ STEP = 1.15
 
 @dataclass(frozen=True)
 class Pace:
-    """Worst times stretch only after one was passed: until then the promise rests on them as they are."""
+    """Worst times stretch only after one was passed: until then the promise rests on them as they are.
+
+    A `tentative` pace rests on one application. It is enough to hold levels down, but it leaves the fallback
+    times alone, so that it never drops work or warns of a miss.
+    """
 
     factor: float = 1.0
     beyond_worst: bool = False
+    tentative: bool = False
 
-    def applied(self, option: Option) -> Option:
-        if self.factor == 1:
+    def applied(self, option: Option, *, by_choice: bool) -> Option:
+        if self.factor == 1 or (self.tentative and not by_choice):
             return option
         worst = option.worst * self.factor if self.beyond_worst else option.worst
         return replace(
@@ -50,7 +55,7 @@ class PaceGauge:
         if not overran:  # Times within their bounds are noise, unless several in a row are slow.
             slowness = min(ratios[-STREAK:]) if len(ratios) >= STREAK else 0.0
         steps = round(slowness / math.log(STEP))
-        return Pace(STEP**steps, overran) if steps > 0 else Pace()
+        return Pace(STEP**steps, overran, tentative=len(ratios) == 1) if steps > 0 else Pace()
 
     @property
     def clearly_slow(self) -> bool:

@@ -2,16 +2,19 @@
 
 from datetime import date
 
+from paceline.controller.core import Controller
 from paceline.controller.messages import (
     AttemptFailed,
     AttemptSucceeded,
     Finish,
     Kill,
     Prepare,
+    RunBegan,
     SessionLost,
     SessionReady,
     Settle,
     Start,
+    TimePassed,
 )
 from paceline.controller.simulation import Simulation, assumed
 from paceline.controller.timing import Timing
@@ -151,3 +154,46 @@ class Contract:
         if isinstance(order, Finish):
             assert not self.running and self.settled.keys() == self.tasks.keys()
             self.finished = True
+
+
+class Driver:
+    """Hands the controller one event at a time, checking every answer."""
+
+    def __init__(self, load):
+        self.controller, self.contract = Controller(load), Contract(load)
+
+    def send(self, event):
+        instructions = self.controller.handle(event)
+        self.contract.check(event, instructions)
+        return instructions
+
+    def begin(self):
+        return self.send(RunBegan(0)) + self.send(SessionReady(0))
+
+    def wake(self):
+        return self.send(TimePassed(self.controller.wake_at))
+
+
+def only(kind, instructions):
+    return [each for each in instructions if isinstance(each, kind)]
+
+
+def random_applications(random, size, **keys):
+    """Any shape, with zero times, dips, locks, floors and optional work."""
+    applications, density = [], random.choice([0.1, 0.3, 0.7])
+    for index in range(size):
+        average = [
+            random.choice([0, random.randint(1, 9), random.uniform(0, 9)])
+            for _ in range(random.randint(1, 4))
+        ]
+        average = sorted(average) if random.random() < 0.8 else average
+        options = {
+            "after": [f"a{other}" for other in range(index) if random.random() < density],
+            "locks": tuple(lock for lock in "xy" if random.random() < 0.15),
+            "min_level": random.choice([1, 1, random.randint(1, len(average))]),
+            "optional": random.random() < 0.15,
+            "interruptible": random.random() < 0.5,
+        }
+        worst = [seconds + random.choice([0, 1, random.uniform(0, 6)]) for seconds in average]
+        applications.append(app(f"a{index}", average, worst, **options, **keys))
+    return applications

@@ -54,10 +54,22 @@ def shed(outlook: Outlook, certificate: Certificate, earlier: Collection[int]) -
     left_out = outlook.optional.intersection(earlier)
     if not certificate.cover(outlook.without(left_out)):
         left_out = outlook.optional
+    return _restored(outlook, certificate, left_out)
+
+
+def _restored(outlook: Outlook, certificate: Certificate, left_out: frozenset[int]) -> frozenset[int]:
+    """Take back what fits. A task waits its turn for as long as something that it needs is left out."""
     patience = 1 + RESTORING_WORK // len(outlook.pending)
-    for task in by_worth(outlook, left_out):
+    tasks, untried = outlook.tasks, by_worth(outlook, left_out)
+    while patience:
+        children = [child for task in left_out for child in tasks[task].children if tasks[child].selected]
+        blocked = with_descendants(tasks, children)
+        task = next((each for each in untried if each not in blocked), None)
+        if task is None:
+            break
+        untried.remove(task)
         if certificate.cover(outlook.without(left_out - {task})):
             left_out -= {task}
-        elif not (patience := patience - 1):
-            break
+        else:
+            patience -= 1
     return left_out
