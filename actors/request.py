@@ -24,6 +24,15 @@ class Clock:
 
 
 @dataclass(frozen=True)
+class Pulse:
+    """For a live view, and never journalled. `tasks` are each application's finished and total Spark tasks."""
+
+    at: float
+    predicted_end: float | None
+    tasks: Mapping[str, tuple[int, int]]
+
+
+@dataclass(frozen=True)
 class RunRequest:
     """A run has one workload. A profile has one for each pass over the graph, and publishes nothing.
 

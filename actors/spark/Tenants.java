@@ -12,6 +12,7 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.RawLocalFileSystem;
+import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.rdd.RDD;
@@ -248,11 +249,19 @@ public class Tenants {
     }
 
     private boolean hasRunningTasks(String tag) {
-        for (Object each : ((TaskSchedulerImpl) context.taskScheduler()).taskIdToTaskSetManager().values()) {
-            Properties properties = ((TaskSetManager) each).taskSet().properties();
-            if (properties != null && tag.equals(properties.getProperty(TAG))) return true;
+        for (Object stage : runningStages()) {
+            if (tag.equals(ownerOf((TaskSetManager) stage))) return true;
         }
         return false;
+    }
+
+    private static Set runningStages() {
+        return new HashSet(((TaskSchedulerImpl) context.taskScheduler()).taskIdToTaskSetManager().values());
+    }
+
+    private static String ownerOf(TaskSetManager stage) {
+        Properties properties = stage.taskSet().properties();
+        return properties == null ? null : properties.getProperty(TAG);
     }
 
     public void uncacheFrames(String tag) throws Exception {
@@ -294,6 +303,23 @@ public class Tenants {
             lines.append(((Tenant) each).pid).append(' ').append(((Tenant) each).tag).append('\n');
         }
         return lines.toString();
+    }
+
+    // "tag done total" for each stage that has a task running, a line each.
+    public String progress() {
+        StringBuilder lines = new StringBuilder();
+        for (Object each : runningStages()) {
+            TaskSetManager stage = (TaskSetManager) each;
+            lines.append(ownerOf(stage) + " " + stage.tasksSuccessful() + " " + stage.numTasks() + "\n");
+        }
+        return lines.toString();
+    }
+
+    // Keys and values between NULs: one call, where py4j would make three for each setting.
+    public String settings(SparkConf conf) {
+        StringBuilder text = new StringBuilder();
+        for (scala.Tuple2 each : conf.getAll()) text.append(each._1()).append('\0').append(each._2()).append('\0');
+        return text.toString();
     }
 
     public int executors() {

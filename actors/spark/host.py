@@ -57,6 +57,14 @@ class Host:
         """The process id of each tenant, by tag."""
         return {tag: int(pid) for pid, tag in map(str.split, self._call("owners").splitlines())}
 
+    def progress(self) -> dict[str, tuple[int, int]]:
+        """The finished and total tasks of each tenant's running stages, by tag."""
+        tasks: dict[str, tuple[int, int]] = {}
+        for tag, done, total in map(str.split, self._call("progress").splitlines()):
+            before = tasks.get(tag, (0, 0))
+            tasks[tag] = before[0] + int(done), before[1] + int(total)
+        return tasks
+
     def evict(self, tag: str, once_cancelled: Callable[[], None] = lambda: None) -> None:
         """Returns when the tenant's threads, jobs, tasks and caches are gone."""
         began = time.monotonic()

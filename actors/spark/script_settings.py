@@ -15,7 +15,9 @@ class SettingCannotTakeEffect(RuntimeError):
 
 
 class ScriptSettings:
-    def __init__(self, shared: Mapping[str, str], workspace_folder: str) -> None:
+    def __init__(self, shared: Mapping[str, str], defaults: Mapping[str, str], workspace_folder: str) -> None:
+        """`defaults` are what any new SparkConf holds, without the script asking for them."""
+        self._defaults = defaults
         self._shared = {**_DEFAULTS, **shared}
         self._folder = workspace_folder
         self._noted: set[str] = set()
@@ -40,8 +42,8 @@ class ScriptSettings:
 
     def _holds(self, key: str, value: str) -> bool:
         current = self._shared.get(key)
-        if current is None:
-            return False
+        if current is None or self._defaults.get(key) == value:
+            return self._defaults.get(key) == value
         if key in _LISTS:
             return _items(value) <= _items(current)
         if key == "spark.sql.warehouse.dir":

@@ -69,6 +69,8 @@ class Tenant:
         session.__init__ = lambda *arguments, **named: self._init_session(*arguments, **named)
         session.stop = _stop_session
         session.Builder.getOrCreate = lambda builder: self._get_or_create(builder)
+        conf: Any = SparkConf
+        conf.getAll = lambda settings: self._all_of(settings)
         catalog: Any = Catalog
         catalog.clearCache = lambda _: self._tenants.uncacheFrames(self._tag)
 
@@ -106,8 +108,15 @@ class Tenant:
         client._create_new_connection = connect_thread
         enter(client.get_thread_connection())
         shared = SparkConf(_jconf=self._tenants.context().getConf())
-        self._settings = ScriptSettings(dict(shared.getAll()), self._workspace.cwd)
+        defaults = SparkConf(_jvm=gateway.jvm)
+        self._settings = ScriptSettings(dict(shared.getAll()), dict(defaults.getAll()), self._workspace.cwd)
         return gateway
+
+    def _all_of(self, conf: Any) -> list[tuple[str, str]]:
+        if conf._jconf is None:
+            return list(conf._conf.items())
+        fields = self._tenants.settings(conf._jconf).split("\0")
+        return list(zip(fields[:-1:2], fields[1::2], strict=True))
 
     def _init_context(
         self,

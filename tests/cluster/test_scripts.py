@@ -51,7 +51,7 @@ def test_every_way_to_start_stop_and_exit(project):
     outcome = project.run().expect()
     log = outcome.log("context")
     assert "spark.executor.memory has no effect" in log and "spark.master is overridden" in log
-    assert "on an executor" in log
+    assert "on an executor" in log and log.count("paceline:") == 2
     assert (project / "untidy.txt").read_text() == "thread\nexit handler\n"
     assert outcome.log("untidy").splitlines() == ["INFO:root:logged", "from a child"]
     assert outcome["abrupt"]["attempts"] == 1
