@@ -9,7 +9,7 @@ from paceline.actors.application_actor import Briefing, Outcome, published_key, 
 from paceline.actors.application_handle import ActorLost, ApplicationHandle
 from paceline.actors.futures import Futures
 from paceline.actors.layout import Layout
-from paceline.actors.recorder import Recorder
+from paceline.actors.recorder import Recorder, gist
 from paceline.actors.request import RunRequest
 from paceline.actors.session import Session
 from paceline.actors.session_spec import shares_spark
@@ -79,7 +79,7 @@ class Attempt:
         )
         if outcome.error is None:
             return AttemptSucceeded(now, application.id, start.attempt)
-        return AttemptFailed(now, application.id, start.attempt, outcome.error, self._lost)
+        return AttemptFailed(now, application.id, start.attempt, gist(outcome.error), self._lost)
 
     async def _try(self, log: str) -> Outcome:
         session = self._around.sessions.current

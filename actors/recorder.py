@@ -55,3 +55,10 @@ class Recorder:
                 tuple(output.location for output in application.outputs) if has_outputs else (),
             )
         )
+
+
+def gist(error: str) -> str:
+    """The line of a traceback that names the exception, or else the first."""
+    lines = [line for line in error.splitlines() if line.strip()]
+    said = (line for line in lines if not line[0].isspace() and not line.startswith("Traceback"))
+    return next(said, error)

@@ -268,7 +268,10 @@ public class Tenants {
         for (Object each : cachedFrames()) {
             CachedData cached = (CachedData) each;
             String owner = cached.cachedRepresentation().cacheBuilder().cachedPlan().conf().getConfString(TAG, "");
-            if (tag.equals(owner)) root.sharedState().cacheManager().uncacheQuery(root, cached.plan(), false, false);
+            // What `refresh` has cached again has lost its owner's mark.
+            if (tag.equals(owner) || !tenants.containsKey(owner)) {
+                root.sharedState().cacheManager().uncacheQuery(root, cached.plan(), false, false);
+            }
         }
     }
 

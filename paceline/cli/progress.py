@@ -2,6 +2,7 @@
 
 import sys
 
+from paceline.actors.recorder import gist
 from paceline.store.records import (
     ApplicationSettled,
     AttemptEnded,
@@ -31,7 +32,7 @@ def describe(record: Record) -> str | None:
             again = f", attempt {record.attempt}" if record.attempt > 1 else ""
             return f"{record.application}: started at level {record.level}{again} ({record.reason})"
         case AttemptEnded(error=str(error)):
-            return f"{record.application}: attempt {record.attempt} ended: {_gist(error)}"
+            return f"{record.application}: attempt {record.attempt} ended: {gist(error)}"
         case ApplicationSettled(status="succeeded" | "failed"):
             return f"{record.application}: {record.status}"
         case ApplicationSettled():
@@ -39,10 +40,3 @@ def describe(record: Record) -> str | None:
         case Notice():
             return f"Warning: {record.message}"
     return None
-
-
-def _gist(error: str) -> str:
-    """The line of a traceback that names the exception."""
-    lines = [line for line in error.splitlines() if line.strip()]
-    said = (line for line in lines if not line[0].isspace() and not line.startswith("Traceback"))
-    return next(said, error)[:300]

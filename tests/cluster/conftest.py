@@ -9,7 +9,11 @@ QUICK_JVM = {"spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
 def shared_session(tmp_path_factory):
     """One Ray and one Spark for every test that does not need its own."""
     folder = tmp_path_factory.mktemp("shared")
-    conf = {**QUICK_JVM, "spark.sql.warehouse.dir": str(folder / "warehouse"), "spark.sql.shuffle.partitions": 2}
+    conf = {
+        **QUICK_JVM,
+        "spark.sql.warehouse.dir": str(folder / "warehouse"),
+        "spark.sql.shuffle.partitions": 2,
+    }
     owner = Project(folder, {"cores": 2, "executors": 1, "memory": "1g", "conf": conf})
     owner.add("nothing", "", spark=False)
     owner.call("up", owner.save()).expect()

@@ -1,0 +1,132 @@
+"""JARs, isolated scripts, commands and fan-out, beside scripts in the shared session."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pyspark
+
+from paceline.actors.processes import is_running
+
+SPARK_JARS = str(Path(pyspark.__file__).parent / "jars/*")
+
+JAVA = """
+    import org.apache.spark.SparkConf;
+    import org.apache.spark.api.java.JavaSparkContext;
+    public class Upper {
+        public static void main(String[] args) {
+            JavaSparkContext context = new JavaSparkContext(new SparkConf());
+            if (!context.master().startsWith("ray://")) throw new IllegalStateException(context.master());
+            String level = args[2];
+            context.textFile(args[0]).map(line -> line.toUpperCase() + level).saveAsTextFile(args[1]);
+            context.stop();
+            System.exit(0);
+        }
+    }
+"""
+SCALA = """
+    object Reverse {
+      def main(args: Array[String]): Unit = {
+        val spark = org.apache.spark.sql.SparkSession.builder().getOrCreate()
+        spark.sparkContext.textFile(args(0)).map(_.reverse).saveAsTextFile(args(1))
+        spark.stop()
+      }
+    }
+"""
+
+
+def build_jar(project, source_name, source, main_class=None):
+    file = project.write(source_name, source)
+    classes = project / f"{file.stem}-classes"
+    classes.mkdir()
+    scalac = ["java", "-XX:TieredStopAtLevel=1", "-cp", SPARK_JARS, "scala.tools.nsc.Main", "-usejavacp"]
+    compiler = ["javac", "-proc:none", "-cp", SPARK_JARS] if file.suffix == ".java" else scalac
+    subprocess.run([*compiler, "-d", classes, file], check=True)
+    with zipfile.ZipFile(file.with_suffix(".jar"), "w") as jar:
+        entry = f"Main-Class: {main_class}\n" if main_class else ""
+        jar.writestr("META-INF/MANIFEST.MF", f"Manifest-Version: 1.0\n{entry}\n")
+        for each in classes.iterdir():
+            jar.write(each, each.name)
+    return file.with_suffix(".jar").name
+
+
+def test_one_pipeline_of_every_kind_under_a_deadline(project):
+    times = {"average": 30, "worst": 80}
+    project.add(
+        "make",
+        "sc.parallelize([sys.argv[2]], 1).saveAsTextFile(sys.argv[1])",
+        o=["out/{item}"],
+        args=["{o1}", "{item}"],
+        for_each=["ab", "cd"],
+        average=5,
+        worst=20,
+    )
+    project.add(
+        "java",
+        path=build_jar(project, "Upper.java", JAVA, "Upper"),
+        i=["#make.*.o1"],
+        o=["out/java"],
+        args=["{i1},{i1}", "{o1}", "{quality}"],
+        levels=[1, 2, 3],
+        average=[30, 30, 900],
+        worst=[80, 80, 900],
+    )
+    scala = build_jar(project, "Reverse.scala", SCALA)
+    project.add("scala", path=scala, i=["#java.o1"], o=["out/scala"], **{"class": "Reverse"}, **times)
+    project.write("helper.py", "MARK = '!'")
+    project.add(
+        "alone",
+        """
+        import helper
+        sc = SparkSession.builder.master("local[1]").getOrCreate().sparkContext
+        assert sc.master.startswith("ray://") and sc.getConf().get("spark.executor.memory") == "700m"
+        assert sc.getConf().get("spark.default.parallelism") == "3"
+        mark = lambda line: line + helper.MARK + os.environ["WHO"]
+        sc.textFile(sys.argv[1]).map(mark).saveAsTextFile(sys.argv[2])
+        """,
+        spark=False,
+        i=["#make.ab.o1"],
+        o=["out/alone"],
+        isolated=True,
+        python=sys.executable,
+        env={"WHO": "me"},
+        conf={"spark.default.parallelism": 3},
+        **times,
+    )
+    project.applications[-1]["spark"] = {"memory": "700m", "cores": 1, "executors": 1}
+    gather = 'cat "$0"/part-* "$1"/part-* | sort -u > "$2"'
+    project.add(
+        "gather",
+        command=["sh", "-c", gather, "{i1}", "{i2}", "{o1}"],
+        i=["#scala.o1", "#alone.o1"],
+        o=["out/all.txt"],
+        cpus=1,
+        average=2,
+        worst=10,
+    )
+    outcome = project.run("--deadline", "6m").expect()
+    assert outcome.result["met"] and outcome["java"]["level"] == 2
+    assert project.lines("out/all.txt") == ["2BA", "2DC", "ab!me"]
+
+
+def test_a_command_is_retried_timed_out_and_kept_from_the_shell(project):
+    flaky = 'test -e tried || { touch tried; echo half > $0; echo no luck; exit 3; }; echo "$1" > $0'
+    project.add(
+        "flaky",
+        command=["sh", "-c", flaky, "{o1}", "$(touch injected); x"],
+        o=["out.txt"],
+        retries=1,
+        before_attempt=["sh", "-c", "echo >> cleaned"],
+    )
+    project.add("hangs", command=["sh", "-c", "sleep 600 & echo $! > child; wait"], timeout=2)
+    outcome = project.run().expect(1)
+    assert outcome.statuses == {"flaky": "succeeded", "hangs": "failed"}
+    assert project.lines("out.txt") == ["$(touch injected); x"] and not (project / "injected").exists()
+    assert outcome["flaky"]["attempts"] == len(project.lines("cleaned")) == 2
+    assert not is_running(int((project / "child").read_text()))
+
+
+def test_what_can_never_fit_fails_at_once_with_the_numbers(project):
+    project.add("greedy", command=["true"], gpus=64)
+    assert "64 GPU(s)" in project.run().expect(2).stderr
