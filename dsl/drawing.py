@@ -64,9 +64,13 @@ class Drawing:
         applications = [
             {
                 "id": each.id,
-                "path": each.path,
+                "kind": each.kind,
+                "path": each.path or None,
+                "class": each.main_class,
+                "isolated": each.isolated,
+                "copy_of": each.copy_of,
                 "levels": each.level_count,
-                "inputs": [self._port(port) for port in each.inputs],
+                "inputs": [{**self._port(port), "input": n} for n, port in _numbered_inputs(each)],
                 "outputs": [{**self._port(port), "write": port.write} for port in each.outputs],
                 "after": list(each.after),
             }
@@ -80,11 +84,15 @@ class Drawing:
         return {"kind": port.kind, "location": redact(port.location, self._secrets)}
 
     def _lines(self, application: Application) -> Iterator[str]:
-        notes = [self._short(application.path)]
+        is_command = application.kind == "command"
+        program = self._short(redact(application.args[0], self._secrets) if is_command else application.path)
+        notes = [f"command {program}" if is_command else program]
+        notes += [application.main_class] if application.main_class else []
+        notes += ["isolated"] if application.isolated else []
         notes += [counted(len(application.levels), "level")] if application.levels else []
         notes += ["optional"] if application.optional else []
         yield f"{application.id} ({', '.join(notes)})"
-        for number, port in enumerate(application.inputs, 1):
+        for number, port in _numbered_inputs(application):
             yield f"  i{number} <- {self._label(port)}"
         for name in application.after:
             yield f"  after {name}"
@@ -105,7 +113,7 @@ class Drawing:
 
         arrows = []
         for each in applications:
-            for n, port in enumerate(each.inputs, 1):
+            for n, port in _numbered_inputs(each):
                 if isinstance(port, Edge):
                     arrows.append(_Arrow(keys[port.producer], keys[each.id], f"o{port.port} to i{n}"))
                 else:
@@ -124,6 +132,12 @@ class Drawing:
 
     def _short(self, location: str) -> str:
         return location.removeprefix(os.path.join(self._pipeline.folder, ""))
+
+
+def _numbered_inputs(application: Application) -> Iterator[tuple[int, DirectInput | Edge]]:
+    """The edges of a gather share a number."""
+    for number, group in enumerate(application.by_input_port(application.inputs), 1):
+        yield from ((number, port) for port in group)
 
 
 def _for_dot(text: str) -> str:

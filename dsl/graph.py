@@ -1,13 +1,17 @@
 """The frozen graph. A `Pipeline` that exists is valid; local paths in it are absolute."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from functools import cached_property
-from typing import Any, Literal
+from itertools import accumulate, pairwise
+from typing import Any, Literal, TypeVar
 
+T = TypeVar("T")
 Scalar = str | int | float | bool
 Level = Scalar | Mapping[str, Scalar]
+Item = str | Mapping[str, str]
+Kind = Literal["python", "jar", "command"]
 Source = str | Mapping[str, Any]
 
 
@@ -70,6 +74,9 @@ class Application:
 
     `average`, `worst`, `samples` and `value` have one entry for each of `level_count` levels.
     A command has no `path`, is not `isolated`, and `args` is its whole argument list.
+    `spark` is its own block as written, without the top-level one.
+    A `for-each` copy has an `item`, and `copy_of` is the id in the file. `input_widths` tells how many of
+    `inputs` each `{iN}` stands for; it is empty unless one gathers several.
     """
 
     id: str
@@ -96,7 +103,7 @@ class Application:
     timeout: float | None = None
     before_attempt: tuple[str, ...] = ()
     reuse: bool = True
-    kind: Literal["python", "jar", "command"] = "python"
+    kind: Kind = "python"
     main_class: str | None = None
     jars: tuple[str, ...] = ()
     isolated: bool = False
@@ -104,6 +111,9 @@ class Application:
     python: str | None = None
     cpus: float = 0.0
     gpus: float = 0.0
+    copy_of: str | None = None
+    item: Item | None = None
+    input_widths: tuple[int, ...] = ()
 
     @property
     def level_count(self) -> int:
@@ -114,6 +124,11 @@ class Application:
         """The ids that must finish first: producers, then `after`."""
         producers = (port.producer for port in self.inputs if isinstance(port, Edge))
         return tuple(dict.fromkeys((*producers, *self.after)))
+
+    def by_input_port(self, flat: Sequence[T]) -> list[Sequence[T]]:
+        """Split what has an entry for each of `inputs` into what `{i1}`, `{i2}`... stand for."""
+        ends = accumulate(self.input_widths or [1] * len(flat), initial=0)
+        return [flat[start:end] for start, end in pairwise(ends)]
 
     @property
     def appends(self) -> bool:

@@ -7,7 +7,7 @@ from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.graph import Application, FromEnvironment, Pipeline
 from paceline.dsl.reading import read_text
 from paceline.dsl.secrets import unset_variables
-from paceline.dsl.templates import TemplateError, attempt_values, expand, run_values
+from paceline.dsl.templates import TemplateError, attempt_values, expand, item_values, run_values
 
 
 @dataclass(frozen=True)
@@ -29,23 +29,52 @@ def fill(
     outputs: Sequence[str],
     environ: Mapping[str, str],
 ) -> Invocation:
-    """Raises `PipelineError` for an unset variable, or a rendered file that has gone bad since loading."""
+    """`inputs` has one location for each of `application.inputs`, however they were gathered.
+
+    Raises `PipelineError` for an unset variable, or a rendered file that has gone bad since loading.
+    """
     if not 1 <= level <= application.level_count:
         raise ValueError(f"{application.id} has no level {level}")
     if faults := unset_variables(application, environ):
         raise PipelineError(faults)
-    setting = application.levels[level - 1] if application.levels else None
-    values = run_values(pipeline.parameters, pipeline.today) | attempt_values(inputs, outputs, setting)
+    values = _values(pipeline, application, level, inputs, outputs)
     return Invocation(
-        args=tuple(expand(each, values) for each in application.args),
+        args=_words(application.args, application.by_input_port(inputs), values),
         env={
             name: environ[each.name] if isinstance(each, FromEnvironment) else expand(each, values)
             for name, each in application.env.items()
         },
         conf={key: expand(each, values) for key, each in application.conf.items()},
         rendered={each.path: _render(each.path, values) for each in application.files if each.render},
-        before_attempt=tuple(expand(each, values) for each in application.before_attempt),
+        before_attempt=_words(application.before_attempt, application.by_input_port(inputs), values),
     )
+
+
+def planned_args(pipeline: Pipeline, application: Application, level: int) -> tuple[str, ...]:
+    """The arguments, with every port at its final location."""
+    inputs = [pipeline.source_of(port).location for port in application.inputs]
+    values = _values(pipeline, application, level, inputs, [each.location for each in application.outputs])
+    return _words(application.args, application.by_input_port(inputs), values)
+
+
+def _values(
+    pipeline: Pipeline, application: Application, level: int, inputs: Sequence[str], outputs: Sequence[str]
+) -> dict[str, str]:
+    setting = application.levels[level - 1] if application.levels else None
+    joined = [",".join(group) for group in application.by_input_port(inputs)]
+    return {
+        **run_values(pipeline.parameters, pipeline.today),
+        **item_values(application.item),
+        **attempt_values(joined, outputs, setting),
+    }
+
+
+def _words(
+    words: Sequence[str], inputs: Sequence[Sequence[str]], values: Mapping[str, str]
+) -> tuple[str, ...]:
+    """A gathered input that is a whole word becomes one word for each copy."""
+    whole = {f"{{i{n}}}": group for n, group in enumerate(inputs, 1)}
+    return tuple(each for word in words for each in whole.get(word) or [expand(word, values)])
 
 
 def _render(path: str, values: Mapping[str, str]) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from paceline.dsl.applications import build_application
 from paceline.dsl.deadline import zone_of
 from paceline.dsl.errors import Fault, PipelineError
+from paceline.dsl.fan_out import FanOut
 from paceline.dsl.findings import Findings, Place
 from paceline.dsl.graph import Application, Pipeline, Settings, Source
 from paceline.dsl.merging import Merged, merge
@@ -49,8 +50,12 @@ def load(
     )
     settings = with_session(settings, merged.top, merged.spark, scope, findings)
 
-    ports = {name: read_ports(entry, scope, findings) for name, entry in merged.configuration.items()}
-    applications = _build_applications(merged, ports, scope, findings)
+    fan_out = FanOut(merged, scope, findings)
+    ports = {
+        each.id: read_ports(each, merged.configuration[each.entry], fan_out, findings)
+        for each in fan_out.instances
+    }
+    applications = _build_applications(merged, fan_out, ports, findings)
     upstream = check_wiring(ports, merged.applications, findings)
     order = dependency_order(upstream, findings)
     files = [source for source in remembered if isinstance(source, str)]
@@ -93,18 +98,19 @@ def _read_all(sources: Sequence[object], findings: Findings) -> tuple[list[Sourc
 
 
 def _build_applications(
-    merged: Merged, ports: Mapping[str, Ports], scope: Scope, findings: Findings
+    merged: Merged, fan_out: FanOut, ports: Mapping[str, Ports], findings: Findings
 ) -> dict[str, Application]:
     if not ports and not findings.faults:
         message = 'nothing to run: an application runs only if it has an entry in "configuration"'
         findings.add(Place(merged.top.place.file), message)
     applications = {}
-    for name, entry in merged.configuration.items():
-        if own := merged.applications.get(name):
-            applications[name] = build_application(own, merged.defaults, ports[name], scope, findings)
+    for each in fan_out.instances:
+        if own := merged.applications.get(each.entry):
+            applications[each.id] = build_application(each, own, merged.defaults, ports[each.id], findings)
         else:
-            hint = findings.suggest(name, merged.applications)
-            findings.add(entry.place, f'"{name}" is not in spark-applications{hint}')
+            hint = findings.suggest(each.entry, merged.applications)
+            place = merged.configuration[each.entry].place
+            findings.add(place, f'"{each.entry}" is not in spark-applications{hint}')
     return applications
 
 
@@ -115,7 +121,11 @@ def _own_files(pipeline: Pipeline, files: Sequence[str]) -> Iterator[tuple[str, 
         yield "Spark's conf-dir", pipeline.settings.spark.conf_dir
     for each in pipeline.applications:
         needed = [
-            ("the script", each.path),
+            ("the JAR" if each.kind == "jar" else "the script", each.path),
+            *(("the program", word) for word in each.args[:1] if each.kind == "command" and word[0] == "/"),
+            *(("a jars entry", path) for path in each.jars),
+            ("the python", each.python),
+            ("the conf-dir", each.spark.conf_dir if each.spark else None),
             ("the working folder", each.cwd),
             *(("a py-files entry", path) for path in each.py_files),
             *(("an added file", added.path) for added in each.files),

@@ -3,13 +3,14 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from paceline.dsl.findings import Findings, Place
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/|jdbc:")
 _FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(/(?!/).*)", re.IGNORECASE | re.DOTALL)
+_S3_URI = re.compile(r"s3a?:(?://([^/]*))?(/.*)?", re.IGNORECASE | re.DOTALL)
 _GLOB = re.compile(r"[*?\[{]")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
 _MAX_ALTERNATIVES = 1000
@@ -17,6 +18,12 @@ _MAX_ALTERNATIVES = 1000
 
 def is_uri(location: str) -> bool:
     return _URI.match(location) is not None
+
+
+def bucket_and_key(location: str) -> tuple[str, str] | None:
+    """The parts of an `s3:` or `s3a:` URI, either of which may be empty; None for any other location."""
+    match = _S3_URI.fullmatch(location) if is_uri(location) else None
+    return (match[1] or "", (match[2] or "").strip("/")) if match else None
 
 
 def is_glob(location: str) -> bool:
@@ -62,6 +69,19 @@ def matches_something(pattern: str) -> bool:
     if os.path.exists(pattern):
         return True
     return is_glob(pattern) and any(any(glob.iglob(each)) for each in glob_patterns(pattern))
+
+
+def existing(written: str, place: Place, noun: str, exists: Callable[[str], bool], findings: Findings) -> str:
+    """The absolute path; empty after a fault."""
+    local = local_path(written)
+    if local is None:
+        findings.add(place, f"must be a local {noun}, not a URI")
+        return ""
+    path = absolute(local, place.folder)
+    if not exists(path):
+        report_missing(noun, path, place, findings)
+        return ""
+    return path
 
 
 def report_missing(noun: str, path: str, place: Place, findings: Findings) -> None:

@@ -46,7 +46,7 @@ class Keys(BaseModel):
 
 
 class InputKeys(Keys):
-    """An input: a path, glob, URI, table:NAME or #ID.oN."""
+    """An input: a path, glob, URI, table:NAME, #ID.oN or #ID.*.oN."""
 
     later = ("storage", "checkpoint")
     path: values.Name
@@ -73,11 +73,31 @@ Names = Annotated[list[values.Name], _one_or_more(values.Name)]
 Times = Annotated[list[values.Seconds], _one_or_more(values.Seconds)]
 
 
+class SparkKeys(Keys):
+    """A Spark session: the shared one, or an isolated application's own."""
+
+    executors: values.PositiveCount | None = _key("The number of executors.")
+    cores: values.PositiveCount | None = _key("Cores for each executor.")
+    memory: values.Memory | None = _key("Memory for each executor, such as 2g.")
+    driver_memory: values.Memory | None = _key("Memory for the driver, such as 1g.")
+    packages: Names | None = _key("Maven coordinates.")
+    conf: dict[values.Name, values.ConfValue] | None = _key("Spark settings for the whole session.")
+    conf_dir: values.Name | None = _key("A folder to use as SPARK_CONF_DIR.")
+
+
 class DefaultKeys(Keys):
     """Application keys for all applications."""
 
-    later = ("command", "class", "jars", "isolated", "spark", "python", "cpus", "gpus", "for-each")
-    path: values.Name | None = _key("The PySpark script.")
+    path: values.Name | None = _key("The PySpark script or the JAR.")
+    command: values.WholeCommand | None = _key("Instead of path and args: any program, with its arguments.")
+    main_class: values.Name | None = _key("A JAR's main class. Default: its manifest's.", alias="class")
+    jars: Names | None = _key("JARs for the driver and the executors of an isolated application.")
+    isolated: values.Flag | None = _key("Has a Spark session of its own. Default: true for JARs only.")
+    spark: SparkKeys | None = _key("Settings for an isolated application's session.")
+    python: values.Name | None = _key("An isolated script's interpreter: a program on PATH, or a path.")
+    cpus: values.Cpus | None = _key("Ray CPUs for the application's own process.")
+    gpus: values.Gpus | None = _key("Ray GPUs for the application's own process.")
+    for_each: values.Items | None = _key("One copy for each item, which fills {item} or {item.NAME}.")
     ni: values.Count | None = _key("The number of inputs; checked when given.")
     no: values.Count | None = _key("The number of outputs; checked when given.")
     args: list[values.Text] | None = _key("Default: inputs, outputs, then {quality} if there are levels.")
@@ -106,7 +126,7 @@ class DefaultKeys(Keys):
 
 
 class ApplicationKeys(DefaultKeys):
-    """A Spark application."""
+    """A PySpark script, a JAR or a command."""
 
     id: values.Identifier
 
@@ -118,18 +138,6 @@ class ConfigurationKeys(Keys):
     i: Annotated[list[Input], _one_or_more(Input)] = Field(default=[], description="Inputs, in order.")
     o: Annotated[list[Output], _one_or_more(Output)] = Field(default=[], description="Outputs, in order.")
     after: Names | None = _key("Ids to wait for.")
-
-
-class SparkKeys(Keys):
-    """The Spark session that the applications share."""
-
-    executors: values.PositiveCount | None = _key("The number of executors.")
-    cores: values.PositiveCount | None = _key("Cores for each executor.")
-    memory: values.Memory | None = _key("Memory for each executor, such as 2g.")
-    driver_memory: values.Memory | None = _key("Memory for the driver, such as 1g.")
-    packages: Names | None = _key("Maven coordinates.")
-    conf: dict[values.Name, values.ConfValue] | None = _key("Spark settings for the whole session.")
-    conf_dir: values.Name | None = _key("A folder to use as SPARK_CONF_DIR.")
 
 
 class SettingKeys(Keys):

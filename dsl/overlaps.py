@@ -21,6 +21,7 @@ class _Writer:
     port: int
     output: Output
     place: Place
+    copy_of: str | None
 
     def __str__(self) -> str:
         return f'output {self.port} of "{self.application}" ({self.output.location})'
@@ -33,7 +34,7 @@ class Outputs:
         self._findings = findings
         self._addresses = cache(_addresses)
         self._writers = [
-            _Writer(name, number, port.value, port.place)
+            _Writer(name, number, port.value, port.place, own.copy_of)
             for name, own in ports.items()
             for number, port in enumerate(own.outputs, 1)
             if port.value is not None
@@ -47,8 +48,7 @@ class Outputs:
         for writer in self._writers:
             holders = self._holders(writer.output.location, writer.output.kind)
             if other := next((each for each in holders if each is not writer), None):
-                message = f"two writers: {writer.output.location} is, or lies inside, {other}"
-                self._findings.add(writer.place, message)
+                self._findings.add(writer.place, _two_writers(writer, other))
 
     def protect(self, paths: Iterable[tuple[str, str]]) -> None:
         """Refuse an output that would replace one of the (noun, path) pairs; one fault for each output."""
@@ -123,6 +123,15 @@ def _addresses(location: str, kind: str) -> tuple[Address, ...]:
 
 def _parts(root: str, path: str) -> Address:
     return (root, *filter(None, os.path.normpath(path).split("/")))
+
+
+def _two_writers(writer: _Writer, other: _Writer) -> str:
+    if writer.copy_of and (writer.copy_of, writer.port) == (other.copy_of, other.port):
+        return (
+            f'two writers: copies of "{writer.copy_of}" share {other.output.location}; '
+            "give each a place of its own, with {item} or {item.NAME}"
+        )
+    return f"two writers: {writer.output.location} is, or lies inside, {other}"
 
 
 def _race(reader: str, port: DirectInput, writer: _Writer) -> str:

@@ -1,10 +1,11 @@
 """Parameters: declared in the files, and set by the caller."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from paceline.dsl import templates, values
 from paceline.dsl.findings import Findings, Place
+from paceline.dsl.graph import Item
 from paceline.dsl.sections import Section
 from paceline.dsl.tree import Copier
 
@@ -16,17 +17,28 @@ class Scope:
     values: Mapping[str, str]
     unset: frozenset[str]
     complete: bool
+    item: Item | None = None
+
+    def with_item(self, item: Item) -> "Scope":
+        return replace(self, values={**self.values, **templates.item_values(item)}, item=item)
 
     def is_unsettled(self, text: str) -> bool:
         """Whether the text may depend on a parameter that is at fault."""
         names = templates.references(text, {**self.values, **dict.fromkeys(self.unset, "")})
         return any(name in self.unset or not (self.complete or name in self.values) for name in names)
 
+    def lacks_item(self, name: str) -> bool:
+        """Without `for-each`, `{item}` is braces like any others."""
+        return self.item is not None and templates.is_item(name) and name not in self.values
+
     def fill(self, text: str, place: Place, findings: Findings) -> str | None:
         """Fill text that is the same for every attempt; None after a fault."""
         for name in templates.references(text, self.values):
             if templates.is_per_attempt(name):
                 findings.add(place, f"{{{name}}} cannot be used here; only parameters and {{today}} can")
+                return None
+            if self.lacks_item(name):
+                findings.add(place, f"{{{name}}} has no value: {templates.why_no_item(self.item)}")
                 return None
         return templates.expand_or_report(text, self.values, place, findings)
 

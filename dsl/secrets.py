@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.graph import Application, FromEnvironment, Pipeline
-from paceline.dsl.templates import TemplateError, expand, run_values
+from paceline.dsl.templates import TemplateError, expand, item_values, run_values
 
 REDACTED = "[redacted]"
 
@@ -27,18 +27,23 @@ def looks_secret(name: str) -> bool:
 
 
 def secret_values(pipeline: Pipeline, environ: Mapping[str, str]) -> frozenset[str]:
-    """Values taken from the environment, and those of parameters, `env` and `conf` with a secret's name."""
+    """Values from the environment, and those of parameters, items, `env` and `conf` with a secret's name."""
     shared = (*pipeline.parameters.items(), *pipeline.settings.spark.conf.items())
     found = {value for name, value in shared if looks_secret(name)}
     values = run_values(pipeline.parameters, pipeline.today)
     for application in pipeline.applications:
-        found.update(_secrets_of(application, values, environ))
+        found.update(_secrets_of(application, values | item_values(application.item), environ))
     return frozenset(found - {""})
 
 
 def _secrets_of(
     application: Application, values: Mapping[str, str], environ: Mapping[str, str]
 ) -> Iterator[str]:
+    filled = (
+        *item_values(application.item).items(),
+        *(application.spark.conf.items() if application.spark else ()),
+    )
+    yield from (text for name, text in filled if looks_secret(name))
     for name, value in (*application.env.items(), *application.conf.items()):
         if isinstance(value, FromEnvironment):
             yield environ.get(value.name, "")

@@ -14,6 +14,7 @@ _NESTED: Mapping[object, type[model.Keys]] = {
     "i": model.InputKeys,
     "o": model.OutputKeys,
     "files": model.AddedFileKeys,
+    "spark": model.SparkKeys,
 }
 _HOMES: Mapping[str, type[model.Keys]] = {
     "the application's entry in spark-applications": model.ApplicationKeys,
@@ -70,6 +71,8 @@ class Section:
         for key in _MERGED_BY_NAME:
             if key in keys:
                 keys[key] = Placed({**base.named(key), **self.named(key)}, keys[key].place)
+        if self.get("spark") and base.get("spark"):
+            keys["spark"] = Placed(self.get("spark").over(base.get("spark")), self.place_of("spark"))
         return Section(self.place, keys, self.damaged | (base.damaged - self.keys.keys()))
 
 
@@ -88,12 +91,18 @@ def read_section(keys: type[model.Keys], content: object, place: Place, findings
         if "id" in damaged and "id" in keys.names():
             return Section(place, damaged=frozenset(keys.names()))
         checked = keys.model_validate({key: each for key, each in content.items() if key not in damaged})
-    given = {name.replace("_", "-"): getattr(checked, name) for name in checked.model_fields_set}
-    placed = {key: _placed(key, value, place.key(key)) for key, value in given.items()}
-    return Section(place, placed, frozenset(damaged))
+    return _section(checked, place, frozenset(damaged))
+
+
+def _section(checked: model.Keys, place: Place, damaged: frozenset[str] = frozenset()) -> Section:
+    fields = type(checked).model_fields
+    given = {fields[name].alias or name: getattr(checked, name) for name in checked.model_fields_set}
+    return Section(place, {key: _placed(key, each, place.key(key)) for key, each in given.items()}, damaged)
 
 
 def _placed(key: str, value: Any, place: Place) -> Placed[Any]:
+    if isinstance(value, model.SparkKeys):
+        value = _section(value, place)
     if key in _MERGED_BY_NAME and value:
         value = {name: Placed(each, place.key(name)) for name, each in value.items()}
     return Placed(value, place)
@@ -127,7 +136,7 @@ def _unknown_key(key: str, keys: type[model.Keys], findings: Findings) -> str:
     if key in keys.later:
         return unsupported(f'the key "{key}"')
     home = next((home for home, other in _HOMES.items() if key in other.names()), None)
-    if home and keys not in _NESTED.values():
+    if home and (keys in _HOMES.values() or keys not in _NESTED.values()):
         return f'the key "{key}" belongs in {home}'
     meant = _OTHER_WORDS.get(key, "")
     return f'unknown key "{key}"' + findings.suggest(meant if meant in keys.names() else key, keys.names())

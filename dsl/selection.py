@@ -8,7 +8,14 @@ from paceline.dsl.graph import Pipeline
 
 
 def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:
-    """`ID` alone, `+ID` with its ancestors, `ID+` with its descendants, `+ID+` with both. Empty is all."""
+    """`ID` alone, `+ID` with its ancestors, `ID+` with its descendants, `+ID+` with both. Empty is all.
+
+    The id of a `for-each`, or `ID.*`, stands for all its copies.
+    """
+    named: dict[str, set[str]] = {}
+    for each in pipeline.applications:
+        for alias in (each.id, each.copy_of, f"{each.copy_of}.*") if each.copy_of else (each.id,):
+            named.setdefault(alias, set()).add(each.id)
     findings = Findings()
     selected: set[str] = set()
     for text in [ids] if isinstance(ids, str) else ids:
@@ -19,31 +26,31 @@ def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:
             text.removesuffix("+"),
             text.removeprefix("+").removesuffix("+"),
         )
-        name = next((each for each in readings if each in pipeline.by_id), None)
+        name = next((each for each in readings if each in named), None)
         if name is None:
-            hint = findings.suggest(readings[-1], pipeline.by_id)
+            hint = findings.suggest(readings[-1], named)
             findings.add(Place(trail="--only"), f'unknown application "{readings[-1]}"{hint}')
             continue
-        selected.add(name)
+        selected |= named[name]
         if text in (f"+{name}", f"+{name}+"):
-            selected |= _with_ancestors(pipeline, name)
+            selected |= _with_ancestors(pipeline, named[name])
         if text in (f"{name}+", f"+{name}+"):
-            selected |= _with_descendants(pipeline, name)
+            selected |= _with_descendants(pipeline, named[name])
     if findings.faults:
         raise PipelineError(findings.faults)
     return frozenset(selected or pipeline.by_id)
 
 
-def _with_ancestors(pipeline: Pipeline, name: str) -> set[str]:
-    found = {name}
+def _with_ancestors(pipeline: Pipeline, names: set[str]) -> set[str]:
+    found = set(names)
     for application in reversed(pipeline.applications):
         if application.id in found:
             found.update(application.upstream)
     return found
 
 
-def _with_descendants(pipeline: Pipeline, name: str) -> set[str]:
-    found = {name}
+def _with_descendants(pipeline: Pipeline, names: set[str]) -> set[str]:
+    found = set(names)
     for application in pipeline.applications:
         if found.intersection(application.upstream):
             found.add(application.id)

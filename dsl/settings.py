@@ -40,7 +40,7 @@ def with_session(
     """Apply `on-event` and the `spark` block, with their templates filled."""
     words = [scope.fill(word.value, word.place, findings) or "" for word in top.items("on-event")]
     on_event = anchor_program(words, top.place_of("on-event"))
-    return replace(settings, on_event=on_event, spark=_spark_settings(spark, scope, findings))
+    return replace(settings, on_event=on_event, spark=spark_settings(spark, scope, findings))
 
 
 def anchor_program(words: Sequence[str], place: Place) -> tuple[str, ...]:
@@ -50,7 +50,7 @@ def anchor_program(words: Sequence[str], place: Place) -> tuple[str, ...]:
     return tuple(words)
 
 
-def _spark_settings(spark: Section, scope: Scope, findings: Findings) -> SparkSettings:
+def spark_settings(spark: Section, scope: Scope, findings: Findings) -> SparkSettings:
     conf_dir = spark.get("conf-dir")
     if conf_dir is not None:
         conf_dir = absolute(conf_dir, spark.place_of("conf-dir").folder)

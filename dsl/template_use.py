@@ -18,13 +18,15 @@ def check_templates(
     if ports.damaged or "levels" in keys.damaged:
         return
     passed = list(_texts_for_the_script(application, keys, findings))
-    inputs, outputs = [""] * len(ports.inputs), [""] * len(ports.outputs)
+    inputs, outputs = [""] * len(ports.input_widths), [""] * len(ports.outputs)
     by_level = [
         {**scope.values, **templates.attempt_values(inputs, outputs, level)}
         for level in application.levels or (None,)
     ]
     for text in (*passed, *keys.items("before-attempt")):
         _check_text(text, application, ports, by_level, findings)
+        for name in filter(scope.lacks_item, templates.references(text.value, by_level[0])):
+            findings.add(text.place, f"{{{name}}} has no value: {templates.why_no_item(scope.item)}")
     # After a faulty or misspelt key, what the script is told is not known.
     if not keys.damaged and all(each.path for each in application.files):
         used = {name for text in passed for name in templates.references(text.value, by_level[0])}
@@ -34,7 +36,8 @@ def check_templates(
 def _texts_for_the_script(
     application: Application, keys: Section, findings: Findings
 ) -> Iterator[Placed[str]]:
-    yield from keys.items("args") or (Placed(each, keys.place) for each in application.args)
+    written_args = keys.items("command") or keys.items("args")
+    yield from written_args or (Placed(each, keys.place) for each in application.args)
     for key in ("env", "conf"):
         yield from (each for each in keys.named(key).values() if isinstance(each.value, str))
     for added, written in zip(application.files, keys.items("files"), strict=True):
@@ -63,28 +66,33 @@ def _check_text(
 
 def _why_no_value(name: str, application: Application, ports: Ports) -> str:
     if not name.startswith("quality"):
-        count, noun = (len(ports.inputs), "input") if name[0] == "i" else (len(ports.outputs), "output")
-        return f'"{application.id}" has {counted(count, noun)}, and ports count from 1'
+        count, noun = (len(ports.input_widths), "input") if name[0] == "i" else (len(ports.outputs), "output")
+        return f'"{_name(application)}" has {counted(count, noun)}, and ports count from 1'
     if not application.levels:
-        return f'"{application.id}" has no levels'
+        return f'"{_name(application)}" has no levels'
     if isinstance(application.levels[0], Mapping):
         choices = ", ".join(f"{{quality.{key}}}" for key in application.levels[0])
-        return f'the levels of "{application.id}" are objects, so its args can use {choices or "nothing"}'
-    return f'the levels of "{application.id}" are scalars, which fill {{quality}}'
+        return f'the levels of "{_name(application)}" are objects, so its args can use {choices or "nothing"}'
+    return f'the levels of "{_name(application)}" are scalars, which fill {{quality}}'
 
 
 def _check_use(
     used: set[str], application: Application, keys: Section, ports: Ports, findings: Findings
 ) -> None:
     if application.levels and not any(name.partition(".")[0] == "quality" for name in used):
-        message = (
-            f'no template of "{application.id}" uses its levels; put {{quality}} in its args, env or conf'
-        )
+        homes = "command or env" if application.kind == "command" else "args, env or conf"
+        message = f'no template of "{_name(application)}" uses its levels; put {{quality}} in its {homes}'
         findings.add(keys.place_of("levels"), message)
+    home, program = ("command", "program") if application.kind == "command" else ("args", "script")
     for number, port in enumerate(ports.outputs, 1):
         if port.value is not None and port.value.write == "staged" and f"o{number}" not in used:
             findings.add(
                 port.place,
-                f'no template passes this output to "{application.id}"; put {{o{number}}} in its args, or, '
-                'if the script chooses the place itself, write {"path": ..., "write": "in-place"}',
+                f'no template passes this output to "{_name(application)}"; put {{o{number}}} in its {home}, '
+                f'or, if the {program} chooses the place itself, write {{"path": ..., "write": "in-place"}}',
             )
+
+
+def _name(application: Application) -> str:
+    """The id in the file, so that a fault which all copies share is reported once."""
+    return application.copy_of or application.id

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 
 from paceline.dsl.findings import Findings, Place
-from paceline.dsl.graph import Level, Scalar
+from paceline.dsl.graph import Item, Level, Scalar
 
 NAME = re.compile(r"[^\W\d][\w.-]*")
 _TEMPLATE = re.compile(r"\{([^\W\d][\w.+-]*+)(?::([^{}%\n]*+%[^{}\n]*+))?\}")
@@ -28,6 +28,22 @@ def as_text(value: Scalar) -> str:
 def is_per_attempt(name: str) -> bool:
     """Whether a name is a port or a quality setting, which have values only when an application starts."""
     return _OWN_NAME.fullmatch(name) is not None
+
+
+def is_item(name: str) -> bool:
+    return name.partition(".")[0] == "item"
+
+
+def item_values(item: Item | None) -> dict[str, str]:
+    if isinstance(item, Mapping):
+        return {f"item.{name}": each for name, each in item.items()}
+    return {} if item is None else {"item": item}
+
+
+def why_no_item(item: Item | None) -> str:
+    if isinstance(item, Mapping):
+        return "the items are objects, which fill " + ", ".join(f"{{item.{name}}}" for name in item)
+    return 'the application has no "for-each"' if item is None else "the items are scalars, which fill {item}"
 
 
 def run_values(parameters: Mapping[str, str], today: date) -> dict[str, str]:

@@ -15,7 +15,7 @@ from pydantic import PlainValidator
 from paceline.dsl import limits
 from paceline.dsl.deadline import parse_deadline, parse_duration
 from paceline.dsl.findings import Findings, unsupported
-from paceline.dsl.graph import FromEnvironment, Level, Scalar
+from paceline.dsl.graph import FromEnvironment, Item, Level, Scalar
 from paceline.dsl.templates import as_text
 from paceline.dsl.tree import number_or_text
 
@@ -24,6 +24,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 _SHELL_OPERATORS = {"&&", "||", "|", ";", "&", ">", ">>", "<", "2>&1"}
 _MEMORY = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) *(?:([kmgt])(?:i?b)?)?")
 _MEBIBYTES = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024 * 1024}
+_LEAST_RESOURCE = 0.0001  # Ray counts nothing finer.
 _LEAST_MEMORY = 450  # Spark does not start with less.
 
 
@@ -139,6 +140,37 @@ def command(value: object) -> tuple[str, ...]:
     return tuple(words)
 
 
+def whole_command(value: object) -> tuple[str, ...]:
+    if not command(value):
+        raise ValueError("must start with a program")
+    return command(value)
+
+
+def items(value: object) -> str | tuple[Item, ...]:
+    if not isinstance(value, list):
+        if isinstance(value, dict) and list(value.values()) != [None]:
+            raise ValueError('must be a list, or text such as "{regions}" that gives a comma-separated list')
+        return text(value)
+    if len({frozenset(each) if isinstance(each, dict) else None for each in value}) > 1 or {} in value:
+        raise ValueError("must all be scalars, or all be objects with the same keys")
+    return tuple(
+        {key: text(field) for key, field in each.items()} if isinstance(each, dict) else text(each)
+        for each in value
+    )
+
+
+def cpus(value: object) -> float:
+    if 0 < amount(value) < _LEAST_RESOURCE:
+        raise ValueError(f"must be 0, or at least {_LEAST_RESOURCE}")
+    return amount(value)
+
+
+def gpus(value: object) -> float:
+    if amount(value) > 1 and not amount(value).is_integer():
+        raise ValueError("must be a whole number, or a fraction of one GPU")
+    return cpus(value)
+
+
 def level(value: object) -> Level:
     if isinstance(value, dict):
         return {key: _setting(each) for key, each in value.items()}
@@ -201,6 +233,13 @@ Timezone = Annotated[str, _read_by(timezone, str)]
 Policy = Annotated[str, _read_by(policy, str)]
 Memory = Annotated[int, _read_by(memory, str | int)]
 Command = Annotated[tuple[str, ...], _read_by(command, list[str | float | bool] | str)]
+WholeCommand = Annotated[tuple[str, ...], _read_by(whole_command, list[str | float | bool] | str)]
+Items = Annotated[
+    str | tuple[Item, ...],
+    _read_by(items, list[str | float | bool] | list[dict[str, str | float | bool]] | str),
+]
+Cpus = Annotated[float, _read_by(cpus, float | str)]
+Gpus = Annotated[float, _read_by(gpus, float | str)]
 LevelSetting = Annotated[Level, _read_by(level, str | float | bool | dict[str, str | float | bool])]
 Worth = Annotated[float, _read_by(worth, float | str)]
 Samples = Annotated[

@@ -37,9 +37,11 @@ def _links(ports: Ports) -> Iterator[tuple[str, int | None, Place]]:
 
 def _check_port_number(name: str, port: int | None, ports: Ports, place: Place, findings: Findings) -> None:
     if port == 0:
-        findings.add(place, f'ports count from 1; did you mean "#{name}.o1"?')
+        meant = f"{ports.copy_of}.*" if ports.copy_of else name
+        findings.add(place, f'ports count from 1; did you mean "#{meant}.o1"?')
     elif port is not None and port > len(ports.outputs) and "o" not in ports.damaged:
-        findings.add(place, f'"{name}" has {counted(len(ports.outputs), "output")}, so there is no o{port}')
+        outputs = counted(len(ports.outputs), "output")
+        findings.add(place, f'"{ports.copy_of or name}" has {outputs}, so there is no o{port}')
 
 
 def dependency_order(upstream: Upstream, findings: Findings) -> list[str]:

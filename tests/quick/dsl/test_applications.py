@@ -52,7 +52,7 @@ def test_kinds_of_port(project):
     assert application.inputs == (
         DirectInput(f"{project}/*.{{csv,tsv}}"),
         DirectInput(f"{uri}/in.csv"),
-        DirectInput("s3a://b//k", check=False),
+        DirectInput("s3a://b//k"),
         DirectInput("db.t", "table"),
         DirectInput(f"{project}/gone", check=False),
     )
@@ -62,6 +62,15 @@ def test_kinds_of_port(project):
         Output(f"{project}/far", write="in-place", check=False),
         Output("u", "table", "in-place"),
     )
+
+
+def test_s3_is_checked_and_staged_and_other_storage_is_not():
+    inputs = ["s3://b/in/*", {"path": "s3a://b/far", "check": False}, "s3n://b/old", "hdfs://n/in"]
+    application = only_application(
+        one({"i": inputs, "o": ["s3a://b/o/", {"path": "s3://c", "check": False}]})
+    )
+    assert [port.check for port in application.inputs] == [True, False, False, False]
+    assert application.outputs == (Output("s3a://b/o/"), Output("s3://c", write="in-place", check=False))
 
 
 def test_times_are_taken_as_given():
@@ -136,18 +145,19 @@ FAULTS = [
     (one(cwd="in.csv"), "there is no folder"),
     (one({"i": ["*.parquet"]}), "nothing matches"),
     (one({"i": ["file:in.csv"]}), "needs an absolute path"),
-    (one({"o": ["s3://b/k"]}), '"write": "in-place"'),
+    (one({"o": ["hdfs://n/k"]}), '"write": "in-place"'),
+    (one({"o": ["s3://b/"]}), "a whole bucket"),
+    (one({"o": [{"path": "s3a://b/k/..", "write": "in-place"}]}), "a whole bucket"),
+    (one({"o": ["s3a://b/*"]}), "cannot be a glob"),
+    (one({"i": ["s3:/k"]}), "needs a bucket"),
+    (one({"i": ["s3://b/k/part"], "o": ["s3a://b/k"]}), "over its own input"),
     (one({"o": [{"path": "table:t", "write": "staged"}]}), "can be staged"),
     (one({"o": ["out/*"]}), "cannot be a glob"),
     (one({"o": ["#a.o1"]}), "is for inputs"),
     (one({"o": ["table:"]}), "names nothing"),
-    (one(path="a.JAR"), LATER),
     (one(path="a.sql"), LATER),
-    (one(path=None, command=["ls"]), LATER),
     (one(value={"metric": "auc", "goal": "max"}), LATER),
     (one({"o": ["mem:x"]}), LATER),
-    (one({"i": ["#b.*.o1"]}), LATER),
-    *((one(**{key: 1}), LATER) for key in ("jars", "class", "isolated", "cpus", "gpus", "for-each")),
 ]
 
 

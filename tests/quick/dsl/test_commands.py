@@ -69,7 +69,9 @@ def test_graph_keeps_ids_as_text(paceline):
     assert 'a1 -> a2 [label="o1 to i1"];' in dot
     assert 'a1["x#34;#93;#92; #60;b#62;"]' in mermaid
     assert 'a1 -.->|"after"| a2' in mermaid
-    assert json.loads(as_json)["applications"][1]["inputs"] == [{"kind": "edge", "producer": name, "port": 1}]
+    assert json.loads(as_json)["applications"][1]["inputs"] == [
+        {"kind": "edge", "producer": name, "port": 1, "input": 1}
+    ]
 
 
 def test_the_schema_accepts_short_forms_and_refuses_what_does_not_work(paceline):
@@ -80,7 +82,7 @@ def test_the_schema_accepts_short_forms_and_refuses_what_does_not_work(paceline)
     good = one(entry, {"$schema": "s.json"}, ni="1", average=2, lock="db", env={"A": {"from-env": "B"}})
     assert validator.is_valid(good)
     assert load(good).applications[0].average == (2,)
-    for bad in (one(isolated=True), one(retrys=1), one({"o": [{"path": "x", "write": "over"}]})):
+    for bad in (one(isolated=[]), one(retrys=1), one({"o": [{"path": "x", "write": "over"}]})):
         assert not validator.is_valid(bad)
 
 
