@@ -11,6 +11,7 @@ from typing import Any
 
 import psutil
 import pyspark
+import ray
 import raydp
 from raydp.spark import SparkCluster
 
@@ -19,6 +20,7 @@ from paceline.actors.processes import Channel, become_sweeper, is_running, kill_
 from paceline.actors.session_spec import MasterInfo, SessionInfo, SessionOrder
 from paceline.actors.sizing import SessionSize, machine_cores
 from paceline.actors.spark import host
+from paceline.actors.spark.lost_hosts import drop_lost_executors
 from paceline.actors.spark.properties import write_properties
 from paceline.dsl.graph import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
@@ -63,7 +65,7 @@ def _hold_master(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
 def _hold_session(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
     spark, info = _start(order)
     channel.send(info)
-    _watch(channel, host.Host(info.gateway))
+    _watch(channel, host.Host(info.gateway), spark)
     spark.stop()
 
 
@@ -107,6 +109,9 @@ def _spark_conf(order: SessionOrder) -> dict[str, str]:
     if order.isolated or order.cluster.embedded:
         # Executors that held the CPUs would leave none for an isolated session or a command, for ever.
         conf["spark.ray.raydp_spark_executor.actor.resource.cpu"] = "0"
+    if not order.cluster.embedded:
+        # RayDP's master stays beside the driver: on a worker, it would end the session with that host.
+        conf[f"spark.ray.raydp_spark_master.actor.resource.node:{ray.util.get_node_ip_address()}"] = "0.001"
     if settings.driver_memory:
         conf["spark.driver.memory"] = f"{settings.driver_memory}m"
     if settings.packages:
@@ -160,7 +165,7 @@ def _wait_for_executors(session: host.Host, size: SessionSize) -> int:
     return count
 
 
-def _watch(channel: "Channel[Any, Any]", session: host.Host) -> None:
+def _watch(channel: "Channel[Any, Any]", session: host.Host, spark: Any) -> None:
     """Returns when the owner hangs up; raises when the session is of no more use."""
     executor_seen = time.monotonic()
     while not channel.poll(_WATCH_INTERVAL):
@@ -168,6 +173,7 @@ def _watch(channel: "Channel[Any, Any]", session: host.Host) -> None:
             executor_seen = time.monotonic()
         elif time.monotonic() - executor_seen > _WAIT_FOR_AN_EXECUTOR:
             raise TimeoutError(f"the session has had no executor for {_WAIT_FOR_AN_EXECUTOR:.0f} s")
+        drop_lost_executors(spark)
         for tag, pid in session.owners().items():
             if not is_running(pid):
                 session.evict(tag)
