@@ -19,14 +19,14 @@ def java_environment(environ: Mapping[str, str]) -> dict[str, str]:
     if java is None:
         where = f"JAVA_HOME is {home}, which has no bin/java" if home else "Java was not found on PATH"
         raise PipelineError(f"{where}: {_ADVICE}")
-    version = _major_version(java)
+    version = major_version(java)
     if version not in SUPPORTED:
         found = f"is Java {version}" if version else "is not a working Java"
         raise PipelineError(f"{java} {found}: {_ADVICE}")
     return {"PATH": os.pathsep.join((os.path.dirname(java), path))} if home else {}
 
 
-def _major_version(java: str) -> int | None:
+def major_version(java: str) -> int | None:
     try:
         answer = subprocess.run([java, "-version"], capture_output=True, text=True, timeout=30, check=True)
     except (OSError, subprocess.SubprocessError):

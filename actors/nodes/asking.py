@@ -9,6 +9,8 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from paceline.actors.sizing import MIB
+
 Answer = TypeVar("Answer")
 
 ANSWER_LIMIT = 60.0
@@ -16,12 +18,13 @@ ANSWER_LIMIT = 60.0
 
 @dataclass(frozen=True)
 class Peer:
-    """A live node. `is_here` marks the one that this process runs on."""
+    """A live node. `is_here` marks the one that this process runs on. Memory is in MiB."""
 
     id: str
     host: str
     address: str
     cpus: float
+    memory: int
     is_here: bool
 
     def __str__(self) -> str:
@@ -37,6 +40,7 @@ def peers() -> list[Peer]:
             node["NodeManagerHostname"],
             node["NodeManagerAddress"],
             node["Resources"].get("CPU", 0),
+            int(node["Resources"].get("memory", 0) / MIB),
             node["NodeID"] == here,
         )
         for node in ray.nodes()  # type: ignore[no-untyped-call]

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import typer
 
-from paceline.cli import checking, running, runs, warming
+from paceline.cli import checking, doctor, running, runs, warming
 from paceline.cli.options import EXIT_BAD_INPUT, EXIT_INTERRUPTED, print_json
 from paceline.dsl.errors import Fault, PipelineError
 
@@ -29,6 +29,7 @@ for command in (
     runs.runs,
     runs.show,
     runs.logs,
+    doctor.doctor,
     warming.up,
     warming.down,
     checking.schema,

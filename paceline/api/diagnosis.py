@@ -1,0 +1,26 @@
+"""Whether this machine, or a cluster, is fit to run a pipeline."""
+
+import os
+from dataclasses import replace
+
+from paceline.actors.launch import ray_address
+from paceline.actors.nodes.doctor import examine_cluster, examine_machine
+from paceline.actors.nodes.health import Health
+from paceline.dsl.errors import PipelineError
+from paceline.dsl.graph import Pipeline
+from paceline.dsl.secrets import redact, require_environment, secret_values
+
+
+def diagnose(pipeline: Pipeline | None, address: str | None) -> Health:
+    """Looks where a run with this address would go. Starts neither Ray nor Spark."""
+    joined = ray_address(address)
+    health = examine_cluster(pipeline, joined) if joined else examine_machine(pipeline)
+    if pipeline is None:
+        return health
+    faults = list(health.faults)
+    try:
+        require_environment(pipeline, os.environ)
+    except PipelineError as error:
+        faults += map(str, error.faults)
+    secrets = secret_values(pipeline, os.environ)
+    return replace(health, faults=tuple(redact(fault, secrets) for fault in faults))
