@@ -1,4 +1,4 @@
-"""Fingerprints of scripts and of the local modules that they import.
+"""Fingerprints of scripts, of the local modules that they import, and of the files that a command names.
 
 Imports are followed in the source, because one inside a function may only ever happen on an executor.
 """
@@ -11,9 +11,14 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from paceline.dsl.graph import Application
+from paceline.dsl.graph import Application, Pipeline
+from paceline.dsl.invocation import planned_args
+from paceline.dsl.locations import local_path
 
 UNREADABLE = "unreadable"
+
+# /dev/stdout, for one, is a regular file whenever output is redirected.
+_NOT_STORAGE = ("/dev/fd/", "/dev/std", "/proc/", "/sys/")
 
 
 def content_digest(path: str) -> str:
@@ -35,12 +40,43 @@ def _is_content(path: Path) -> bool:
 
 def code_files(application: Application) -> list[str]:
     """The script, the `py-files` that are files, and the local modules that those import, transitively."""
+    if application.kind != "python":
+        return []
     added = [Path(each) for each in application.py_files]
     script = Path(application.path)
     packages = [each for each in added if each.is_dir()]
     roots = list(dict.fromkeys((script.resolve().parent, script.parent, Path(application.cwd), *packages)))
+    return _with_imports([script, *(each for each in added if each not in packages)], roots, packages)
+
+
+def jar_files(application: Application) -> list[str]:
+    """In the order of the class path."""
+    return [application.path, *application.jars] if application.kind == "jar" else list(application.jars)
+
+
+def command_files(pipeline: Pipeline, application: Application, level: int) -> list[str]:
+    """The files that a command names, other than in its ports, and what Python ones among them import."""
+    if application.kind != "command":
+        return []
+    program, *arguments = planned_args(pipeline, application, level)
+    words = [program] if "/" in program else []
+    words += (each for word in arguments for each in (word, word.partition("=")[2]))
+    paths = (os.path.join(application.cwd, path) for path in map(local_path, words) if path)
+    named = [path for path in paths if os.path.isfile(path) and not path.startswith(_NOT_STORAGE)]
+    ports = (*map(pipeline.source_of, application.inputs), *application.outputs)
+    places = (local_path(port.location) for port in ports if port.kind == "path")
+    data = {Path(place).resolve() for place in places if place}
+    found: set[str] = set()
+    for file in map(Path, named):
+        real = file.resolve()
+        if data.isdisjoint((real, *real.parents)):
+            found.update(_with_imports([file], [real.parent], []))
+    return sorted(found)
+
+
+def _with_imports(files: Sequence[Path], roots: Sequence[Path], packages: Sequence[Path]) -> list[str]:
     found: dict[Path, None] = {}
-    waiting = [script, *(each for each in added if each not in packages)]
+    waiting = list(files)
     while waiting:
         file = waiting.pop()
         if file not in found:

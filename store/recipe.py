@@ -6,17 +6,19 @@ through a salted slow hash.
 
 import hashlib
 import json
+import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from paceline.dsl.graph import Application, FromEnvironment, Pipeline
+from paceline.dsl.graph import Application, FromEnvironment, Pipeline, SparkSettings
 from paceline.dsl.invocation import Invocation, fill
-from paceline.dsl.secrets import secret_values
+from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.spark_keys import scope_of
+from paceline.dsl.templates import item_values
 from paceline.store import storage
-from paceline.store.code import UNREADABLE, code_files, content_digest
+from paceline.store.code import UNREADABLE, code_files, command_files, content_digest, jar_files
 from paceline.store.state import digest
 
 MISSING = "missing"
@@ -35,12 +37,26 @@ def _input_fingerprint(path: Path) -> str:
     return MISSING if files is None else storage.fingerprint(files)
 
 
+def _session_texts(block: str, spark: SparkSettings) -> dict[str, list[str]]:
+    """A session's size and tuning change no result."""
+    return {
+        f"{block} packages": list(spark.packages),
+        f"{block} conf-dir": [content_digest(spark.conf_dir) if spark.conf_dir else ""],
+        **{f"{block} conf {key}": [each] for key, each in spark.conf.items() if scope_of(key) != "tuning"},
+    }
+
+
+def _item_texts(application: Application) -> list[str]:
+    return [f"{name}={text}" for name, text in sorted(item_values(application.item).items())]
+
+
 class Recipes:
     """Describes the applications of one pipeline as they are at the moment of asking."""
 
     def __init__(self, pipeline: Pipeline, environ: Mapping[str, str]) -> None:
         self.pipeline = pipeline
         self.secrets = secret_values(pipeline, environ)
+        self._search_path = environ.get("PATH")
         # Only what the pipeline names is kept. `plan` may be asked without it.
         self._environ = {
             value.name: environ.get(value.name, "")
@@ -54,13 +70,15 @@ class Recipes:
 
         An append, or an application with no outputs, replaces nothing, so it has a result for each set of
         arguments: going back to yesterday's parameters must not append yesterday again.
+
+        A `for-each` copy is known by its item and not by its number, which changes with the list's order.
         """
-        texts = [application.id, *(output.location for output in application.outputs)]
+        texts = [application.copy_of or application.id, *(output.location for output in application.outputs)]
         if application.appends or not application.outputs:
             first = application.levels[0] if application.levels else ""
             blank = dict.fromkeys(first, "") if isinstance(first, Mapping) else ""
             call = self._fill(replace(application, levels=(blank,) if application.levels else ()), 1)
-            texts += [application.path, *self._inputs(application), *call.args]
+            texts += [application.path, *self._inputs(application), *call.args, *_item_texts(application)]
             texts += [
                 text for each in (call.env, call.conf, call.rendered) for _, text in sorted(each.items())
             ]
@@ -73,7 +91,6 @@ class Recipes:
 
     def settings(self, application: Application, level: int, salt: bytes) -> dict[str, str]:
         call = self._fill(application, level)
-        spark = self.pipeline.settings.spark
         texts = {
             "the script's path": [application.path],
             "the list of inputs": self._inputs(application),
@@ -81,17 +98,42 @@ class Recipes:
             "the argument list": list(call.args),
             "cwd": [application.cwd],
             "py-files": list(application.py_files),
-            "spark packages": list(spark.packages),
-            "spark conf-dir": [content_digest(spark.conf_dir) if spark.conf_dir else ""],
             **{f"env {name}": [value] for name, value in call.env.items()},
             **{f"conf {key}": [value] for key, value in call.conf.items()},
-            **{f"spark conf {key}": [each] for key, each in spark.conf.items() if scope_of(key) != "tuning"},
             **{
                 f"file {file.path}": [call.rendered[file.path] if file.render else content_digest(file.path)]
                 for file in application.files
             },
         }
+        if application.kind == "command":
+            texts |= self._command_texts(application, level, call)
+        else:
+            texts |= self._spark_texts(application)
+        if application.item is not None:
+            texts["the for-each item"] = _item_texts(application)
         return {name: self._digest(salt, *parts) for name, parts in texts.items()}
+
+    def _command_texts(self, application: Application, level: int, call: Invocation) -> dict[str, list[str]]:
+        files = command_files(self.pipeline, application, level)
+        texts = {f"file {redact(path, self.secrets)}": [content_digest(path)] for path in files}
+        if "/" not in call.args[0]:
+            program = shutil.which(call.args[0], path=call.env.get("PATH", self._search_path))
+            texts["the program"] = [content_digest(program) if program else MISSING]
+        return texts
+
+    def _spark_texts(self, application: Application) -> dict[str, list[str]]:
+        texts = _session_texts("spark", self.pipeline.settings.spark)
+        # Named only where they apply: a new name would make every stored result stale.
+        if application.isolated:
+            texts |= {
+                "isolated": [],
+                "the main class": [application.main_class or ""],
+                "python": [application.python or ""],
+                "jars": list(application.jars),
+                **{f"JAR {path}": [content_digest(path)] for path in jar_files(application)},
+                **_session_texts("its own spark", application.spark or SparkSettings()),
+            }
+        return texts
 
     def code(self, application: Application) -> dict[str, str]:
         return {path: content_digest(path) for path in code_files(application)}
