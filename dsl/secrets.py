@@ -17,6 +17,8 @@ _SECRET_NAME = re.compile(
     r"passw(or)?d|passphrase|secret(?!ar)|credential|token\b|\b(pass|authorization)$|. pwd$"
     r"|(api|access|private|account|auth|encryption|signing|license|sas) ?key"
 )
+# Paceline hands these to Spark for ports on S3.
+_S3_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _ABOUT_A_SECRET = re.compile(r" (file|path|dir|provider|type|enabled|col|column)$")
 
 
@@ -30,6 +32,7 @@ def secret_values(pipeline: Pipeline, environ: Mapping[str, str]) -> frozenset[s
     """Values from the environment, and those of parameters, items, `env` and `conf` with a secret's name."""
     shared = (*pipeline.parameters.items(), *pipeline.settings.spark.conf.items())
     found = {value for name, value in shared if looks_secret(name)}
+    found.update(environ.get(name, "") for name in _S3_KEYS)
     values = run_values(pipeline.parameters, pipeline.today)
     for application in pipeline.applications:
         found.update(_secrets_of(application, values | item_values(application.item), environ))
