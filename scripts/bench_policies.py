@@ -23,7 +23,7 @@ from typing import Any
 
 from paceline.controller.estimation.estimator import estimate
 from paceline.controller.forecast import shortest_promise, top_quality_deadline
-from paceline.controller.simulation import Simulation, Trace, assumed, simulate
+from paceline.controller.simulation import Actual, Simulation, Trace, assumed, simulate
 from paceline.controller.timing import Circumstances, History
 from paceline.controller.workload import Workload, build_workload
 from paceline.dsl.graph import Application, Pipeline, Settings
@@ -45,8 +45,8 @@ def workload_of(
     return build_workload(pipeline, timings=timings, slots=slots, deadline=deadline, start_up=None)
 
 
-def run(workload: Workload, actual: Times) -> Trace:
-    return simulate(workload, lambda name, level: actual[name][level - 1])
+def taking(actual: Times) -> Actual:
+    return lambda name, level: actual[name][level - 1]
 
 
 @dataclass
@@ -118,7 +118,7 @@ def replay(options: argparse.Namespace) -> None:
         if optimum := clairvoyant_chain(actual, deadline):
             for policy, tally in tallies.items():
                 workload = workload_of(applications, policy, 1, deadline, options.margin)
-                tally.add(workload, run(workload, actual), optimum)
+                tally.add(workload, simulate(workload, taking(actual)), optimum)
     report("C3O SGD, chains of seven: value against the clairvoyant optimum", tallies)
 
 
@@ -220,7 +220,7 @@ def workflows(options: argparse.Namespace) -> None:
             deadline, actual = deadline_between(applications, slots, part), varied(applications, random)
             for policy, tally in tallies.items():
                 workload = workload_of(applications, policy, slots, deadline)
-                tally.add(workload, run(workload, actual), len(applications))
+                tally.add(workload, simulate(workload, taking(actual)), len(applications))
         report(f"{path.stem}, {len(applications)} applications: value against top quality", tallies)
 
 
@@ -232,7 +232,7 @@ def scale(options: argparse.Namespace) -> None:
         deadline, actual = deadline_between(applications, 8, 0.4), varied(applications, random)
         for policy in options.policies:
             workload = workload_of(applications, policy, 8, deadline)
-            simulation = Simulation(workload, lambda name, level, actual=actual: actual[name][level - 1])
+            simulation = Simulation(workload, taking(actual))
             clock = [process_time(), *(process_time() for _ in simulation.steps())]
             costs = [1000 * (clock[index] - clock[index - 1]) for index in range(1, len(clock))]
             print(f"{policy:8}{size:6}{median(costs):8.1f}ms{max(costs):8.0f}ms{sum(costs) / 1000:8.1f}s")
