@@ -56,6 +56,14 @@ class Controller:
         self.wake_at = None if self._finished or self._ending else self._watch.next_look(self._now)
         return instructions
 
+    def allowance(self, application: str, now: float) -> float | None:
+        """The instant by which its running attempt should have ended and published. Changes nothing."""
+        return self.workload.deadline
+
+    def predicted_end(self, now: float) -> float | None:
+        """When the run is likely to end; None if that cannot be foreseen. Changes nothing."""
+        return None
+
     def _absorb(self, event: Event) -> Iterator[Instruction]:
         match event:
             case RunBegan():

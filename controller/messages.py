@@ -29,6 +29,24 @@ class SessionLost:
 
 
 @dataclass(frozen=True)
+class SessionResized:
+    """`share` is the fraction of the planned cores that the session now has: 1.0 when it is whole."""
+
+    now: float
+    share: float
+
+
+@dataclass(frozen=True)
+class OutputReady:
+    """One output of a running attempt can be read already. Ports count from 1."""
+
+    now: float
+    application: str
+    attempt: int
+    port: int
+
+
+@dataclass(frozen=True)
 class AttemptSucceeded:
     """Its outputs are published. May cross a `Kill`, and then it still counts."""
 
@@ -67,7 +85,17 @@ class RunAborted:
     reason: str
 
 
-Event = RunBegan | SessionReady | SessionLost | AttemptSucceeded | AttemptFailed | TimePassed | RunAborted
+Event = (
+    RunBegan
+    | SessionReady
+    | SessionLost
+    | SessionResized
+    | OutputReady
+    | AttemptSucceeded
+    | AttemptFailed
+    | TimePassed
+    | RunAborted
+)
 
 
 @dataclass(frozen=True)

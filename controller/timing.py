@@ -11,6 +11,8 @@ class Observation:
     `code` fingerprints the script and its templates. `setting` is the level's value as JSON text, so
     that history survives an edit of `levels`. `concurrency` is the mean number of applications running
     meanwhile, itself included. An attempt that was killed has `finished` false: its time is a lower bound.
+    `metrics` is what it reported. For an elastic application `seconds` leaves out the rounds above its
+    floor, and `ending` is the time from its last round until it was published.
     """
 
     application: str
@@ -25,6 +27,8 @@ class Observation:
     upstream_levels: Mapping[str, int] = field(default_factory=dict)
     concurrency: float = 1.0
     finished: bool = True
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    ending: float | None = None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ T = TypeVar("T")
 Scalar = str | int | float | bool
 Level = Scalar | Mapping[str, Scalar]
 Item = str | Mapping[str, str]
-Kind = Literal["python", "jar", "command"]
+Kind = Literal["python", "jar", "command", "sql"]
 Source = str | Mapping[str, Any]
 
 
@@ -34,12 +34,25 @@ class Edge:
 
 @dataclass(frozen=True)
 class Output:
-    """`location` is what a consumer is given: a path, a URI or a bare table name."""
+    """`location` is what a consumer is given: a path, a URI, or the bare name of a table or a view.
+
+    A memory port is `staged` and never checked; `storage` and `checkpoint` are for it alone.
+    """
 
     location: str
-    kind: Literal["path", "table"] = "path"
+    kind: Literal["path", "table", "memory"] = "path"
     write: Literal["staged", "in-place", "append"] = "staged"
     check: bool = True
+    storage: Literal["memory", "serialised", "disk"] = "memory"
+    checkpoint: bool = False
+
+
+@dataclass(frozen=True)
+class Metric:
+    """The figure, reported by an application, that tells what its levels are worth."""
+
+    name: str
+    goal: Literal["max", "min"]
 
 
 @dataclass(frozen=True)
@@ -77,6 +90,8 @@ class Application:
     `spark` is its own block as written, without the top-level one.
     A `for-each` copy has an `item`, and `copy_of` is the id in the file. `input_widths` tells how many of
     `inputs` each `{iN}` stands for; it is empty unless one gathers several.
+    `uses_app`: its script, or a local module of it, imports `paceline.app`. `elastic`: it calls `rounds`.
+    With a `metric`, `value` holds the default values.
     """
 
     id: str
@@ -114,6 +129,9 @@ class Application:
     copy_of: str | None = None
     item: Item | None = None
     input_widths: tuple[int, ...] = ()
+    uses_app: bool = False
+    elastic: bool = False
+    metric: Metric | None = None
 
     @property
     def level_count(self) -> int:

@@ -7,6 +7,7 @@ Writers take a lock and replace it whole; readers need no lock.
 import hashlib
 import json
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -66,8 +67,14 @@ def add_to_history(state: Path, observations: Sequence[Observation], start_up: S
             _replace(aside, content)
             _log.warning("%s was damaged; a copy is kept as %s", path, aside)
         start_ups = (*history.start_ups, start_up) if start_up else history.start_ups
-        added = [replace(each, upstream_levels=dict(each.upstream_levels)) for each in observations]
+        added = map(_storable, observations)
         _replace(path, _encode(_bounded([*history.observations, *added], start_ups)))
+
+
+def _storable(each: Observation) -> Observation:
+    """A metric that is not a finite number tells nothing of a level's worth."""
+    metrics = {name: float(value) for name, value in each.metrics.items() if math.isfinite(value)}
+    return replace(each, upstream_levels=dict(each.upstream_levels), metrics=metrics)
 
 
 def _read(path: Path) -> bytes | None:
@@ -154,6 +161,8 @@ def _is_sound(each: Observation) -> bool:
         and 0 <= each.concurrency < 1e6
         and (each.input_bytes is None or 0 <= each.input_bytes < 1e20)
         and set(map(type, each.upstream_levels.values())) <= {int}
+        and all(map(math.isfinite, each.metrics.values()))
+        and (each.ending is None or 0 <= each.ending < 1e9)
     )
 
 
