@@ -111,7 +111,8 @@ def _spark_conf(order: SessionOrder) -> dict[str, str]:
         conf["spark.ray.raydp_spark_executor.actor.resource.cpu"] = "0"
     if not order.cluster.embedded:
         # RayDP's master stays beside the driver: on a worker, it would end the session with that host.
-        conf[f"spark.ray.raydp_spark_master.actor.resource.node:{ray.util.get_node_ip_address()}"] = "0.001"
+        here = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
+        conf[f"spark.ray.raydp_spark_master.actor.resource.node:{here}"] = "0.001"
     if settings.driver_memory:
         conf["spark.driver.memory"] = f"{settings.driver_memory}m"
     if settings.packages:
