@@ -59,7 +59,7 @@ def _is_hopeless(worker: str, waited: float) -> bool:
 def _is_let_in(worker: str) -> bool:
     with contextlib.suppress(OSError, ValueError, KeyError):  # the launcher may be rewriting the file
         state = json.loads(Path(get_state_path(_launcher_config()["cluster_name"])).read_text())
-        return state[worker]["tags"]["ray-node-status"] != "waiting-for-ssh"
+        return str(state[worker]["tags"]["ray-node-status"]) != "waiting-for-ssh"
     return True
 
 
