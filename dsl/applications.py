@@ -2,10 +2,13 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
 
 from paceline.dsl.fan_out import Instance
 from paceline.dsl.findings import Findings, counted
 from paceline.dsl.graph import AddedFile, Application, DirectInput
+from paceline.dsl.imports import AppUse
 from paceline.dsl.kinds import applicable, with_program
 from paceline.dsl.locations import existing
 from paceline.dsl.ports import Ports
@@ -16,7 +19,12 @@ from paceline.dsl.template_use import check_templates
 
 
 def build_application(
-    instance: Instance, own: Section, defaults: Section, ports: Ports, findings: Findings
+    instance: Instance,
+    own: Section,
+    defaults: Section,
+    ports: Ports,
+    app_use: Callable[[str, str, tuple[str, ...]], AppUse],
+    findings: Findings,
 ) -> Application:
     """After a fault the result is incomplete, and serves only to find more faults."""
     keys = applicable(_inherit(own, defaults), own, findings)
@@ -54,6 +62,9 @@ def build_application(
         input_widths=ports.input_widths if len(ports.input_widths) < len(ports.inputs) else (),
     )
     application = with_program(application, keys, instance.scope, findings)
+    if application.kind == "python" and application.path:
+        use = app_use(application.path, application.cwd, tuple(filter(None, application.py_files)))
+        application = replace(application, uses_app=use.imports_it, elastic=use.calls_rounds)
     application = with_quality(application, keys, own, findings)
     check_templates(application, keys, ports, instance.scope, findings)
     return application

@@ -128,6 +128,8 @@ class Drawing:
         if isinstance(port, Edge):
             return f"#{port.producer}.o{port.port}"
         location = redact(port.location, self._secrets)
+        if port.kind == "memory":
+            return f"mem:{location}"
         return f"table:{location}" if port.kind == "table" else self._short(location)
 
     def _short(self, location: str) -> str:

@@ -58,7 +58,3 @@ class Findings:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
-
-
-def unsupported(what: str) -> str:
-    return f"{what} is not supported in this release"

@@ -149,6 +149,10 @@ class Application:
         return [flat[start:end] for start, end in pairwise(ends)]
 
     @property
+    def memory_ports(self) -> tuple[int, ...]:
+        return tuple(number for number, output in enumerate(self.outputs, 1) if output.kind == "memory")
+
+    @property
     def appends(self) -> bool:
         return any(output.write == "append" for output in self.outputs)
 
@@ -187,3 +191,8 @@ class Pipeline:
     def source_of(self, port: DirectInput | Edge) -> DirectInput | Output:
         """What an input port reads."""
         return self.by_id[port.producer].outputs[port.port - 1] if isinstance(port, Edge) else port
+
+    def memory_producers(self, application: Application) -> tuple[str, ...]:
+        """The ids whose memory ports it reads."""
+        edges = (port for port in application.inputs if isinstance(port, Edge))
+        return tuple(dict.fromkeys(edge.producer for edge in edges if self.source_of(edge).kind == "memory"))

@@ -12,7 +12,7 @@ from paceline.dsl.templates import TemplateError, attempt_values, expand, item_v
 
 @dataclass(frozen=True)
 class Invocation:
-    """Every template filled. `rendered` maps the path of each rendered file to its text."""
+    """Every template filled. `rendered` maps the path of each rendered or SQL file to its text."""
 
     args: tuple[str, ...]
     env: dict[str, str]
@@ -38,6 +38,8 @@ def fill(
     if faults := unset_variables(application, environ):
         raise PipelineError(faults)
     values = _values(pipeline, application, level, inputs, outputs)
+    templates = [each.path for each in application.files if each.render]
+    templates += [application.path] if application.kind == "sql" else []
     return Invocation(
         args=_words(application.args, application.by_input_port(inputs), values),
         env={
@@ -45,7 +47,7 @@ def fill(
             for name, each in application.env.items()
         },
         conf={key: expand(each, values) for key, each in application.conf.items()},
-        rendered={each.path: _render(each.path, values) for each in application.files if each.render},
+        rendered={path: _render(path, values) for path in templates},
         before_attempt=_words(application.before_attempt, application.by_input_port(inputs), values),
     )
 

@@ -1,11 +1,11 @@
-"""What an application is (a script, a JAR or a command), and the keys that go with that."""
+"""What an application is (a script, a SQL file, a JAR or a command), and the keys that go with that."""
 
 import os
 import shutil
 from dataclasses import replace
 
 from paceline.dsl import templates
-from paceline.dsl.findings import Findings, Place, Placed, unsupported
+from paceline.dsl.findings import Findings, Place, Placed
 from paceline.dsl.graph import Application, Kind
 from paceline.dsl.jars import check_jars, find_main_class
 from paceline.dsl.locations import existing
@@ -18,12 +18,20 @@ _SPARK_ONLY = ("class", "jars", "isolated", "spark", "python", "conf", "py-files
 _FOREIGN: dict[Kind, dict[str, str]] = {
     "python": {"class": "is for a JAR, and this application is a script"},
     "jar": dict.fromkeys(("python", "py-files"), "is for a PySpark script, and this application is a JAR"),
+    "sql": {
+        "args": "a SQL file has no arguments; write {quality} and parameters in the file itself",
+        **dict.fromkeys(
+            ("class", "jars", "spark", "python", "py-files"),
+            "is not for a SQL file, which runs in the shared session",
+        ),
+    },
     "command": {
         "path": 'give either "path" or "command"',
         "args": '"command" is the whole argument list; put the arguments there',
         **dict.fromkeys(_SPARK_ONLY, "is for a Spark application, and a command has no Spark session"),
     },
 }
+_NOUNS = {"python": "script", "jar": "JAR", "sql": "SQL file"}
 _ISOLATE = 'needs a Spark session of its own: add "isolated": true'
 _NEED_ISOLATION = {
     "jars": f"{_ISOLATE}, or give all applications spark.jars in the top-level spark.conf",
@@ -35,7 +43,8 @@ _NEED_ISOLATION = {
 def kind_of(keys: Section) -> Kind:
     if keys.get("command") or "command" in keys.damaged:
         return "command"
-    return "jar" if keys.get("path", "").lower().endswith(".jar") else "python"
+    path = keys.get("path", "").lower()
+    return "jar" if path.endswith(".jar") else "sql" if path.endswith(".sql") else "python"
 
 
 def applicable(keys: Section, own: Section, findings: Findings) -> Section:
@@ -45,7 +54,9 @@ def applicable(keys: Section, own: Section, findings: Findings) -> Section:
         return keys.without("jars", "spark", "python", "conf")
     refused = dict(_FOREIGN[kind])
     if kind == "jar" and keys.get("isolated") is False:
-        refused["isolated"] = unsupported("a JAR in the shared Spark session")
+        refused["spark"] = _NEED_ISOLATION["spark"]
+    if kind == "sql" and keys.get("isolated"):
+        refused["isolated"] = "a SQL file always runs in the shared Spark session"
     if kind == "python" and not keys.get("isolated") and "isolated" not in keys.damaged:
         refused |= _NEED_ISOLATION
     for key, message in refused.items():
@@ -59,7 +70,7 @@ def with_program(application: Application, keys: Section, scope: Scope, findings
     kind = kind_of(keys)
     if kind == "command":
         return replace(application, kind=kind, args=_command(keys, findings))
-    path = _path(keys, "JAR" if kind == "jar" else "script", findings)
+    path = _path(keys, _NOUNS[kind], findings)
     jars = [
         Placed(existing(each.value, each.place, "JAR", os.path.isfile, findings), each.place)
         for each in keys.items("jars")
@@ -79,6 +90,7 @@ def with_program(application: Application, keys: Section, scope: Scope, findings
         application,
         kind=kind,
         path=path,
+        args=() if kind == "sql" else application.args,
         main_class=main_class,
         jars=jar_paths,
         isolated=isolated,
@@ -91,10 +103,7 @@ def _path(keys: Section, noun: str, findings: Findings) -> str:
     path, place = keys.get("path"), keys.place_of("path")
     if path is None:
         if "path" not in keys.damaged:
-            findings.add(place, '"path" is required: the PySpark script or JAR to run; or give "command"')
-        return ""
-    if path.lower().endswith(".sql"):
-        findings.add(place, f"{unsupported('a SQL file')}; give a PySpark script")
+            findings.add(place, '"path" is required: the script, SQL file or JAR to run; or give "command"')
         return ""
     return existing(path, place, noun, os.path.isfile, findings)
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
+from functools import cache
 from typing import Any
 
 from paceline.dsl.applications import build_application
@@ -12,6 +13,8 @@ from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.fan_out import FanOut
 from paceline.dsl.findings import Findings, Place
 from paceline.dsl.graph import Application, Pipeline, Settings, Source
+from paceline.dsl.imports import app_use
+from paceline.dsl.memory_ports import check_memory_ports
 from paceline.dsl.merging import Merged, merge
 from paceline.dsl.overlaps import Outputs
 from paceline.dsl.parameters import Scope, resolve_parameters
@@ -57,6 +60,7 @@ def load(
     }
     applications = _build_applications(merged, fan_out, ports, findings)
     upstream = check_wiring(ports, merged.applications, findings)
+    check_memory_ports(applications, ports, findings)
     order = dependency_order(upstream, findings)
     files = [source for source in remembered if isinstance(source, str)]
     pipeline = Pipeline(
@@ -104,9 +108,12 @@ def _build_applications(
         message = 'nothing to run: an application runs only if it has an entry in "configuration"'
         findings.add(Place(merged.top.place.file), message)
     applications = {}
+    use = cache(app_use)  # Many applications may name one script.
     for each in fan_out.instances:
         if own := merged.applications.get(each.entry):
-            applications[each.id] = build_application(each, own, merged.defaults, ports[each.id], findings)
+            applications[each.id] = build_application(
+                each, own, merged.defaults, ports[each.id], use, findings
+            )
         else:
             hint = findings.suggest(each.entry, merged.applications)
             place = merged.configuration[each.entry].place

@@ -1,6 +1,6 @@
 """The keys of a pipeline file. These models check it and give its JSON Schema."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -30,7 +30,7 @@ def _key(description: str, **options: Any) -> Any:
 
 
 class Keys(BaseModel):
-    """An object of the file. `later` names the keys that are reserved for a later release."""
+    """An object of the file."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -38,7 +38,6 @@ class Keys(BaseModel):
         defer_build=True,
         alias_generator=lambda name: name.replace("_", "-"),
     )
-    later: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def names(cls) -> list[str]:
@@ -48,15 +47,23 @@ class Keys(BaseModel):
 class InputKeys(Keys):
     """An input: a path, glob, URI, table:NAME, #ID.oN or #ID.*.oN."""
 
-    later = ("storage", "checkpoint")
     path: values.Name
     check: values.Flag = Field(default=True, description="False for storage that only Spark can reach.")
 
 
 class OutputKeys(InputKeys):
-    """An output: a path, URI or table:NAME."""
+    """An output: a path, URI, table:NAME or mem:NAME."""
 
     write: Literal["staged", "in-place", "append"] | None = _key("Default: staged, and published on success.")
+    storage: values.Storage | None = _key("How a mem: port is held. Default: memory.")
+    checkpoint: values.Flag | None = _key("Cut the lineage of a mem: port.")
+
+
+class MetricKeys(Keys):
+    """What the levels are worth is learned from a figure that the script reports."""
+
+    metric: values.Name
+    goal: Literal["max", "min"]
 
 
 class AddedFileKeys(Keys):
@@ -70,6 +77,10 @@ Input = Annotated[InputKeys, _path_or(InputKeys)]
 Output = Annotated[OutputKeys, _path_or(OutputKeys)]
 AddedFile = Annotated[AddedFileKeys, _path_or(AddedFileKeys)]
 Names = Annotated[list[values.Name], _one_or_more(values.Name)]
+Worths = Annotated[
+    list[values.Worth],
+    BeforeValidator(_as_list, json_schema_input_type=list[values.Amount] | values.Amount | MetricKeys),
+]
 Times = Annotated[list[values.Seconds], _one_or_more(values.Seconds)]
 
 
@@ -88,10 +99,10 @@ class SparkKeys(Keys):
 class DefaultKeys(Keys):
     """Application keys for all applications."""
 
-    path: values.Name | None = _key("The PySpark script or the JAR.")
+    path: values.Name | None = _key("The PySpark script, the .sql file or the JAR.")
     command: values.WholeCommand | None = _key("Instead of path and args: any program, with its arguments.")
     main_class: values.Name | None = _key("A JAR's main class. Default: its manifest's.", alias="class")
-    jars: Names | None = _key("JARs for the driver and the executors of an isolated application.")
+    jars: Names | None = _key("Further JARs, for a JAR or an isolated script.")
     isolated: values.Flag | None = _key("Has a Spark session of its own. Default: true for JARs only.")
     spark: SparkKeys | None = _key("Settings for an isolated application's session.")
     python: values.Name | None = _key("An isolated script's interpreter: a program on PATH, or a path.")
@@ -107,9 +118,7 @@ class DefaultKeys(Keys):
     average: Times | None = _key("Average seconds at each level.")
     worst: Times | None = _key("Worst seconds at each level.")
     samples: values.Samples | None = _key("Measured seconds, a list for each level.")
-    value: Annotated[list[values.Worth], _one_or_more(values.Worth)] | None = _key(
-        "The worth of each level. Default: sqrt(level / levels)."
-    )
+    value: Worths | None = _key("The worth of each level, or a metric. Default: sqrt(level / levels).")
     min_level: values.PositiveCount | None = _key("The lowest level that may be chosen.")
     optional: values.Flag | None = _key("May be dropped, with all that needs it, to save the deadline.")
     retries: values.Count | None = _key("Further attempts after a failure.")
@@ -126,7 +135,7 @@ class DefaultKeys(Keys):
 
 
 class ApplicationKeys(DefaultKeys):
-    """A PySpark script, a JAR or a command."""
+    """A PySpark script, a SQL file, a JAR or a command."""
 
     id: values.Identifier
 

@@ -112,6 +112,8 @@ class Outputs:
 
 def _addresses(location: str, kind: str) -> tuple[Address, ...]:
     """A location's parts, in each spelling under which another could name it."""
+    if kind == "memory":
+        return (("mem:", location.lower()),)
     if kind == "table":
         return (("table:", location.lower().replace("`", "").removeprefix("default.")),)
     path = local_path(location)
@@ -131,6 +133,8 @@ def _two_writers(writer: _Writer, other: _Writer) -> str:
             f'two writers: copies of "{writer.copy_of}" share {other.output.location}; '
             "give each a place of its own, with {item} or {item.NAME}"
         )
+    if writer.output.kind == "memory":
+        return f"two writers: mem:{writer.output.location} is also {other}; a view's name ignores case"
     return f"two writers: {writer.output.location} is, or lies inside, {other}"
 
 

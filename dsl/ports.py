@@ -7,13 +7,16 @@ from dataclasses import dataclass
 
 from paceline.dsl import model, templates
 from paceline.dsl.fan_out import FanOut, Instance
-from paceline.dsl.findings import Findings, Place, Placed, unsupported
+from paceline.dsl.findings import Findings, Place, Placed
 from paceline.dsl.graph import DirectInput, Edge, Output
 from paceline.dsl.locations import absolute, bucket_and_key, is_uri, local_path
 from paceline.dsl.sections import Section
 
 _EDGE = re.compile(r"#(.+)\.o([0-9]{1,9})")
 _TABLE = "table:"
+_MEMORY = "mem:"
+_VIEW = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_SQL_VIEW = re.compile(r"[ioIO][0-9]+")
 _EVERY_COPY = ".*"
 
 
@@ -62,6 +65,9 @@ class _PortReader:
             return []
         if keys.path.startswith("#"):
             return self._edges(text, place)
+        if text.startswith(_MEMORY):
+            self._findings.add(place, 'a mem: port is read through its producer; write "#ID.oN"')
+            return []
         if text.startswith(_TABLE):
             return [DirectInput(text.removeprefix(_TABLE).strip(), "table", keys.check)]
         return [DirectInput(_location(text, place), check=keys.check and _is_reachable(text))]
@@ -70,11 +76,15 @@ class _PortReader:
         text = self._fill(keys.path, place)
         if text is None:
             return None
+        if text.startswith(_MEMORY):
+            return self._memory(text.removeprefix(_MEMORY), keys, place)
+        if keys.storage is not None or keys.checkpoint is not None:
+            self._findings.add(place, '"storage" and "checkpoint" are for a mem: port')
         is_table = text.startswith(_TABLE)
         check = keys.check and _is_reachable(text)
         write = keys.write or ("in-place" if is_table or not keys.check else "staged")
         if keys.path.startswith("#"):
-            self._findings.add(place, "an output is a path, a URI or a table; #ID.oN is for inputs")
+            self._findings.add(place, "an output is a path, a URI, a table or mem:NAME; #ID.oN is for inputs")
         elif write == "staged" and (is_table or not check):
             advice = 'write {"path": ..., "write": "in-place"} or "append"'
             self._findings.add(place, f"only a local or S3 path that is checked can be staged; {advice}")
@@ -86,6 +96,19 @@ class _PortReader:
             self._findings.add(place, "this output would replace a whole bucket; name a folder in it")
         else:
             return Output(_location(text, place), write=write, check=check)
+        return None
+
+    def _memory(self, name: str, keys: model.OutputKeys, place: Place) -> Output | None:
+        if not _VIEW.fullmatch(name):
+            rule = "letters, digits and _, and does not start with a digit"
+            self._findings.add(place, f'"{name}" cannot name a view; the NAME of mem:NAME has only {rule}')
+        elif _SQL_VIEW.fullmatch(name):
+            self._findings.add(place, f'"{name}" is what a SQL file calls one of its ports; use another name')
+        elif keys.write not in (None, "staged"):
+            self._findings.add(place, f'a mem: port cannot be written "{keys.write}"')
+        else:
+            storage, checkpoint = keys.storage or "memory", bool(keys.checkpoint)
+            return Output(name, "memory", check=False, storage=storage, checkpoint=checkpoint)
         return None
 
     def after(self, written: Placed[str]) -> Sequence[str]:
@@ -161,9 +184,7 @@ def _location(text: str, place: Place) -> str:
 
 
 def _problem_with(text: str, written: str) -> str | None:
-    if text.startswith("mem:"):
-        return unsupported("a mem: port")
-    if not text.removeprefix(_TABLE).strip():
+    if text.strip() in ("", _TABLE, _MEMORY):
         return "names nothing" if text == written else "names nothing once its parameters are filled"
     if text.startswith("file:") and local_path(text) in (None, text):
         return "a file: URI needs an absolute path, as in file:///data/in"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from paceline.dsl.findings import Findings, counted
-from paceline.dsl.graph import Application, Level
+from paceline.dsl.graph import Application, Level, Metric
 from paceline.dsl.sections import Section
 
 
@@ -18,6 +18,9 @@ def with_quality(application: Application, keys: Section, own: Section, findings
     count = max(1, len(levels))
     if len({frozenset(level) if isinstance(level, Mapping) else None for level in levels}) > 1:
         findings.add(keys.place_of("levels"), "must all be scalars, or all be objects with the same keys")
+    metric = _metric(application, keys, own, findings)
+    if any(isinstance(each, Metric) for each in keys.get("value", ())):
+        keys = keys.without("value")
     average, worst, samples, value = (
         _for_each_level(keys, key, len(levels), findings) for key in ("average", "worst", "samples", "value")
     )
@@ -38,7 +41,18 @@ def with_quality(application: Application, keys: Section, own: Section, findings
         samples=samples,
         value=value or tuple(math.sqrt(level / count) for level in range(1, count + 1)),
         min_level=min(keys.get("min-level", 1), count),
+        metric=metric,
     )
+
+
+def _metric(application: Application, keys: Section, own: Section, findings: Findings) -> Metric | None:
+    entries = keys.get("value", ())
+    metric = next((each for each in entries if isinstance(each, Metric)), None)
+    if metric and len(entries) > 1:
+        findings.add(keys.place_of("value"), "give either a number for each level, or one metric")
+    elif metric and application.kind != "python" and own.get("value"):
+        findings.add(keys.place_of("value"), "only a PySpark script can report a metric, with paceline.app")
+    return metric if application.kind == "python" else None
 
 
 def _for_each_level(keys: Section, key: str, levels: int, findings: Findings) -> tuple[Any, ...] | None:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from paceline.dsl import model
-from paceline.dsl.findings import Findings, Place, Placed, unsupported
+from paceline.dsl.findings import Findings, Place, Placed
 
 _MERGED_BY_NAME = ("env", "conf", "parameters")
 _NESTED: Mapping[object, type[model.Keys]] = {
@@ -133,8 +133,6 @@ def _follow(steps: tuple[int | str, ...], content: Any, place: Place) -> Place:
 
 
 def _unknown_key(key: str, keys: type[model.Keys], findings: Findings) -> str:
-    if key in keys.later:
-        return unsupported(f'the key "{key}"')
     home = next((home for home, other in _HOMES.items() if key in other.names()), None)
     if home and (keys in _HOMES.values() or keys not in _NESTED.values()):
         return f'the key "{key}" belongs in {home}'

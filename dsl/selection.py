@@ -1,8 +1,8 @@
 """A part of the graph, chosen by id."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from paceline.dsl.errors import PipelineError
+from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.findings import Findings, Place
 from paceline.dsl.graph import Pipeline
 
@@ -55,3 +55,20 @@ def _with_descendants(pipeline: Pipeline, names: set[str]) -> set[str]:
         if found.intersection(application.upstream):
             found.add(application.id)
     return found
+
+
+def require_memory_producers(pipeline: Pipeline, selected: Collection[str]) -> None:
+    """A memory port outlives no run, so its producer cannot be left out."""
+    chosen = frozenset(selected)
+    faults = [
+        Fault(
+            f"it reads a mem: port of {producer}, which is not selected; "
+            f"select {producer} too, or +{application.id} for all its ancestors",
+            place=application.id,
+        )
+        for application in pipeline.applications
+        for producer in pipeline.memory_producers(application)
+        if application.id in chosen and producer not in chosen
+    ]
+    if faults:
+        raise PipelineError(faults)

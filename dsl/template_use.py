@@ -28,7 +28,9 @@ def check_templates(
         for name in filter(scope.lacks_item, templates.references(text.value, by_level[0])):
             findings.add(text.place, f"{{{name}}} has no value: {templates.why_no_item(scope.item)}")
     # After a faulty or misspelt key, what the script is told is not known.
-    if not keys.damaged and all(each.path for each in application.files):
+    found = all(each.path for each in application.files) and (application.path or application.kind != "sql")
+    # A script that imports `paceline.app` can ask for its level and its ports.
+    if not keys.damaged and found and not application.uses_app:
         used = {name for text in passed for name in templates.references(text.value, by_level[0])}
         _check_use(used, application, keys, ports, findings)
 
@@ -40,12 +42,14 @@ def _texts_for_the_script(
     yield from written_args or (Placed(each, keys.place) for each in application.args)
     for key in ("env", "conf"):
         yield from (each for each in keys.named(key).values() if isinstance(each.value, str))
-    for added, written in zip(application.files, keys.items("files"), strict=True):
-        if added.render and added.path:
-            try:
-                yield Placed(read_text(added.path), written.place)
-            except PipelineError as error:
-                findings.add(written.place, str(error))
+    added = zip(application.files, keys.items("files"), strict=True)
+    rendered = [(file.path, written.place) for file, written in added if file.render]
+    rendered += [(application.path, keys.place_of("path"))] if application.kind == "sql" else []
+    for path, place in rendered:
+        try:
+            yield Placed(read_text(path) if path else "", place)
+        except PipelineError as error:
+            findings.add(place, str(error))
 
 
 def _check_text(
@@ -80,12 +84,17 @@ def _check_use(
     used: set[str], application: Application, keys: Section, ports: Ports, findings: Findings
 ) -> None:
     if application.levels and not any(name.partition(".")[0] == "quality" for name in used):
-        homes = "command or env" if application.kind == "command" else "args, env or conf"
+        homes = {"command": "command or env", "sql": "file or conf"}.get(
+            application.kind, "args, env or conf"
+        )
         message = f'no template of "{_name(application)}" uses its levels; put {{quality}} in its {homes}'
         findings.add(keys.place_of("levels"), message)
+    if application.kind == "sql":
+        return  # Its ports are the views i1, o1 and so on.
     home, program = ("command", "program") if application.kind == "command" else ("args", "script")
     for number, port in enumerate(ports.outputs, 1):
-        if port.value is not None and port.value.write == "staged" and f"o{number}" not in used:
+        output = port.value
+        if output and (output.kind, output.write) == ("path", "staged") and f"o{number}" not in used:
             findings.add(
                 port.place,
                 f'no template passes this output to "{_name(application)}"; put {{o{number}}} in its {home}, '

@@ -14,8 +14,8 @@ from pydantic import PlainValidator
 
 from paceline.dsl import limits
 from paceline.dsl.deadline import parse_deadline, parse_duration
-from paceline.dsl.findings import Findings, unsupported
-from paceline.dsl.graph import FromEnvironment, Item, Level, Scalar
+from paceline.dsl.findings import Findings
+from paceline.dsl.graph import FromEnvironment, Item, Level, Metric, Scalar
 from paceline.dsl.templates import as_text
 from paceline.dsl.tree import number_or_text
 
@@ -181,10 +181,19 @@ def _setting(value: object) -> Scalar:
     return value if isinstance(value, bool) else number_or_text(text(value))
 
 
-def worth(value: object) -> float:
-    if isinstance(value, dict) and "metric" in value:
-        raise ValueError(unsupported("a value taken from a metric"))
-    return amount(value)
+def worth(value: object) -> float | Metric:
+    if not isinstance(value, dict):
+        return amount(value)
+    if value.keys() != {"metric", "goal"} or value["goal"] not in ("max", "min"):
+        raise ValueError('must be a number for each level, or {"metric": NAME, "goal": "max" or "min"}')
+    return Metric(name(value["metric"]), value["goal"])
+
+
+def storage(value: object) -> str:
+    spelled = text(value).replace("serialized", "serialised")
+    if spelled not in ("memory", "serialised", "disk"):
+        raise ValueError("must be memory, serialised or disk")
+    return spelled
 
 
 def samples(value: object) -> tuple[tuple[float, ...], ...]:
@@ -241,7 +250,11 @@ Items = Annotated[
 Cpus = Annotated[float, _read_by(cpus, float | str)]
 Gpus = Annotated[float, _read_by(gpus, float | str)]
 LevelSetting = Annotated[Level, _read_by(level, str | float | bool | dict[str, str | float | bool])]
-Worth = Annotated[float, _read_by(worth, float | str)]
+Worth = Annotated[float | Metric, _read_by(worth, float | str)]
+Storage = Annotated[
+    Literal["memory", "serialised", "disk"],
+    _read_by(storage, Literal["memory", "serialised", "serialized", "disk"]),
+]
 Samples = Annotated[
     tuple[tuple[float, ...], ...], _read_by(samples, list[list[float | str]] | list[float | str])
 ]

@@ -62,6 +62,8 @@ def _code(
             astuple(replace(spark, conf={}, conf_dir=spark.conf_dir and digest_of(spark.conf_dir))),
             _public(spark.conf, secrets),
         ]
+    elif application.kind == "jar":
+        parts += [[digest_of(path) for path in jar_files(application)], application.main_class]
     if application.item is not None:
         parts.append(_public(item_values(application.item), secrets))
     if application.cpus or application.gpus:

@@ -1,17 +1,11 @@
-"""Fingerprints of scripts, of the local modules that they import, and of the files that a command names.
+"""Fingerprints of scripts, of the local modules that they import, and of the files that a command names."""
 
-Imports are followed in the source, because one inside a function may only ever happen on an executor.
-"""
-
-import ast
 import hashlib
 import os
-import warnings
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 from paceline.dsl.graph import Application, Pipeline
+from paceline.dsl.imports import script_files, with_imports
 from paceline.dsl.invocation import planned_args
 from paceline.dsl.locations import local_path
 
@@ -39,14 +33,10 @@ def _is_content(path: Path) -> bool:
 
 
 def code_files(application: Application) -> list[str]:
-    """The script, the `py-files` that are files, and the local modules that those import, transitively."""
-    if application.kind != "python":
-        return []
-    added = [Path(each) for each in application.py_files]
-    script = Path(application.path)
-    packages = [each for each in added if each.is_dir()]
-    roots = list(dict.fromkeys((script.resolve().parent, script.parent, Path(application.cwd), *packages)))
-    return _with_imports([script, *(each for each in added if each not in packages)], roots, packages)
+    """The script or the SQL file, the `py-files` that are files, and the local modules that those import."""
+    if application.kind == "python":
+        return script_files(application.path, application.cwd, application.py_files)
+    return [application.path] if application.kind == "sql" else []
 
 
 def jar_files(application: Application) -> list[str]:
@@ -70,62 +60,5 @@ def command_files(pipeline: Pipeline, application: Application, level: int) -> l
     for file in map(Path, named):
         real = file.resolve()
         if data.isdisjoint((real, *real.parents)):
-            found.update(_with_imports([file], [real.parent], []))
+            found.update(with_imports([file], [real.parent], []))
     return sorted(found)
-
-
-def _with_imports(files: Sequence[Path], roots: Sequence[Path], packages: Sequence[Path]) -> list[str]:
-    found: dict[Path, None] = {}
-    waiting = list(files)
-    while waiting:
-        file = waiting.pop()
-        if file not in found:
-            found[file] = None
-            waiting += _imported_by(file, roots, packages)
-    return sorted(map(str, found))
-
-
-def _imported_by(file: Path, roots: Sequence[Path], packages: Sequence[Path]) -> Iterator[Path]:
-    try:
-        source = file.read_bytes() if file.suffix == ".py" else b""
-    except OSError:
-        return
-    for dots, parts in _imports(source):
-        if dots:
-            starts = list(file.parents[dots - 1 : dots])
-            yield from (start / "__init__.py" for start in starts if os.path.isfile(start / "__init__.py"))
-        else:
-            starts = [*roots, *(package.parent for package in packages if package.name == parts[0])]
-        for start in starts:
-            yield from _files_along(start, parts)
-
-
-def _files_along(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
-    """What importing a dotted name runs: each package's `__init__`, then the module."""
-    for part in parts:
-        if part == "*":  # `__all__` may name any of the package's modules
-            yield from folder.glob("*.py")
-            return
-        candidates = (folder / f"{part}.py", folder / part / "__init__.py")
-        yield from filter(os.path.isfile, candidates)
-        folder /= part
-        if not os.path.isdir(folder):
-            return
-
-
-@lru_cache(maxsize=1024)
-def _imports(source: bytes) -> frozenset[tuple[int, tuple[str, ...]]]:
-    """Each import as its number of leading dots and its dotted name."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return frozenset()  # running it will say what is wrong
-    names: set[tuple[int, tuple[str, ...]]] = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names |= {(0, tuple(alias.name.split("."))) for alias in node.names}
-        elif isinstance(node, ast.ImportFrom):
-            module = node.module.split(".") if node.module else []
-            names |= {(node.level, (*module, alias.name)) for alias in node.names}
-    return frozenset(names)

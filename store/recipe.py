@@ -109,6 +109,8 @@ class Recipes:
             texts |= self._command_texts(application, level, call)
         else:
             texts |= self._spark_texts(application)
+        if application.kind == "sql":
+            texts["the SQL text"] = [call.rendered[application.path]]
         if application.item is not None:
             texts["the for-each item"] = _item_texts(application)
         return {name: self._digest(salt, *parts) for name, parts in texts.items()}
@@ -124,13 +126,16 @@ class Recipes:
     def _spark_texts(self, application: Application) -> dict[str, list[str]]:
         texts = _session_texts("spark", self.pipeline.settings.spark)
         # Named only where they apply: a new name would make every stored result stale.
+        if application.isolated or application.kind == "jar":
+            texts |= {
+                "the main class": [application.main_class or ""],
+                "jars": list(application.jars),
+                **{f"JAR {path}": [content_digest(path)] for path in jar_files(application)},
+            }
         if application.isolated:
             texts |= {
                 "isolated": [],
-                "the main class": [application.main_class or ""],
                 "python": [application.python or ""],
-                "jars": list(application.jars),
-                **{f"JAR {path}": [content_digest(path)] for path in jar_files(application)},
                 **_session_texts("its own spark", application.spark or SparkSettings()),
             }
         return texts

@@ -108,7 +108,6 @@ def test_files_merge_and_paths_start_at_the_file_that_names_them(project):
     assert application.cwd == str(project)
 
 
-LATER = "not supported in this release"
 FAULTS = [
     (one(path="ap.py"), 'did you mean "app.py"?'),
     (one(path=None), '"path" is required'),
@@ -155,9 +154,6 @@ FAULTS = [
     (one({"o": ["out/*"]}), "cannot be a glob"),
     (one({"o": ["#a.o1"]}), "is for inputs"),
     (one({"o": ["table:"]}), "names nothing"),
-    (one(path="a.sql"), LATER),
-    (one(value={"metric": "auc", "goal": "max"}), LATER),
-    (one({"o": ["mem:x"]}), LATER),
 ]
 
 

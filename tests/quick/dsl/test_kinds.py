@@ -115,7 +115,7 @@ def test_defaults_that_do_not_apply_are_ignored():
     ]
     script, jar, program = load(document).applications
     assert (script.main_class, script.jars, script.python, script.isolated) == (None, (), None, False)
-    assert (jar.isolated, jar.python, jar.py_files, len(jar.jars)) == (True, None, (), 1)
+    assert (jar.isolated, jar.python, jar.py_files, len(jar.jars)) == (False, None, (), 1)
     assert (program.args, program.conf, program.jars) == (("ls", "{o1}"), {}, ())
 
 
@@ -131,7 +131,6 @@ FAULTS = [
         for name in ("com.acme.Mian", "Main", "com/acme/Main.class")
     ),
     (one(path="lib.jar", clas="org.lib.Tool"), 'did you mean "class"?'),
-    (one(path="app.jar", isolated=False), "not supported in this release"),
     (one(path="app.jar", python="python"), "is for a PySpark script"),
     (one(**{"class": "A"}), "is for a JAR"),
     (one(jars="lib.jar"), '"isolated": true'),
