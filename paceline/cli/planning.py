@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 Actual = Annotated[
     str, typer.Option("--actual", metavar="average|worst", help="The time that every application takes.")
 ]
+Html = Annotated[
+    Path | None, typer.Option("--html", metavar="FILE", help="Also write the plan as one HTML page.")
+]
 
 
 def plan(
@@ -29,6 +32,7 @@ def plan(
     set_values: o.SetValues = None,
     only: o.Only = None,
     force: o.Force = False,
+    html: Html = None,
     now: o.Now = None,
     state: o.State = None,
     as_json: o.Json = False,
@@ -43,6 +47,11 @@ def plan(
         files, set_values, now, deadline, timezone, policy, slots, margin, on_miss, budget, price_per_hour
     )
     found = planning.plan(pipeline, now=now, state=state, force=force, only=only or ())
+    if html:
+        from paceline.report.page import write_page
+        from paceline.report.planned import story_of_plan
+
+        write_page(story_of_plan(pipeline, found, now=now, state=state, only=only or ()), html)
     if as_json:
         o.print_json(found.to_dict())
     else:

@@ -3,6 +3,7 @@
 import sys
 
 from paceline.actors.recorder import gist
+from paceline.actors.request import Pulse
 from paceline.store.records import (
     ApplicationSettled,
     AttemptEnded,
@@ -14,10 +15,14 @@ from paceline.store.records import (
 )
 
 
-def print_progress(record: Record) -> None:
-    if line := describe(record):
-        at = 0.0 if isinstance(record, RunOpened) else record.at
-        print(f"[{at:7.1f} s] {line}".replace("\x1b", "\\x1b"), file=sys.stderr, flush=True)
+def print_progress(news: Record | Pulse) -> None:
+    if not isinstance(news, Pulse) and (line := line_for(news)):
+        print(line.replace("\x1b", "\\x1b"), file=sys.stderr, flush=True)
+
+
+def line_for(record: Record) -> str | None:
+    at = 0.0 if isinstance(record, RunOpened) else record.at
+    return (said := describe(record)) and f"[{at:7.1f} s] {said}"
 
 
 def describe(record: Record) -> str | None:

@@ -1,0 +1,37 @@
+"""Quality against time for one application: what was expected of each level, and what was measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from paceline.report.axis import Axis, time_axis
+from paceline.report.story import Step, Story
+
+MOST_MARKS_FOR_A_LEVEL = 10
+
+
+@dataclass(frozen=True)
+class Curve:
+    """`earlier` and `measured` are levels with their seconds, in other runs and in this one."""
+
+    step: Step
+    axis: Axis
+    top: float
+    earlier: Sequence[tuple[int, float]]
+    measured: Sequence[tuple[int, float]]
+
+
+def curves(story: Story) -> list[Curve]:
+    found = (_curve(story, step) for step in story.steps if step.values)
+    return [curve for curve in found if curve.step.options or curve.earlier or curve.measured]
+
+
+def _curve(story: Story, step: Step) -> Curve:
+    others = [run for run in story.past if run.run != story.run]
+    earlier = []
+    for level in range(1, len(step.values) + 1):
+        # By its setting, since `levels` may have been edited between runs.
+        times = [seconds for run in others for seconds in run.times.get((step.id, step.setting(level)), ())]
+        earlier += [(level, seconds) for seconds in times[-MOST_MARKS_FOR_A_LEVEL:]]
+    measured = [(each.level, each.seconds) for each in step.attempts if each.outcome == "succeeded"]
+    times = [*(option.worst for option in step.options), *(seconds for _, seconds in (*earlier, *measured))]
+    return Curve(step, time_axis(max(times, default=0.0), 4), max(step.values) or 1.0, earlier, measured)

@@ -1,0 +1,91 @@
+"""The story of a run that is not yet made."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from paceline.actors.sizing import expected_cores
+from paceline.api.planning import moment, workload_for
+from paceline.api.plans import Plan, PlannedApplication
+from paceline.controller.wording import duration_at_least
+from paceline.dsl.graph import Pipeline
+from paceline.dsl.secrets import redact, secret_values
+from paceline.dsl.selection import select
+from paceline.report.recorded import name_of, past_runs
+from paceline.report.story import Decision, Step, Story, Stretch, steps_in
+from paceline.store.circumstances import circumstances_of
+from paceline.store.outline import outline_of
+from paceline.store.state import state_folder
+
+_STATUSES = {
+    "run": "succeeded",
+    "reuse": "reused",
+    "drop": "dropped",
+    "fail": "failed",
+    "cancel": "cancelled",
+    "skip": "skipped",
+}
+
+
+def story_of_plan(
+    pipeline: Pipeline, plan: Plan, *, now: str | None, state: Path | None, only: Sequence[str]
+) -> Story:
+    """`now`, `state` and `only` are those that the plan was made with."""
+    state = state_folder(pipeline, state)
+    secrets = secret_values(pipeline, os.environ)
+    # Only a workload with a deadline lists every level.
+    with_every_level = workload_for(
+        pipeline,
+        state=state,
+        circumstances=circumstances_of(pipeline, cores=expected_cores(pipeline.settings.spark)),
+        deadline=0.0,
+        stored={},
+        selected=select(pipeline, only),
+        real=True,
+    )
+    before = steps_in(outline_of(pipeline, with_every_level, secrets))
+    in_order = sorted(plan.applications, key=lambda each: each.start or 0.0)
+    return Story(
+        None,
+        name_of(pipeline.sources),
+        moment(pipeline, now).timestamp(),
+        plan.status,
+        plan.elapsed,
+        plan.deadline,
+        [_step(before[each.id], each) for each in plan.applications],
+        [_decision(each, secrets) for each in in_order],
+        planned_end=None if plan.shortest_deadline is None else plan.elapsed,
+        facts=dict(_facts(plan)),
+        notes=[redact(warning, secrets) for warning in plan.warnings],
+        past=past_runs(state, pipeline.sources, tuple(pipeline.by_id)),
+    )
+
+
+def _step(step: Step, planned: PlannedApplication) -> Step:
+    step = replace(step, status=_STATUSES[planned.action], level=planned.level)
+    if planned.start is None or planned.end is None or planned.level is None:
+        return step
+    return replace(step, planned=Stretch(step.id, planned.level, planned.start, planned.end, "planned"))
+
+
+def _decision(planned: PlannedApplication, secrets: frozenset[str]) -> Decision:
+    why = redact(planned.why, secrets)
+    if planned.action == "run":
+        return Decision(planned.start, planned.id, "start", planned.reason, planned.level, why_it_runs=why)
+    return Decision(planned.start, planned.id, _STATUSES[planned.action], why, planned.level)
+
+
+def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
+    yield "Policy", f"{plan.policy}, on {plan.slots} slot(s)"
+    if plan.bound == "budget":
+        yield "Deadline", "what the budget buys"
+    if plan.promised:
+        yield "Promise", "holds"
+    elif plan.chance is not None:
+        percent = min(round(100 * plan.chance), 99)
+        yield "Promise", f"does not hold; a {percent}% chance, if nothing passes its worst time"
+    if plan.shortest_deadline is not None:
+        yield "Shortest promise", duration_at_least(plan.shortest_deadline)
+    if plan.top_quality_deadline is not None:
+        yield "Top quality from", duration_at_least(plan.top_quality_deadline)
