@@ -4,17 +4,20 @@ import asyncio
 import contextlib
 import functools
 import uuid
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import ray
 from ray.exceptions import RayError
 
-from paceline.actors.application_actor import ApplicationActor, Outcome
+from paceline.actors.application_actor import ApplicationActor
+from paceline.actors.briefing import Outcome
 from paceline.actors.futures import Futures
 from paceline.actors.isolated import OwnSession
 from paceline.actors.processes import is_running, kill_tree
 from paceline.dsl.graph import Application, Pipeline
+from paceline.store.ledger import OutputRecord
 
 _START_LIMIT = 120.0
 _RESOLVE_LIMIT = 5.0
@@ -36,20 +39,21 @@ class ApplicationHandle:
         self,
         pipeline: Pipeline,
         application: Application,
-        attempt: int,
         *,
         controller: Any,
         futures: Futures,
         placement: object,
         own_session: OwnSession | None,
+        early: bool,
     ) -> None:
         self.tag = f"paceline-{uuid.uuid4().hex[:16]}"
         self._application = application
         self._controller = controller
         self._futures = futures
+        self._early = early
         alone = replace(pipeline, applications=(application,), sources=())
         options = _actor_class().options(num_cpus=0, scheduling_strategy=placement)
-        self._actor = options.remote(alone, attempt, self.tag)
+        self._actor = options.remote(alone, self.tag)
         self._pid = asyncio.ensure_future(_pid_from(self._actor.pid.remote()))
         self._warm = self._actor.warm_up.remote(own_session)
         self._call()
@@ -71,17 +75,16 @@ class ApplicationHandle:
                 return outcome
             except RayError as error:
                 # A future resolves once: after a producer's retry, the call is made again with the new ones.
-                if self._awaited == self._futures.awaited_by(self._application):
+                if self._early or self._awaited == self._futures.awaited_by(self._application, early=False):
                     raise ActorLost(_explain(error)) from error
                 self._call()
 
-    async def resolved(self) -> bool:
-        """Whether the actor lived to resolve its futures."""
+    async def resolve(self, records: Sequence[OutputRecord]) -> None:
+        """Waits for the actor to resolve its futures, and does it in its place if it has died."""
         try:
             await asyncio.wait_for(self._done, _RESOLVE_LIMIT)
         except (RayError, TimeoutError):
-            return False
-        return True
+            self._futures.fulfil(self._application.id, records)
 
     async def kill(self) -> None:
         """Returns when the process and all that it started are gone, even if it was frozen."""
@@ -90,7 +93,7 @@ class ApplicationHandle:
         ray.kill(self._actor)
 
     def _call(self) -> None:
-        self._awaited = self._futures.awaited_by(self._application)
+        self._awaited = self._futures.awaited_by(self._application, early=self._early)
         self._outcome = self._actor.run.remote(self._controller, *self._awaited)
         count = len(self._application.outputs) + 1
         returned = self._actor.resolve.options(num_returns=count).remote(self._controller, self._outcome)

@@ -2,26 +2,28 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+import os
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from paceline.actors.application_actor import Briefing, Outcome, published_key, turn_key
 from paceline.actors.application_handle import ActorLost, ApplicationHandle
-from paceline.actors.futures import Futures
+from paceline.actors.briefing import Briefing, Outcome, published_key, turn_key
 from paceline.actors.layout import Layout
-from paceline.actors.recorder import Recorder, gist
+from paceline.actors.recorder import Recorder
 from paceline.actors.request import RunRequest
 from paceline.actors.session import Session
 from paceline.actors.session_spec import shares_spark
 from paceline.actors.sessions import Sessions
 from paceline.actors.spark.host import SessionGone
 from paceline.actors.spark.workspace import lease_in
-from paceline.controller.messages import AttemptFailed, AttemptSucceeded, Start
+from paceline.controller.messages import Start
 from paceline.dsl.graph import Application
 from paceline.store.ledger import OutputRecord, PublishError
 from paceline.store.records import AttemptEnded, AttemptStarted
 
 SESSION_DIED = "The Spark session died."
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,128 +34,184 @@ class Surroundings:
     layout: Layout
     recorder: Recorder
     sessions: Sessions
-    futures: Futures
     post: Callable[[str, object | None], None]
 
 
-class Attempt:
-    """Only the driver publishes, and only once the script and its Spark work are over."""
+class Halted(Exception):
+    """The attempt goes no further. `lost` blames an actor, the session or a producer, not the script."""
 
-    def __init__(self, around: Surroundings, handle: ApplicationHandle, start: Start, number: int) -> None:
-        """`number` is unique in the run; the controller's own starts again with each pass of a profile."""
+    def __init__(self, reason: str, *, lost: bool) -> None:
+        super().__init__(reason)
+        self.lost = lost
+
+
+class Attempt:
+    """Only the driver publishes, and only once the script and its Spark work are over.
+
+    `number` is unique in the run, unlike the controller's own. An attempt that is `for_memory_only` makes
+    lost memory ports again and publishes nothing. `early_producers` were still running when it started.
+    """
+
+    def __init__(
+        self,
+        around: Surroundings,
+        handle: ApplicationHandle,
+        start: Start,
+        number: int,
+        *,
+        early_producers: Mapping[str, "Attempt"],
+        for_memory_only: bool = False,
+    ) -> None:
         self._around = around
         self._ledger = around.request.ledger
         self._clock = around.request.clock
-        self._handle = handle
-        self._application: Application = around.request.pipeline.by_id[start.application]
-        self._start = start
         self._number = number
-        self._stopped: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-        self._began: float | None = None
-        self._lost = False
+        self._early_producers = early_producers
+        self._for_memory_only = for_memory_only
+        self._stopped: asyncio.Future[Halted] = asyncio.get_running_loop().create_future()
+        self._ended = asyncio.Event()
+        self.handle = handle
+        self.start = start
+        self.application = around.request.pipeline.by_id[start.application]
+        self.shares_spark = shares_spark(self.application)
+        self.outcome = Outcome(None)
+        self.lost = False
         self.cut_short = False
-        self.shares_spark = shares_spark(self._application)
+        self.waited = 0.0
 
     def stop(self, reason: str, *, lost: bool = False) -> None:
         if not self._stopped.done():
-            self._lost = lost
-            self._stopped.set_result(reason)
+            self._stopped.set_result(Halted(reason, lost=lost))
 
-    async def perform(self) -> AttemptSucceeded | AttemptFailed:
-        start, application = self._start, self._application
+    async def succeeded(self) -> bool:
+        await self._ended.wait()
+        return self.outcome.error is None
+
+    async def perform(self, inputs_restored: Awaitable[None]) -> None:
+        """Ends with `outcome` set, the actor gone, and nothing of the attempt running in Spark."""
+        start, application, recorder = self.start, self.application, self._around.recorder
         log = str(self._ledger.log_path(application.id, self._number))
-        self._around.recorder.record(
-            AttemptStarted(self._clock.now(), application.id, self._number, start.level, start.reason, log)
-        )
-        outcome = await self._try(log)
-        self._around.post(turn_key(self._handle.tag), None)
-        self._around.post(published_key(self._handle.tag), None)
-        await self._handle.kill()
-        if outcome.error is not None:
-            self._ledger.discard(application, self._number)
-        now, origin = self._clock.now(), self._clock.origin
-        began = self._began if outcome.start is None else outcome.start - origin
-        ended = now if outcome.end is None else outcome.end - origin
-        self._around.recorder.record(
-            AttemptEnded(now, application.id, self._number, began, ended, outcome.error)
-        )
-        if outcome.error is None:
-            return AttemptSucceeded(now, application.id, start.attempt)
-        return AttemptFailed(now, application.id, start.attempt, gist(outcome.error), self._lost)
-
-    async def _try(self, log: str) -> Outcome:
-        session = self._around.sessions.current
-        if session is None and self.shares_spark:
-            self._lost = True
-            return Outcome(SESSION_DIED)
-        outcome = Outcome(None)
+        began = self._clock.now()
+        recorder.record(AttemptStarted(began, application.id, self._number, start.level, start.reason, log))
         try:
-            staged = self._ledger.stage(self._application, self._number, self._start.level)
-            outcome = await self._run(session, staged, log)
-            if outcome.error is None:
-                await self._publish(staged, outcome)
-        except (PublishError, OSError) as error:
-            return replace(outcome, error=str(error))
-        return outcome
-
-    async def _run(self, session: Session | None, staged: tuple[str, ...], log: str) -> Outcome:
-        request = self._around.request
-        scratch = str(self._ledger.scratch(self._application.id, self._number))
-        briefing = Briefing(
-            session.info.gateway if session else None,
-            staged,
-            log,
-            scratch,
-            self._around.layout.ship_code,
-            request.environ,
-            request.executor_environ,
+            await self._wait_for(inputs_restored)
+            await self._carry_out(log)
+        except (Halted, PublishError, OSError) as error:
+            self.lost = isinstance(error, Halted) and error.lost
+            self.outcome = replace(self.outcome, error=str(error))
+        for key in (turn_key, published_key):
+            self._around.post(key(self.handle.tag), None)
+        await self.handle.kill()
+        outcome, now, origin = self.outcome, self._clock.now(), self._clock.origin
+        if outcome.error is not None or self._for_memory_only:
+            self._ledger.discard(application, self._number)
+        began = began if outcome.start is None else outcome.start - origin
+        ended = now if outcome.end is None else outcome.end - origin
+        recorder.record(
+            AttemptEnded(
+                now, application.id, self._number, began, ended, outcome.error, outcome.notes.metrics
+            )
         )
-        self._around.post(turn_key(self._handle.tag), briefing)
-        self._began = self._clock.now()
-        outcome = await self._outcome()
-        if outcome.error is not None:
-            await self._handle.kill()
-        if session is None or not self.shares_spark:
-            return outcome
+        self._ended.set()
+
+    async def _carry_out(self, log: str) -> None:
+        session = self._around.sessions.current if self.shares_spark else None
+        if session is None and self.shares_spark:
+            raise Halted(SESSION_DIED, lost=True)
+        staged = self._ledger.stage(self.application, self._number, self.start.level)
+        briefing = self._briefing(session, staged, log)
+        self._around.post(turn_key(self.handle.tag), briefing)
+        finished = False
+        try:
+            self.outcome = await self._unless_stopped(self.handle.outcome())
+            finished = self.outcome.error is None
+        except ActorLost as error:
+            raise Halted(str(error), lost=True) from error
+        finally:
+            if not finished:
+                await self.handle.kill()
+            if session:
+                await self._evict(session, briefing.scratch)
+        if finished and not self._for_memory_only:
+            await self._wait_for(self._producers_succeed())
+            await self._publish(staged)
+
+    def _briefing(self, session: Session | None, staged: tuple[str, ...], log: str) -> Briefing:
+        request, application = self._around.request, self.application
+        return Briefing(
+            run=self._ledger.run,
+            driver_pid=os.getpid(),
+            clock=self._clock,
+            level=self.start.level,
+            gateway=session.info.gateway if session else None,
+            sources=tuple(map(request.pipeline.source_of, application.inputs)),
+            outputs=staged,
+            log=log,
+            scratch=str(self._ledger.scratch(application.id, self._number)),
+            ship_code=self._around.layout.ship_code,
+            ending=request.endings.get(application.id),
+            environ=request.environ,
+            executor_environ=request.executor_environ,
+        )
+
+    async def _evict(self, session: Session, scratch: str) -> None:
         try:
             await asyncio.to_thread(
-                session.host.evict, self._handle.tag, lambda: lease_in(scratch).unlink(missing_ok=True)
+                session.host.evict, self.handle.tag, lambda: lease_in(scratch).unlink(missing_ok=True)
             )
-        except SessionGone:
-            # Even an exit with 0 is not trusted: the script may have swallowed Spark's errors.
+        except SessionGone as error:
             self._around.sessions.condemn(session)
             await asyncio.to_thread(session.kill)
+            # Even an exit with 0 is not trusted: the script may have swallowed Spark's errors.
             if not self.cut_short:
-                self._lost = True
-                return replace(outcome, error=SESSION_DIED)
-        return outcome
+                raise Halted(session_died(self.application), lost=True) from error
 
-    async def _outcome(self) -> Outcome:
-        running = asyncio.ensure_future(self._handle.outcome())
-        await asyncio.wait((running, self._stopped), return_when=asyncio.FIRST_COMPLETED)
-        if not running.done():
-            running.cancel()
-            self.cut_short = not self._lost
-            return Outcome(self._stopped.result())
-        try:
-            return running.result()
-        except ActorLost as error:
-            self._lost = True
-            return Outcome(str(error))
+    async def _producers_succeed(self) -> None:
+        for name, producer in self._early_producers.items():
+            if not await producer.succeeded():
+                raise Halted(f"It read an early output of {name}, whose attempt then failed.", lost=True)
 
-    async def _publish(self, staged: tuple[str, ...], outcome: Outcome) -> None:
-        application = self._application
+    async def _publish(self, staged: tuple[str, ...]) -> None:
+        application = self.application
         records: tuple[OutputRecord, ...]
         if self._around.request.profiling:
             records = self._ledger.inspect(application, staged)
         else:
+            if self._early_producers:
+                self._ledger.rebase(application, self._number)
             records = self._ledger.publish(
-                application, self._number, self._start.level, staged=staged, modules=outcome.modules
+                application, self._number, self.start.level, staged=staged, modules=self.outcome.modules
             )
         paths = [output.location for output in application.outputs if output.kind == "path" and output.check]
         if session := self._around.sessions.current:
             with contextlib.suppress(SessionGone):  # then there is no cache left to be stale
                 await asyncio.to_thread(session.host.refresh, paths)
-        self._around.post(published_key(self._handle.tag), records)
-        if not await self._handle.resolved():
-            self._around.futures.fulfil(application.id, records)
+        self._around.post(published_key(self.handle.tag), records)
+        await self.handle.resolve(records)
+
+    async def _wait_for(self, others: Awaitable[None]) -> None:
+        """Time spent waiting on other applications says nothing of this one's own."""
+        since = self._clock.now()
+        try:
+            await self._unless_stopped(others)
+        finally:
+            self.waited += self._clock.now() - since
+
+    async def _unless_stopped(self, work: Awaitable[T]) -> T:
+        working = asyncio.ensure_future(work)
+        await asyncio.wait((working, self._stopped), return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            return working.result()
+        working.cancel()
+        halted = self._stopped.result()
+        self.cut_short = not halted.lost
+        raise halted
+
+
+def session_died(application: Application) -> str:
+    if application.kind == "jar":
+        return (
+            f"{SESSION_DIED} This JAR may have stopped it, or ended its JVM, in a way that Paceline cannot "
+            'intercept; remove `"isolated": false` to give it a session of its own.'
+        )
+    return SESSION_DIED

@@ -1,4 +1,4 @@
-"""One pass over the graph: tells the controller actor what happens, and does what it says."""
+"""One pass over the graph: tells the controller actor what happens, and has done what it says."""
 
 import asyncio
 import contextlib
@@ -10,14 +10,13 @@ from dataclasses import replace
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from paceline.actors.application_handle import ApplicationHandle
-from paceline.actors.attempt import SESSION_DIED, Attempt, Surroundings
+from paceline.actors.attempt import Attempt, Surroundings
 from paceline.actors.controller_actor import ControllerLink
-from paceline.actors.futures import Futures
+from paceline.actors.crew import Crew
 from paceline.actors.layout import Layout
 from paceline.actors.measuring import Stopwatch
-from paceline.actors.recorder import Recorder
-from paceline.actors.request import RunRequest
+from paceline.actors.recorder import Recorder, gist
+from paceline.actors.request import Pulse, RunRequest
 from paceline.actors.sessions import Sessions
 from paceline.actors.spark.host import SessionGone
 from paceline.controller import messages as m
@@ -26,6 +25,7 @@ from paceline.controller.workload import Workload
 
 # How soon a controller actor that Ray has restarted gets its state back.
 _HEARTBEAT = 1.0
+_PULSE_INTERVAL = 0.5
 
 
 class Conductor:
@@ -38,33 +38,41 @@ class Conductor:
         recorder: Recorder,
         sessions: Sessions,
         attempts_made: Counter[str],
-        measured: Callable[[Observation | StartUp], None],
+        send: Callable[[Observation | StartUp | Pulse], None],
     ) -> None:
         self._request = request
+        self._clock = request.clock
         self._layout = layout
         self._recorder = recorder
         self._sessions = sessions
         self._attempts_made = attempts_made
-        self._measured = measured
+        self._send = send
         # Applications reach the driver JVM over loopback, so they all live on this node.
-        self._here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        self._controller = ControllerLink(workload, self._here)
-        self._futures = Futures()
-        self._around = Surroundings(request, layout, recorder, sessions, self._futures, self._post)
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        self._controller = ControllerLink(workload, here)
+        self._tasks = asyncio.TaskGroup()
+        self._crew = Crew(
+            Surroundings(request, layout, recorder, sessions, self._post),
+            controller=self._controller.actor,
+            placement=here,
+            tasks=self._tasks,
+            attempts_made=attempts_made,
+        )
         self._stopwatch = Stopwatch(request)
         self._inbox: asyncio.Queue[m.Event | None] = asyncio.Queue()
-        self._prepared: dict[str, ApplicationHandle] = {}
-        self._running: dict[str, Attempt] = {}
-        self._tasks = asyncio.TaskGroup()
+        self._share = 1.0
         self._aborted = False
 
     async def conduct(self) -> m.Finish:
         async with self._tasks:
             finish = self._obey(await self._controller.tell(self._request.began))
-            supply = self._tasks.create_task(self._supply_sessions())
+            watches = (self._supply_sessions(), self._relay_early_outputs(), self._take_pulse())
+            watching = [self._tasks.create_task(watch) for watch in watches]
             while finish is None:
                 finish = self._obey(await self._controller.tell(await self._next_event()))
-            supply.cancel()
+            for task in watching:
+                task.cancel()
+            await self._crew.disband()
         self._controller.close()
         return finish
 
@@ -74,15 +82,16 @@ class Conductor:
             self._inbox.put_nowait(event)
 
     async def _next_event(self) -> m.Event | None:
-        """None when there is only mail to deliver."""
-        clock, wake_at = self._request.clock, self._controller.wake_at
+        """None when there is only mail to deliver. Events are stamped here, so that time never runs back."""
+        wake_at = self._controller.wake_at
         if self._recorder.journal_error:
-            self.abort(m.RunAborted(clock.now(), "failed", self._recorder.journal_error))
+            self.abort(m.RunAborted(self._clock.now(), "failed", self._recorder.journal_error))
+        patience = _HEARTBEAT if wake_at is None else min(_HEARTBEAT, max(0.001, wake_at - self._clock.now()))
         event = None
         with contextlib.suppress(TimeoutError):
-            patience = _HEARTBEAT if wake_at is None else min(_HEARTBEAT, max(0.001, wake_at - clock.now()))
-            event = await asyncio.wait_for(self._inbox.get(), patience)
-        now = clock.now()
+            async with asyncio.timeout(patience):
+                event = await self._inbox.get()
+        now = self._clock.now()
         if event:
             return replace(event, now=now)
         return m.TimePassed(now) if wake_at is not None and now >= wake_at else None
@@ -90,71 +99,36 @@ class Conductor:
     def _obey(self, instructions: list[m.Instruction]) -> m.Finish | None:
         for instruction in instructions:
             match instruction:
-                case m.Prepare(application, attempt):
-                    self._dismiss(application)
-                    self._prepared[application] = self._make_actor(application, attempt)
+                case m.Prepare():
+                    self._crew.prepare(instruction.application)
                 case m.Start():
-                    self._start(instruction)
-                case m.Kill(application, _, reason) if application in self._running:
-                    self._running[application].stop(reason)
+                    self._stopwatch.started(instruction.application)
+                    self._crew.start(instruction, self._attempt_ended)
+                case m.Kill(application, _, reason) if application in self._crew.running:
+                    self._crew.running[application].stop(reason)
                 case m.Settle():
-                    self._settle(instruction)
+                    self._recorder.note(instruction)
+                    self._crew.settle(instruction)
                 case m.Warn():
                     self._recorder.note(instruction)
                 case m.Finish():
                     return instruction
         return None
 
-    def _make_actor(self, application_id: str, attempt: int) -> ApplicationHandle:
-        pipeline = self._request.pipeline
-        return ApplicationHandle(
-            pipeline,
-            pipeline.by_id[application_id],
-            attempt,
-            controller=self._controller.actor,
-            futures=self._futures,
-            placement=self._here,
-            own_session=self._layout.isolated.get(application_id),
-        )
-
-    def _start(self, start: m.Start) -> None:
-        if self._prepared[start.application].died:
-            self._dismiss(start.application)
-        handle = self._prepared.pop(start.application, None) or self._make_actor(
-            start.application, start.attempt
-        )
-        self._attempts_made[start.application] += 1
-        attempt = Attempt(self._around, handle, start, self._attempts_made[start.application])
-        self._running[start.application] = attempt
-        self._stopwatch.started(start)
-        self._tasks.create_task(self._perform(attempt))
-
-    async def _perform(self, attempt: Attempt) -> None:
-        session = self._sessions.current
-        cores = session.info.cores if session else self._request.circumstances.cores or 1
-        event = await attempt.perform()
-        del self._running[event.application]
-        finished = isinstance(event, m.AttemptSucceeded)
-        seen = self._stopwatch.ended(event.application, cores=cores, finished=finished)
+    def _attempt_ended(self, attempt: Attempt) -> None:
+        start, error = attempt.start, attempt.outcome.error
+        seen = self._stopwatch.ended(attempt, self._crew.levels, self._share)
         # Being stopped for the deadline shows that it is slow; a timeout more likely shows that it hung.
-        timeout = self._request.pipeline.by_id[event.application].timeout
-        if finished or (
-            attempt.cut_short and not self._aborted and (timeout is None or seen.seconds < timeout)
-        ):
-            self._measured(seen)
-        self._inbox.put_nowait(event)
-
-    def _settle(self, settle: m.Settle) -> None:
-        self._dismiss(settle.application)
-        self._stopwatch.settled(settle)
-        self._recorder.note(settle)
-        if settle.status == "reused" or settle.reason == "unselected":
-            application = self._request.pipeline.by_id[settle.application]
-            self._futures.fulfil(application.id, self._request.ledger.existing(application))
-
-    def _dismiss(self, application_id: str) -> None:
-        if handle := self._prepared.pop(application_id, None):
-            self._tasks.create_task(handle.kill())
+        timeout = attempt.application.timeout
+        too_slow = attempt.cut_short and not self._aborted and (timeout is None or seen.seconds < timeout)
+        if error is None or (too_slow and not attempt.application.elastic):
+            self._send(seen)
+        if error is None:
+            self._inbox.put_nowait(m.AttemptSucceeded(0.0, start.application, start.attempt))
+        else:
+            self._inbox.put_nowait(
+                m.AttemptFailed(0.0, start.application, start.attempt, gist(error), attempt.lost)
+            )
 
     def _post(self, key: str, letter: object | None) -> None:
         if letter is None:
@@ -170,18 +144,45 @@ class Conductor:
         try:
             await self._sessions.supply(self._layout.shared, self._session_ready, self._session_lost)
         except SessionGone as error:
-            self.abort(m.RunAborted(self._request.clock.now(), "failed", str(error)))
+            self.abort(m.RunAborted(self._clock.now(), "failed", str(error)))
 
     async def _session_ready(self) -> None:
-        if first := next(iter(self._prepared.values()), None):
-            await first.warm()
-        now = self._request.clock.now()
-        if self._layout.shared and not self._attempts_made:
-            self._measured(StartUp(now, time.time(), warm=self._request.session is not None))
+        await self._crew.first_is_warm()
+        now = self._clock.now()
+        if session := self._sessions.current:
+            self._note_executors(session.info.executors)
+            if not self._attempts_made:
+                self._send(StartUp(now, time.time(), warm=self._request.session is not None))
         self._inbox.put_nowait(m.SessionReady(now))
 
     def _session_lost(self) -> None:
-        self._inbox.put_nowait(m.SessionLost(self._request.clock.now()))
-        for attempt in self._running.values():
-            if attempt.shares_spark:
-                attempt.stop(SESSION_DIED, lost=True)
+        self._inbox.put_nowait(m.SessionLost(self._clock.now()))
+        self._crew.session_lost()
+
+    async def _relay_early_outputs(self) -> None:
+        while True:
+            if event := self._crew.output_ready(*await self._controller.actor.next_announcement.remote()):
+                self._inbox.put_nowait(event)
+
+    async def _take_pulse(self) -> None:
+        while True:
+            await asyncio.sleep(_PULSE_INTERVAL)
+            by_tag: dict[str, tuple[int, int]] = {}
+            if session := self._sessions.current:
+                with contextlib.suppress(SessionGone):
+                    self._note_executors(await asyncio.to_thread(session.host.executors))
+                    by_tag = await asyncio.to_thread(session.host.progress)
+            running = self._crew.running.items()
+            tasks = {name: by_tag[each.handle.tag] for name, each in running if each.handle.tag in by_tag}
+            end = await self._controller.actor.predicted_end.remote(self._clock.now())
+            self._send(Pulse(self._clock.now(), end, tasks))
+
+    def _note_executors(self, count: int) -> None:
+        """With none left, RayDP is about to replace them, or else the session ends."""
+        assert self._layout.shared
+        asked = self._layout.shared.size.executors
+        share = min(1.0, count / asked)
+        if count and share != self._share:
+            self._share = share
+            self._inbox.put_nowait(m.SessionResized(0.0, share))
+            self._recorder.notice("executors", f"The session has {count} of its {asked} executors.")

@@ -2,16 +2,23 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import ray
 
 from paceline.controller.core import Controller
-from paceline.controller.messages import Event, Instruction, Start
+from paceline.controller.messages import Event, Instruction
 from paceline.controller.workload import Workload
 
 _ANSWER_LIMIT = 300.0
 _WAITING_CALLS = 10_000
+
+
+@dataclass(frozen=True)
+class Answer:
+    instructions: list[Instruction]
+    wake_at: float | None
 
 
 class ControllerActor:
@@ -20,36 +27,43 @@ class ControllerActor:
     def __init__(self, workload: Workload) -> None:
         self._controller = Controller(workload)
         self._events_seen = 0
-        self._levels: dict[tuple[str, int], int] = {}
         self._mail: Mapping[str, object] = {}
-        self._mail_arrived = asyncio.Condition()
+        self._heard = asyncio.Condition()
+        self._announcements: asyncio.Queue[tuple[str, int, str]] = asyncio.Queue()
 
-    async def handle(
-        self, seen: int, events: Sequence[Event], mail: Mapping[str, object]
-    ) -> tuple[list[Instruction], float | None] | None:
-        """The answer to the last event, and when to wake it. None if it has not seen `seen` events."""
+    async def handle(self, seen: int, events: Sequence[Event], mail: Mapping[str, object]) -> Answer | None:
+        """The answer to the last event. None if it has not seen `seen` events, and must be told them all."""
         if seen != self._events_seen:
             return None
         instructions: list[Instruction] = []
         for event in events:
             instructions = self._controller.handle(event)
-            starts = (each for each in instructions if isinstance(each, Start))
-            self._levels.update({(start.application, start.attempt): start.level for start in starts})
         self._events_seen += len(events)
-        async with self._mail_arrived:
+        async with self._heard:
             self._mail = mail
-            self._mail_arrived.notify_all()
-        return instructions, self._controller.wake_at
-
-    async def turn(self, application: str, attempt: int, key: str) -> tuple[int, object]:
-        """Waits until the attempt may start. Gives its level and its briefing."""
-        briefing = await self.collect(key)
-        return self._levels[application, attempt], briefing
+            self._heard.notify_all()
+        return Answer(instructions, self._controller.wake_at)
 
     async def collect(self, key: str) -> object:
-        async with self._mail_arrived:
-            await self._mail_arrived.wait_for(lambda: key in self._mail)
+        """Waits for a letter: an attempt's turn and level, or the records of what it published."""
+        async with self._heard:
+            await self._heard.wait_for(lambda: key in self._mail)
             return self._mail[key]
+
+    async def allowance(self, application: str, now: float) -> float | None:
+        async with self._heard:
+            await self._heard.wait_for(lambda: self._events_seen)
+        return self._controller.allowance(application, now)
+
+    async def predicted_end(self, now: float) -> float | None:
+        return self._controller.predicted_end(now) if self._events_seen else None
+
+    async def announce(self, tag: str, port: int, location: str) -> None:
+        """An early output. If this actor dies holding one, its consumers merely wait for the end."""
+        self._announcements.put_nowait((tag, port, location))
+
+    async def next_announcement(self) -> tuple[str, int, str]:
+        return await self._announcements.get()
 
 
 class ControllerLink:
@@ -74,11 +88,11 @@ class ControllerLink:
         seen = len(self._events)
         self._events += news
         async with asyncio.timeout(_ANSWER_LIMIT):
-            answer = await self.actor.handle.remote(seen, news, self.mail)
+            answer: Answer | None = await self.actor.handle.remote(seen, news, self.mail)
             while answer is None:
                 answer = await self.actor.handle.remote(0, self._events, self.mail)
-        instructions, self.wake_at = answer
-        return instructions if event else []
+        self.wake_at = answer.wake_at
+        return answer.instructions if event else []
 
     def close(self) -> None:
         ray.kill(self.actor)

@@ -78,7 +78,7 @@ class _Driver:
                 recorder=self._recorder,
                 sessions=self._sessions,
                 attempts_made=attempts_made,
-                measured=self._send,
+                send=self._send,
             )
             self._conducting = asyncio.get_running_loop(), conductor
             if self._cancellation:

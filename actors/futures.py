@@ -14,6 +14,12 @@ class Futures:
 
     def __init__(self) -> None:
         self._of: dict[str, Sequence[Any]] = {}
+        self._early: dict[Edge, Any] = {}
+
+    def copy(self) -> "Futures":
+        copy = Futures()
+        copy._of = dict(self._of)
+        return copy
 
     def promise(self, application_id: str, futures: Sequence[Any]) -> None:
         self._of[application_id] = futures
@@ -22,9 +28,20 @@ class Futures:
         """For outputs that exist already."""
         self._of[application_id] = [ray.put(value) for value in (*records, None)]
 
-    def awaited_by(self, application: Application) -> list[Any]:
+    def fulfil_early(self, application_id: str, port: int, record: OutputRecord) -> None:
+        """Stands in for one future while its attempt is still running."""
+        self._early[Edge(application_id, port)] = ray.put(record)
+
+    def withdraw_early(self, application_id: str) -> None:
+        self._early = {
+            edge: future for edge, future in self._early.items() if edge.producer != application_id
+        }
+
+    def awaited_by(self, application: Application, *, early: bool) -> list[Any]:
+        """Only an attempt that starts early may be given early outputs: their producer may yet fail."""
+        standing_in = self._early if early else {}
         edges = [port for port in application.inputs if isinstance(port, Edge)]
         return [
-            *(self._of[edge.producer][edge.port - 1] for edge in edges),
+            *(standing_in.get(edge) or self._of[edge.producer][edge.port - 1] for edge in edges),
             *(self._of[earlier][-1] for earlier in application.after),
         ]

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -44,6 +44,7 @@ class IsolatedSession:
         invocation: Invocation,
         workspace: Workspace,
         environment: Mapping[str, str],
+        describe: Callable[[], Mapping[str, str]],
     ) -> str | None:
         master = self._process.answer(MasterInfo)
         home = _spark_home()
@@ -53,6 +54,7 @@ class IsolatedSession:
         command = [str(home / "bin/spark-submit"), "--master", master.url, "--properties-file", properties]
         env = {
             **environment,
+            **describe(),
             **self._own.order.cluster.environment,
             "SPARK_HOME": str(home),
             "PYSPARK_PYTHON": python,

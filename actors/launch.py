@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from paceline.actors.processes import Channel, kill_session, spawn
-from paceline.actors.request import RunRequest, driver_log
+from paceline.actors.request import Pulse, RunRequest, driver_log
 from paceline.controller.messages import Finish
 from paceline.controller.timing import Observation, StartUp
 from paceline.dsl.errors import PipelineError
@@ -79,7 +79,7 @@ def drive(
     request: RunRequest,
     java: Mapping[str, str],
     signals: list[str],
-    listener: Callable[[Record | Observation | StartUp], None],
+    listener: Callable[[Record | Observation | StartUp | Pulse], None],
 ) -> Finish | PipelineError | None:
     """How the run ended, or None if the driver died. Nothing that it started is left."""
     workdir = make_workdir()

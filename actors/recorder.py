@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from paceline.actors.request import Clock
+from paceline.actors.clock import Clock
 from paceline.controller.messages import Settle, Warn
 from paceline.dsl.graph import Pipeline
 from paceline.store.ledger import Ledger

@@ -1,10 +1,10 @@
 """What the `paceline` process hands to the run's driver."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from paceline.actors.clock import Clock
 from paceline.actors.session_spec import Cluster, SessionInfo, shares_spark
 from paceline.controller.messages import RunBegan
 from paceline.controller.timing import Circumstances
@@ -14,18 +14,8 @@ from paceline.store.ledger import Ledger
 
 
 @dataclass(frozen=True)
-class Clock:
-    """Seconds from the run's start. The monotonic clock is the same for every process of a machine."""
-
-    origin: float
-
-    def now(self) -> float:
-        return time.monotonic() - self.origin
-
-
-@dataclass(frozen=True)
 class Pulse:
-    """For a live view, and never journalled. `tasks` are each application's finished and total Spark tasks."""
+    """For a live view, never journalled. `tasks` are each application's finished and total Spark tasks."""
 
     at: float
     predicted_end: float | None
@@ -37,6 +27,7 @@ class RunRequest:
     """A run has one workload. A profile has one for each pass over the graph, and publishes nothing.
 
     `replan` gives the workloads again when the session turns out to have another size than was assumed.
+    `endings` are the seconds to keep for what each application does after its last round.
     With no `cluster`, Ray is embedded. `session` is a warm one to borrow. `executor_environ` is the part of
     the caller's environment that its executors lack.
     """
@@ -52,6 +43,7 @@ class RunRequest:
     spark: SparkSettings = field(repr=False)
     environ: Mapping[str, str] = field(repr=False)
     secrets: frozenset[str] = field(repr=False)
+    endings: Mapping[str, float] = field(default_factory=dict)
     profiling: bool = False
     cluster: Cluster | None = None
     session: SessionInfo | None = None

@@ -175,6 +175,7 @@ def _watch(channel: "Channel[Any, Any]", session: host.Host, spark: Any) -> None
         elif time.monotonic() - executor_seen > _WAIT_FOR_AN_EXECUTOR:
             raise TimeoutError(f"the session has had no executor for {_WAIT_FOR_AN_EXECUTOR:.0f} s")
         drop_lost_executors(spark)
-        for tag, pid in session.owners().items():
+        for name, pid in session.owners().items():
             if not is_running(pid):
-                session.evict(tag)
+                session.evict(name)
+                session.free([name])

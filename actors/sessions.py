@@ -69,10 +69,6 @@ class Sessions:
         self._recorder.record(
             SessionStarted(self._request.clock.now(), info.executors, info.cores, info.ui_url)
         )
-        if info.executors < info.size.executors:
-            self._recorder.notice(
-                "fewer-executors", f"Only {info.executors} of {info.size.executors} executors have started."
-            )
         return session
 
     def _new_process(self) -> SessionProcess:

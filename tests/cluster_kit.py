@@ -75,6 +75,13 @@ class Running:
     def progress(self):
         return self._errors.read_text()
 
+    def await_signal(self, name):
+        """Gives up as soon as the run has ended."""
+        path = self._errors.with_name(name)
+        wait_for(lambda: path.exists() or self.process.poll() is not None, name)
+        assert path.exists(), self.progress
+        return path.read_text()
+
     def finish(self):
         stdout, _ = self.process.communicate(timeout=400)
         return Outcome(self.process.returncode, stdout, self.progress)
@@ -125,9 +132,6 @@ class Project:
 
     def call(self, *arguments, env=None):
         return self.begin(*arguments, env=env).finish()
-
-    def await_signal(self, name):
-        return wait_for(lambda: (self / name).exists() and [(self / name).read_text()], name)[0]
 
     def lines(self, output):
         """The sorted lines of a text output, be it a file or a folder of parts."""

@@ -37,6 +37,9 @@ public class Tenants {
     private Configuration hadoopDefaults;
     private Bindings bindings;
     private final Map tenants = new ConcurrentHashMap();
+    private final Map ports = new ConcurrentHashMap();
+    private volatile Object jarCompiler;
+    private volatile Object jarRunner;
     private final Set ended = ConcurrentHashMap.newKeySet();
 
     public static class Tenant {
@@ -49,6 +52,23 @@ public class Tenants {
         volatile boolean evicted;
         final Set threads = ConcurrentHashMap.newKeySet();
         final Set objects = ConcurrentHashMap.newKeySet();
+    }
+
+    // A memory port. `data` is a cached relation or, if Python has left its side of it, an RDD.
+    public static class Port {
+        String producer;
+        long owner;
+        RDD blocks;
+        Object data;
+        String pythonSide;
+
+        public Object data() {
+            return data;
+        }
+
+        public String pythonSide() {
+            return pythonSide;
+        }
     }
 
     // py4j's table of objects, noting whose each is: a killed process frees none of its own.
@@ -207,6 +227,9 @@ public class Tenants {
 
     // Otherwise every executor that ever starts would fetch them.
     private void withdrawFiles(String tag) {
+        for (Object port : ports.values()) {
+            if (tag.equals(((Port) port).producer)) return; // a lost partition would need them
+        }
         for (Object each : JavaConverters.asJavaIterable(context.addedFiles().values())) {
             Map files = JavaConverters.mutableMapAsJavaMap((scala.collection.mutable.Map) each);
             for (Object uri : new ArrayList(files.keySet())) {
@@ -277,14 +300,15 @@ public class Tenants {
 
     private void unpersistRdds(String tag) throws Exception {
         // This tenant may have been the one to compute another's cached DataFrame.
-        Set underFrames = new HashSet();
+        Set spared = new HashSet();
+        for (Object port : ports.values()) spared.add(((Port) port).blocks);
         for (Object each : cachedFrames()) {
             Object builder = ((CachedData) each).cachedRepresentation().cacheBuilder();
-            underFrames.add(field(builder.getClass(), "_cachedColumnBuffers").get(builder));
+            spared.add(field(builder.getClass(), "_cachedColumnBuffers").get(builder));
         }
         for (Object each : JavaConverters.asJavaIterable(context.getPersistentRDDs().values())) {
             RDD rdd = (RDD) each;
-            if (rdd.scope().isEmpty() || underFrames.contains(rdd)) continue;
+            if (rdd.scope().isEmpty() || spared.contains(rdd)) continue;
             Object outermost = JavaConverters.seqAsJavaList(((RDDOperationScope) rdd.scope().get()).getAllScopes()).get(0);
             if (tag.equals(((RDDOperationScope) outermost).id())) rdd.unpersist(false);
         }
@@ -299,11 +323,66 @@ public class Tenants {
         if (!cachedFrames().isEmpty()) root.catalog().refreshByPath(path);
     }
 
-    // "pid tag" for each tenant, a line each.
+    public void hold(String key, String producer, long owner, RDD blocks, Object data, String pythonSide) {
+        Port port = new Port();
+        port.producer = producer;
+        port.owner = owner;
+        port.blocks = blocks;
+        port.data = data;
+        port.pythonSide = pythonSide;
+        release((Port) ports.put(key, port));
+    }
+
+    public Port port(String key) {
+        return (Port) ports.get(key);
+    }
+
+    public void free(String key) {
+        release((Port) ports.remove(key));
+    }
+
+    private void release(Port port) {
+        if (port == null) return;
+        for (Object other : ports.values()) {
+            if (((Port) other).blocks == port.blocks) return;
+        }
+        port.blocks.unpersist(false);
+        if (!tenants.containsKey(port.producer)) withdrawFiles(port.producer);
+    }
+
+    // The context has one checkpoint folder, which an RDD reads only as it is marked.
+    public synchronized void checkpoint(RDD blocks, String folder) {
+        scala.Option before = context.checkpointDir();
+        context.checkpointDir_$eq(scala.Option.apply(folder));
+        try {
+            blocks.checkpoint();
+        } finally {
+            context.checkpointDir_$eq(before);
+        }
+    }
+
+    public void keepJarRunner(Object compiler, Object runner) {
+        jarCompiler = compiler;
+        jarRunner = runner;
+    }
+
+    public Object jarCompiler() {
+        return jarCompiler;
+    }
+
+    public Object jarRunner() {
+        return jarRunner;
+    }
+
+    // "pid name" for each tenant and each memory port, a line each.
     public String owners() {
         StringBuilder lines = new StringBuilder();
         for (Object each : tenants.values()) {
             lines.append(((Tenant) each).pid).append(' ').append(((Tenant) each).tag).append('\n');
+        }
+        for (Object each : ports.entrySet()) {
+            Map.Entry port = (Map.Entry) each;
+            lines.append(((Port) port.getValue()).owner).append(' ').append(port.getKey()).append('\n');
         }
         return lines.toString();
     }

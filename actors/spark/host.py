@@ -24,12 +24,21 @@ def tenants_of(gateway: Any) -> Any:
     return JavaObject("paceline", gateway._gateway_client)
 
 
+def port_key(run: str, name: str) -> str:
+    return f"{run}/{name}"
+
+
+def compile_java(gateway: Any, name: str) -> tuple[Any, Any]:
+    """Compiles one of this package's Java files in the driver JVM. Gives the compiler and an instance."""
+    compiler = gateway.jvm.org.codehaus.janino.SimpleCompiler()
+    compiler.cook(resources.files(__package__).joinpath(f"{name}.java").read_text())
+    return compiler, compiler.getClassLoader().loadClass(f"paceline.{name}").newInstance()
+
+
 def install(spark: Any) -> Gateway:
     """Makes a fresh session fit for sharing."""
     gateway = spark.sparkContext._gateway
-    compiler = gateway.jvm.org.codehaus.janino.SimpleCompiler()
-    compiler.cook(resources.files(__package__).joinpath("Tenants.java").read_text())
-    tenants = compiler.getClassLoader().loadClass("paceline.Tenants").newInstance()
+    _, tenants = compile_java(gateway, "Tenants")
     tenants.install(spark._jsparkSession, gateway.java_gateway_server.getGateway())
     return Gateway(gateway.gateway_parameters.port, gateway.gateway_parameters.auth_token)
 
@@ -54,8 +63,9 @@ class Host:
         return count
 
     def owners(self) -> dict[str, int]:
-        """The process id of each tenant, by tag."""
-        return {tag: int(pid) for pid, tag in map(str.split, self._call("owners").splitlines())}
+        """The process that each tenant, by tag, and each memory port, by key, must not outlive."""
+        lines = (line.partition(" ") for line in self._call("owners").splitlines())
+        return {name: int(pid) for pid, _, name in lines}
 
     def progress(self) -> dict[str, tuple[int, int]]:
         """The finished and total tasks of each tenant's running stages, by tag."""
@@ -76,6 +86,10 @@ class Host:
                 raise SessionGone(f"an application's Spark work was still running after {waited:.0f} s")
             time.sleep(0.01)
             gone = self._call("evict", tag, waited > _INTERRUPT_AFTER)
+
+    def free(self, ports: Iterable[str]) -> None:
+        for key in ports:
+            self._call("free", key)
 
     def refresh(self, paths: Iterable[str]) -> None:
         """Has what is cached of these paths read again."""

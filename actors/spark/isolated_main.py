@@ -16,8 +16,8 @@ def main() -> None:
     from pyspark import SparkContext
 
     context: Any = SparkContext
-    initialize = context._initialize_context
-    context._initialize_context = lambda sc, conf: initialize(sc, conf.setMaster(order["master"]))
+    initialize = context._do_init
+    context._do_init = lambda sc, _master, *others: initialize(sc, order["master"], *others)
     sys.argv = order["argv"]
     runpy.run_path(sys.argv[0], run_name="__main__")
 

@@ -20,6 +20,7 @@ from pyspark.sql import Catalog, SparkSession, SQLContext
 from paceline.actors.spark.added_files import AddedFiles
 from paceline.actors.spark.gateway import Gateway
 from paceline.actors.spark.host import tenants_of
+from paceline.actors.spark.memory import MemoryPorts
 from paceline.actors.spark.script_settings import ScriptSettings
 from paceline.actors.spark.shipping import Shipper
 from paceline.actors.spark.workspace import VARIABLE, Workspace
@@ -37,6 +38,7 @@ class Tenant:
         *,
         name: str,
         workspace: Workspace,
+        memory: MemoryPorts,
         conf: Mapping[str, str],
         executor_env: Mapping[str, str],
     ) -> None:
@@ -44,6 +46,7 @@ class Tenant:
         self._tag = workspace.tag
         self._name = name
         self._workspace = workspace
+        self._memory = memory
         self._conf = {key: value for key, value in conf.items() if key != "spark.master"}
         self._executor_env = executor_env
         self._connections: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -57,6 +60,7 @@ class Tenant:
 
     def install(self) -> None:
         self.added_files.install()
+        self._memory.install()
         module: Any = pyspark.context
         module.launch_gateway = lambda _conf=None: self._connect()
         context: Any = SparkContext
@@ -157,6 +161,8 @@ class Tenant:
 
     def _stop_context(self, sc: Any) -> None:
         if getattr(sc, "_jsc", None):
+            if sys.exception() is None:  # a `with` or a `finally` also stops a script that is failing
+                self._memory.collect_views()
             sc._jsc = None
             self._tenants.renew(self._tag)
         SparkContext._active_spark_context = None
@@ -181,6 +187,8 @@ class Tenant:
             SparkSession._instantiatedSession = SparkSession._activeSession = session
         settings = {**(self._context_conf if first else {}), **self._settings.accept(options or {})}
         _init_session(session, sparkContext, jsparkSession or self._tenants.session(self._tag), settings)
+        if first:
+            self._memory.offer_views(session)
 
 
 def _accumulator(sc: Any, *arguments: Any, **named: Any) -> Any:

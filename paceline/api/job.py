@@ -6,13 +6,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from paceline.actors.request import Clock
+from paceline.actors.clock import Clock
 from paceline.api.planning import SHUTDOWN_SECONDS, workload_for
 from paceline.controller.timing import Circumstances
 from paceline.controller.workload import SECONDS_PER_HOUR, Workload
 from paceline.dsl.graph import Pipeline
+from paceline.store.history import read_history
 from paceline.store.ledger import new_run_id
 from paceline.store.records import RunOpened
+
+_ENDINGS_REMEMBERED = 5
+_ENDING_MARGIN = 1.5
+_LEAST_ENDING = 1.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,19 @@ def workloads_of(job: Job, stored: Mapping[str, int], circumstances: Circumstanc
     alone = replace(job.pipeline.settings, slots=1, budget=None)
     passes = [replace(job.pipeline, settings=replace(alone, policy=f"fixed:{n}")) for n in job.profile_levels]
     return tuple(map(workload, passes or [job.pipeline]))
+
+
+def endings_of(job: Job) -> dict[str, float]:
+    """What to keep for each application's work after its last round, from its latest runs."""
+    if not any(application.elastic for application in job.pipeline.applications):
+        return {}
+    seen: dict[str, list[float]] = {}
+    for observation in read_history(job.state).observations:
+        if observation.ending is not None:
+            seen.setdefault(observation.application, []).append(observation.ending)
+    return {
+        name: max(each[-_ENDINGS_REMEMBERED:]) * _ENDING_MARGIN + _LEAST_ENDING for name, each in seen.items()
+    }
 
 
 def opening_of(job: Job) -> RunOpened:

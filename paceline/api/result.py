@@ -1,6 +1,6 @@
 """The outcome of a run or a simulation."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 RESULT_VERSION = 1
@@ -20,6 +20,7 @@ class ApplicationResult:
     outputs: tuple[str, ...] = ()
     log: str | None = None
     error: str | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from datetime import time as time_of_day
 from pathlib import Path
 from typing import Any
 
+from paceline.actors.clock import Clock
 from paceline.actors.processes import wait_until
-from paceline.actors.request import Clock
 from paceline.api.execution import execute
 from paceline.api.job import Job
 from paceline.api.result import Result

@@ -57,7 +57,14 @@ def _after(
         )
     if isinstance(record, AttemptEnded):
         status = "waiting" if before.status == "running" else before.status
-        return replace(before, status=status, start=record.start, end=record.end, error=record.error)
+        return replace(
+            before,
+            status=status,
+            start=record.start,
+            end=record.end,
+            error=record.error,
+            metrics=dict(record.metrics),
+        )
     good = record.status in ("succeeded", "reused")
     return replace(
         before,

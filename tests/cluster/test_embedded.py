@@ -54,7 +54,8 @@ def test_the_spark_block_tables_and_secrets(cold_project):
         """
         import psutil
         conf = sc.getConf()
-        assert (conf.get("spark.demo.fromfile"), conf.get("spark.demo.password")) == ("yes", "hush-" + "conf é")
+        assert conf.get("spark.demo.fromfile") == "yes"
+        assert conf.get("spark.demo.password") == "hush-" + "conf é"
         assert sc._jsc.sc().getExecutorIds().size() == 2 and conf.get("spark.executor.memory") == "600m"
         assert 800 < sc._jvm.java.lang.Runtime.getRuntime().maxMemory() >> 20 <= 900
         assert sc.range(1).map(lambda _: os.environ["TOKEN"]).collect() == ["hush-" + "env"]
@@ -92,7 +93,8 @@ def test_run_twice_inside_a_program_with_its_own_ray(cold_project):
         kept = ray.put("mine")
         pipeline = paceline.load("pipeline.json")
         results = [paceline.run(pipeline, deadline=300, force=True).to_dict() for _ in range(2)]
-        assert ray.get(kept) == "mine" and ray.get(ray.remote(num_cpus=2)(lambda: 1).remote(), timeout=60) == 1
+        assert ray.get(kept) == "mine"
+        assert ray.get(ray.remote(num_cpus=2)(lambda: 1).remote(), timeout=60) == 1
         print(json.dumps(results))
         """,
     )

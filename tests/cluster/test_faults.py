@@ -26,7 +26,7 @@ class Trial:
         start_version(project, "old").finish().expect()
         project.write("hold", "")
         self.running = start_version(project, "new")
-        self.actor = int(project.await_signal("half-way"))
+        self.actor = int(self.running.await_signal("half-way"))
 
     def strike(self, blow):
         self.struck_at = time.monotonic()
@@ -92,7 +92,7 @@ MISBEHAVIOUR = {
     "hangs": "sc.parallelize([0], 1).foreach(lambda _: time.sleep(600))",
     "freezes": "import signal as signals; sc.range(2).count(); os.kill(os.getpid(), signals.SIGSTOP)",
     "writes-nothing": "",
-    "dies-half-way": "sc.parallelize([1, 0], 2).map(lambda n: time.sleep(1 - n) or 1 / n).saveAsTextFile(sys.argv[1])",
+    "dies-half-way": "sc.parallelize([1, 1, 0], 3).map(lambda n: 1 / n).saveAsTextFile(sys.argv[1])",
 }
 
 
@@ -144,7 +144,7 @@ def test_a_dead_session_is_replaced_and_a_cold_run_leaves_nothing(cold_project):
     before = runtime_processes()
     cold_project.write("hold", "")
     running = start_version(cold_project, "new")
-    cold_project.await_signal("half-way")
+    running.await_signal("half-way")
     ours = runtime_processes() - before
     listening = {
         each.laddr.ip
@@ -160,6 +160,5 @@ def test_a_dead_session_is_replaced_and_a_cold_run_leaves_nothing(cold_project):
     outcome = running.finish().expect()
     assert not runtime_processes() - before
     assert outcome["produce"]["attempts"] == 2 and versions(cold_project) == NEW
-    print(
-        f"\nFAULT kill -9 spark driver: exit 0 after {time.monotonic() - struck_at:.1f} s, outputs new, 0 processes left"
-    )
+    seconds = time.monotonic() - struck_at
+    print(f"\nFAULT kill -9 spark driver: exit 0 after {seconds:.1f} s, outputs new, 0 processes left")

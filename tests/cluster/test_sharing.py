@@ -226,7 +226,7 @@ def test_a_write_still_being_planned_never_commits(project):
         args=[],
     )
     running = project.start()
-    project.await_signal("planning")
+    running.await_signal("planning")
     time.sleep(0.3)
     running.process.send_signal(signal.SIGINT)
     running.finish().expect(130)
@@ -263,11 +263,11 @@ def test_a_frozen_application_does_not_stall_a_healthy_one(project):
         """,
     )
     running = project.start()
-    frozen = int(project.await_signal("running"))
+    frozen = int(running.await_signal("running"))
     os.kill(frozen, signal.SIGSTOP)
     try:
         project.write("is-frozen", "")
-        assert project.await_signal("total") == "18"
+        assert running.await_signal("total") == "18"
     finally:
         os.kill(frozen, signal.SIGCONT)
     running.finish().expect()

@@ -1,6 +1,7 @@
 """What the steps share. Each reads a table of images, and passes it on with one more feature column."""
 
 import argparse
+import importlib.util
 
 from pyspark.ml.feature import VectorAssembler
 from pyspark.sql import functions as F
@@ -44,3 +45,8 @@ def write_results(spark, arguments, images, predicted, metric, score):
     )
     summary.write.json(arguments.score_out)
     print(f"score: {score:.4f} ({metric}, at most {arguments.max_iter} iterations)")
+    # Only ../learned.json needs this: it lets the controller learn what each level is worth.
+    if importlib.util.find_spec("paceline"):
+        from paceline import app
+
+        app.report(score=score)
