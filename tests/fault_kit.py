@@ -1,7 +1,7 @@
 """A two-step pipeline that is easy to check, and the ways to hurt it. The soak uses these too."""
 
 import psutil
-from cluster_kit import describe
+from cluster_kit import describe, find_processes
 
 ROWS = 200
 
@@ -43,7 +43,21 @@ def versions(project):
 
 
 def staging_left(project):
-    return [path for path in (project / "out").rglob("*") if path.name in ("rows", "upper") and path.parent.name != "out"]
+    return [
+        path
+        for path in (project / "out").rglob("*")
+        if path.name in ("rows", "upper") and path.parent.name != "out"
+    ]
+
+
+def run_processes():
+    marks = (
+        "ray::ApplicationActor",
+        "ray::ControllerActor",
+        "paceline.actors.driver",
+        "-m paceline.actors.spark",
+    )
+    return [each for mark in marks for each in find_processes(mark)]
 
 
 def _is_executor(process):

@@ -11,8 +11,8 @@ import time
 
 import psutil
 import pytest
-from cluster_kit import find_processes, runtime_processes, wait_for
-from fault_kit import add_pair, staging_left, start_version, versions, victims
+from cluster_kit import runtime_processes, wait_for
+from fault_kit import add_pair, run_processes, staging_left, start_version, versions, victims
 
 OLD, NEW = ("old",) * 3, ("new",) * 3
 
@@ -40,16 +40,6 @@ class Trial:
         print(f"\nFAULT {name}: exit {code} after {seconds:.1f} s, outputs {outputs[0]}, 0 processes left")
         assert versions(self.project) == outputs
         return outcome
-
-
-def run_processes():
-    marks = (
-        "ray::ApplicationActor",
-        "ray::ControllerActor",
-        "paceline.actors.driver",
-        "-m paceline.actors.spark",
-    )
-    return [each for mark in marks for each in find_processes(mark)]
 
 
 def kill_one(kind):
