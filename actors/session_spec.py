@@ -1,5 +1,6 @@
 """What a Spark session is asked to be, and how to reach one that runs. Imports no Ray."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ from paceline.actors.sizing import SessionSize
 from paceline.actors.spark.gateway import Gateway
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.graph import Application, Pipeline, SparkSettings
+from paceline.store.s3_settings import spark_settings_for_s3
 
 _PROPERTY = re.compile(r"\s*(spark\.[^\s=:]+)\s*[=:]?\s*(.*?)\s*")
 _SIZE_KEYS = {
@@ -77,7 +79,8 @@ def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = N
         conf.setdefault("spark.sql.catalogImplementation", "hive")
     sizes = {name: _amount(conf.pop(key), name) for key, name in _SIZE_KEYS.items() if key in conf}
     unset = {name: amount for name, amount in sizes.items() if getattr(spark, name) is None}
-    return replace(spark, conf=conf, **unset)  # type: ignore[arg-type]
+    spark = replace(spark, conf=conf, **unset)  # type: ignore[arg-type]
+    return spark_settings_for_s3(pipeline, spark, os.environ)
 
 
 def own_settings(pipeline: Pipeline, application: Application) -> SparkSettings:

@@ -16,8 +16,10 @@ from typing import ClassVar
 import psutil
 
 from paceline.store import storage
-from paceline.store.packing import PARTIAL_PREFIX, read_document, write_document
+from paceline.store.packing import PARTIAL_PREFIX, pack_document, read_document, write_document
 from paceline.store.run_folders import RunFolder
+from paceline.store.s3_path import S3Path
+from paceline.store.storage import Place
 
 _PREFIX = ".claim-"
 _ABANDONED_AFTER = 3600.0
@@ -58,24 +60,26 @@ class Claim:
         except psutil.NoSuchProcess:
             return False
 
-    def describe(self, side: Path) -> str:
+    def describe(self, side: Place) -> str:
         holder = f"run {self.run} (process {self.pid} on {self.host}, state folder {self.state})"
         if self.is_visible or self.host == socket.gethostname():
             return holder
         return f"{holder}; if that run is over, delete {_claim_path(side, self.run)}"
 
 
-def _claim_path(side: Path, run: str) -> Path:
+def _claim_path(side: Place, run: str) -> Place:
     return side / f"{_PREFIX}{run}"
 
 
-def staging_folder(side: Path, run: str) -> Path:
+def staging_folder(side: Place, run: str) -> Place:
     return side / f".staging-{run}"
 
 
-def stake(side: Path, folder: RunFolder, names: Collection[str]) -> None:
+def stake(side: Place, folder: RunFolder, names: Collection[str]) -> None:
     started_at = psutil.Process().create_time()
     claim = Claim(folder.run, str(folder.state), socket.gethostname(), os.getpid(), started_at, tuple(names))
+    if isinstance(side, S3Path):
+        return side.bucket.create(side.key_of(f"{_PREFIX}{folder.run}"), pack_document(claim))
     # A run that is closing removes the side folder if it is empty, perhaps between these two steps.
     with suppress(FileNotFoundError):
         storage.make_folder(side)
@@ -84,33 +88,34 @@ def stake(side: Path, folder: RunFolder, names: Collection[str]) -> None:
     return write_document(claim, _claim_path(side, folder.run), mode=0o666)
 
 
-def claims_in(side: Path) -> Iterator[Claim]:
-    for path in side.glob(f"{_PREFIX}*"):
+def claims_in(side: Place) -> Iterator[Claim]:
+    for path in storage.starting_with(side, _PREFIX):
         with suppress(PermissionError):
             if claim := read_document(Claim, path):
                 yield claim
 
 
-def is_held_by_original(side: Path, folder: RunFolder) -> bool:
+def is_held_by_original(side: Place, folder: RunFolder) -> bool:
     """Whether `folder` only looks dead, because it is a copy, or was moved, while its run goes on."""
     claim = read_document(Claim, _claim_path(side, folder.run))
     return claim is not None and claim.folder != folder and claim.is_held()
 
 
-def release(side: Path, run: str) -> bool:
+def release(side: Place, run: str) -> bool:
     """Whether the claim is gone."""
     gone = storage.tidy(_claim_path(side, run))
-    with suppress(OSError):
-        side.rmdir()
+    if isinstance(side, Path):
+        with suppress(OSError):
+            side.rmdir()
     return gone
 
 
-def remove_leftovers(side: Path) -> None:
+def remove_leftovers(side: Place) -> None:
     """Half-written side files, and staging with no claim: a killed attempt may write on after its run."""
-    for staging in side.glob(".staging-*"):
+    for staging in storage.starting_with(side, ".staging-"):
         if not _claim_path(side, staging.name.removeprefix(".staging-")).exists():
             storage.tidy(staging)
-    for partial in side.glob(f"{PARTIAL_PREFIX}*"):
+    for partial in side.glob(f"{PARTIAL_PREFIX}*") if isinstance(side, Path) else ():
         with suppress(OSError):
             if partial.stat().st_mtime < time.time() - _ABANDONED_AFTER:
                 partial.unlink()

@@ -1,6 +1,7 @@
 """The journal's entries that only the store reads: what it needs to clean up after a crash."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from paceline.store.records import Record
@@ -8,9 +9,10 @@ from paceline.store.records import Record
 
 @dataclass(frozen=True)
 class FoldersClaimed:
-    """The side folders in which the run has a claim, and may have staging."""
+    """The side folders in which the run has a claim and may have staging, and each bucket's endpoint."""
 
     folders: tuple[str, ...]
+    endpoints: Mapping[str, str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,16 @@ class Move(NamedTuple):
     new: str
 
 
+class Copy(NamedTuple):
+    """One staged output on its way, on S3. `old` fingerprints `target`, and `new` fingerprints `staged`."""
+
+    port: int
+    staged: str
+    target: str
+    old: str | None
+    new: str
+
+
 @dataclass(frozen=True)
 class PublishBegan:
     """The point of commitment: from here a crash is repaired forwards. `result` names the stored result."""
@@ -46,6 +58,15 @@ class PublishBegan:
     outputs: tuple[str, ...]
     moves: tuple[Move, ...]
     result: str
+    copies: tuple[Copy, ...] = ()
+
+
+@dataclass(frozen=True)
+class CopiesArrived:
+    """Old objects on S3 are about to be deleted, so the publish can no longer be undone."""
+
+    application: str
+    attempt: int
 
 
 @dataclass(frozen=True)
@@ -55,5 +76,5 @@ class PublishEnded:
     published: bool
 
 
-Bookkeeping = FoldersClaimed | DirectWriteBegan | PublishBegan | PublishEnded
+Bookkeeping = FoldersClaimed | DirectWriteBegan | PublishBegan | CopiesArrived | PublishEnded
 Entry = Record | Bookkeeping

@@ -1,13 +1,25 @@
 """Which data Paceline wrote. A receipt lies beside each output, so it outlives the state folder."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from paceline.store import storage
 from paceline.store.packing import read_document, write_document
-from paceline.store.state import safe_name
-from paceline.store.storage import Listing
+from paceline.store.state import Listing, safe_name
+from paceline.store.storage import Place
+
+
+class Arrival(NamedTuple):
+    """On S3, the files `new` at `staged` are replacing `old`. `owned` says whether those are Paceline's."""
+
+    staged: str
+    old: Listing
+    new: Listing
+    owned: bool
+
+    def may_have_written(self, name: str, status: tuple[int, int]) -> bool:
+        """By name and size, since the stamp of a copy is not known until it is made."""
+        return name in self.new and self.new[name][0] == status[0]
 
 
 @dataclass(frozen=True)
@@ -22,17 +34,18 @@ class Receipt:
 
     versions: tuple[Listing, ...] = ()
     writer: str | None = None
+    arrival: Arrival | None = None
 
 
-def _receipt_path(target: Path) -> Path:
+def _receipt_path(target: Place) -> Place:
     return storage.side_folder(target) / f".receipt-{safe_name(target.name)}"
 
 
-def _read(target: Path) -> Receipt | None:
+def _read(target: Place) -> Receipt | None:
     return read_document(Receipt, _receipt_path(target))
 
 
-def _write(target: Path, receipt: Receipt) -> None:
+def _write(target: Place, receipt: Receipt) -> None:
     write_document(receipt, _receipt_path(target), mode=0o666)
 
 
@@ -40,12 +53,17 @@ def _strangers(files: Listing, version: Listing) -> list[str]:
     return [name for name, status in files.items() if version.get(name) != status]
 
 
-def foreign_because(target: Path, files: Listing | None) -> str | None:
+def foreign_because(target: Place, files: Listing | None) -> str | None:
     """Why the `files` now at `target` may not be replaced. None if that would lose nothing of the user's."""
     if not files:
         return None
     receipt = _read(target)
     if receipt and receipt.writer:
+        return None
+    if receipt and receipt.arrival:
+        arrival = Arrival(*receipt.arrival)
+        files = {name: each for name, each in files.items() if not arrival.may_have_written(name, each)}
+    if not files:
         return None
     if not receipt or not receipt.versions:
         return f"{target} holds data that Paceline did not write"
@@ -56,17 +74,32 @@ def foreign_because(target: Path, files: Listing | None) -> str | None:
     return f"{target} was changed since Paceline wrote it{example}"
 
 
-def expect(target: Path, old: Listing | None, new: Listing) -> None:
+def expect(target: Place, old: Listing | None, new: Listing) -> None:
     """Own `new`, and `old` too if it was owned, so that either outcome of a publish is recognised."""
     kept = (old,) if old and not foreign_because(target, old) else ()
     _write(target, Receipt((*kept, new)))
 
 
-def begin_in_place(target: Path, run: str) -> None:
+def begin_arrival(target: Place, staged: str, old: Listing, new: Listing) -> Arrival:
+    arrival = Arrival(staged, old, new, owned=not foreign_because(target, old))
+    _write(target, Receipt((old,) if arrival.owned else (), arrival=arrival))
+    return arrival
+
+
+def arrival_at(target: Place) -> Arrival | None:
+    receipt = _read(target)
+    return Arrival(*receipt.arrival) if receipt and receipt.arrival else None
+
+
+def end_arrival(target: Place, owned: Listing | None) -> None:
+    _write(target, Receipt(() if owned is None else (owned,)))
+
+
+def begin_in_place(target: Place, run: str) -> None:
     _write(target, Receipt(writer=run))
 
 
-def end_in_place(target: Path, run: str) -> None:
+def end_in_place(target: Place, run: str) -> None:
     """Own what `run` left there, finished or not, and nothing that comes later."""
     receipt = _read(target)
     if receipt and receipt.writer == run:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import msgpack
 
 from paceline.dsl.errors import PipelineError
+from paceline.store.s3_path import S3Path
 from paceline.store.state import remove_file
 
 PARTIAL_PREFIX = ".partial-"
@@ -58,14 +59,14 @@ def unpack(data: bytes) -> Any:
     return msgpack.unpackb(data, use_list=False, unicode_errors="surrogatepass")
 
 
-def require_version(path: Path, found: int, known: int) -> None:
+def require_version(path: Path | S3Path, found: int, known: int) -> None:
     if found > known:
         raise PipelineError(
             f"{path} has format version {found}, and this Paceline reads up to {known}: upgrade Paceline"
         )
 
 
-def read_document(kind: type[D], path: Path) -> D | None:
+def read_document(kind: type[D], path: Path | S3Path) -> D | None:
     """None if the file is absent or damaged."""
     try:
         stored = unpack(path.read_bytes())
@@ -77,9 +78,16 @@ def read_document(kind: type[D], path: Path) -> D | None:
         return None
 
 
-def write_document(document: Document, path: Path, mode: int = 0o600) -> None:
+def pack_document(document: Document) -> bytes:
+    return pack({"format": document.FORMAT, "version": document.VERSION, **fields_of(document)})
+
+
+def write_document(document: Document, path: Path | S3Path, mode: int = 0o600) -> None:
     """Replace `path` whole or not at all, durably."""
-    data = pack({"format": document.FORMAT, "version": document.VERSION, **fields_of(document)})
+    data = pack_document(document)
+    if isinstance(path, S3Path):
+        path.bucket.put(path.key, data)
+        return
     aside = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(8)}")
     try:
         with open(os.open(aside, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:

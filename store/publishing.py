@@ -1,84 +1,139 @@
 """Moves all of an application's staged outputs into place, or none.
 
 Everything that takes disk space is written before `PublishBegan`. Only renames follow it, and each can be
-told done or not done by looking, so the same code publishes and repairs.
+told done or not done by looking, so the same code publishes and repairs. Outputs on S3 are copied
+instead: see s3_publishing.py.
 """
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from paceline.store import storage
-from paceline.store.entries import Move, PublishBegan, PublishEnded
+from paceline.store.entries import CopiesArrived, Copy, Move, PublishBegan, PublishEnded
 from paceline.store.journal import Journal
-from paceline.store.results import result_path
+from paceline.store.packing import read_document, write_document
+from paceline.store.places import Places
+from paceline.store.results import StoredResult, result_path
 from paceline.store.run_folders import RunFolder
+from paceline.store.s3_publishing import Transfer
 from paceline.store.state import remove_file
+from paceline.store.storage import aside
 
 
 class PublishError(Exception):
-    """The attempt has failed, and its staged outputs are as they were before it."""
+    """The attempt has failed, and its staged outputs are as they were before it.
+
+    Only if S3 stops answering in the middle are they left for a repair, and then the message says so.
+    """
 
 
-def carry_out(folder: RunFolder, journal: Journal, began: PublishBegan) -> None:
-    """Finish a publish from wherever it stands. An OSError is raised after the old outputs are put back."""
-    try:
-        for move in _moves(began):
-            _forward(move)
-        pending = folder.pending_result(began.application, began.attempt)
-        if pending.exists():
-            os.replace(pending, result_path(folder.state, began.result))
-    except OSError:
-        abandon(folder, journal, began)
-        raise
-    _end(journal, began, published=True)
+class Publication:
+    """One attempt's publish, from its `PublishBegan` on."""
 
+    def __init__(self, folder: RunFolder, journal: Journal, began: PublishBegan, places: Places) -> None:
+        self._run = folder.run
+        self._journal = journal
+        self._began = began
+        self._moves = [Move(*stored) for stored in began.moves]
+        self._transfers = [Transfer(Copy(*stored), places) for stored in began.copies]
+        self._pending = folder.pending_result(began.application, began.attempt)
+        self._result = result_path(folder.state, began.result)
+        self._arrived = CopiesArrived(began.application, began.attempt)
 
-def abandon(folder: RunFolder, journal: Journal, began: PublishBegan) -> None:
-    # Without its pending result no repair takes it forwards again, even if the journal is full.
-    remove_file(folder.pending_result(began.application, began.attempt))
-    for move in reversed(_moves(began)):
-        _back(move)
-    _end(journal, began, published=False)
+    def carry_out(self) -> None:
+        """Finish from wherever it stands. An OSError is raised after the old outputs are put back."""
+        try:
+            self._go_forward()
+        except OSError:
+            self._abandon()
+            raise
+        self._finish()
 
-
-def is_under_way(journal: Journal, application: str, attempt: int) -> bool:
-    for entry in reversed(journal.entries()):
-        if not isinstance(entry, PublishBegan | PublishEnded):
-            continue
-        if (entry.application, entry.attempt) == (application, attempt):
-            return isinstance(entry, PublishBegan)
-    return False
-
-
-def can_carry_out(folder: RunFolder, began: PublishBegan) -> bool:
-    """After a crash: whether the new data is whole, and nobody has touched what it would replace."""
-    left = [move for move in _moves(began) if not _holds_new(move.target, move)]
-    if left and not folder.pending_result(began.application, began.attempt).exists():
+    def conclude(self) -> bool:
+        """After a crash, make the outputs all new or all old. Returns whether they are new."""
+        if self._arrived in self._journal.entries() or (self._can_go_forward() and self._went_forward()):
+            self._finish()
+            return True
+        self._abandon()
         return False
-    return all(
-        _holds_new(move.staged, move) and storage.fingerprint_at(Path(move.target)) in (move.old, None)
-        for move in left
-    )
+
+    def _can_go_forward(self) -> bool:
+        """Whether the new data is whole, and nobody has touched what it would replace."""
+        left = [move for move in self._moves if not _holds_new(move.target, move)]
+        if not self._pending.exists() and (left or self._transfers or self._was_abandoned()):
+            return False
+        return all(transfer.can_go_forward() for transfer in self._transfers) and all(
+            _holds_new(move.staged, move) and storage.fingerprint_at(Path(move.target)) in (move.old, None)
+            for move in left
+        )
+
+    def _was_abandoned(self) -> bool:
+        """With no pending result: whether that was removed, and not stored, though the moves still stand."""
+        stored = read_document(StoredResult, self._result)
+        return bool(self._moves) and (stored and (stored.run, stored.attempt)) != (
+            self._run,
+            self._began.attempt,
+        )
+
+    def _went_forward(self) -> bool:
+        with suppress(OSError):
+            self._go_forward()
+            return True
+        return False
+
+    def _go_forward(self) -> None:
+        """All that can be undone. The slow copies come first, so that local outputs change at the end."""
+        fingerprints = {transfer.port: transfer.forward() for transfer in self._transfers}
+        for move in self._moves:
+            _forward(move)
+        if not self._transfers:
+            self._store_result()
+            return
+        if result := read_document(StoredResult, self._pending):
+            outputs = tuple(fingerprints.get(port, each) for port, each in enumerate(result.outputs, 1))
+            write_document(replace(result, outputs=outputs), self._pending)
+        self._journal.append(self._arrived, durable=True)
+
+    def _finish(self) -> None:
+        for transfer in self._transfers:
+            transfer.finish()
+        self._store_result()
+        self._end(published=True)
+
+    def _abandon(self) -> None:
+        # Without its pending result no repair takes it forwards again, even if the journal is full.
+        remove_file(self._pending)
+        for move in reversed(self._moves):
+            _back(move)
+        for transfer in self._transfers:
+            transfer.back()
+        self._end(published=False)
+
+    def _store_result(self) -> None:
+        if self._pending.exists():
+            os.replace(self._pending, self._result)
+
+    def _end(self, *, published: bool) -> None:
+        # On a full disk this entry can be spared: a repair finds the same outcome by looking.
+        with suppress(OSError):
+            self._journal.append(PublishEnded(self._began.application, self._began.attempt, published))
 
 
-def _moves(began: PublishBegan) -> list[Move]:
-    return [Move(*stored) for stored in began.moves]
-
-
-def _end(journal: Journal, began: PublishBegan, *, published: bool) -> None:
-    # On a full disk this entry can be spared: a repair finds the same outcome by looking.
-    with suppress(OSError):
-        journal.append(PublishEnded(began.application, began.attempt, published))
+def under_way(journal: Journal, application: str) -> dict[int, PublishBegan]:
+    """The application's publishes that have begun and not ended, by attempt."""
+    found = {}
+    for entry in journal.entries():
+        if isinstance(entry, PublishBegan) and entry.application == application:
+            found[entry.attempt] = entry
+        elif isinstance(entry, PublishEnded) and entry.application == application:
+            found.pop(entry.attempt, None)
+    return found
 
 
 def _holds_new(path: str, move: Move) -> bool:
     return storage.inode(Path(path)) == move.inode and storage.fingerprint_at(Path(path)) == move.new
-
-
-def aside(staged: Path) -> Path:
-    """Where the old data waits when two paths cannot be exchanged."""
-    return Path(f"{staged.parent}-old")
 
 
 def _forward(move: Move) -> None:

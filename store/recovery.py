@@ -4,20 +4,22 @@ from contextlib import suppress
 from pathlib import Path
 
 from paceline.dsl.errors import PipelineError
-from paceline.store import claims, ownership, publishing, storage
-from paceline.store.entries import DirectWriteBegan, FoldersClaimed, PublishBegan, PublishEnded
+from paceline.store import claims, ownership, storage
+from paceline.store.entries import DirectWriteBegan, Entry, FoldersClaimed, PublishBegan, PublishEnded
 from paceline.store.journal import Journal
+from paceline.store.places import Places, is_in_reach
+from paceline.store.publishing import Publication
 from paceline.store.records import ApplicationSettled, AttemptEnded
 from paceline.store.run_folders import RunFolder, exclusively, run_folders
 
 
-def repair(folder: RunFolder) -> None:
+def repair(folder: RunFolder, places: Places) -> None:
     """Nothing may be publishing for this run. Leaves each application's outputs all old or all new."""
     with exclusively(folder.repair_lock):
-        _repair(folder, folder.journal())
+        _repair(folder, folder.journal(), places)
 
 
-def clean_up(folder: RunFolder) -> None:
+def clean_up(folder: RunFolder, places: Places) -> None:
     """Repair, then remove staging, claims and scratch. After an OSError, the next run tries again."""
     if not folder.scratch.exists():
         return
@@ -26,31 +28,38 @@ def clean_up(folder: RunFolder) -> None:
             return
         journal = folder.journal()
         entries = journal.entries()
-        sides = [Path(side) for each in entries if isinstance(each, FoldersClaimed) for side in each.folders]
-        if any(claims.is_held_by_original(side, folder) for side in sides):
+        places = _as_they_were(places, entries)
+        sides = [
+            places.at(side) for each in entries if isinstance(each, FoldersClaimed) for side in each.folders
+        ]
+        if any(claims.is_held_by_original(side, folder) for side in filter(is_in_reach, sides)):
             return
-        _repair(folder, journal)
+        _repair(folder, journal, places)
         # Staging goes first: on a full disk that makes room for the receipts.
         gone = [storage.tidy(claims.staging_folder(side, folder.run)) for side in sides]
         in_place = {path for each in entries if isinstance(each, DirectWriteBegan) for path in each.cleared}
         try:
-            for path in in_place:
-                ownership.end_in_place(Path(path), folder.run)
+            for path in filter(is_in_reach, map(places.at, in_place)):
+                ownership.end_in_place(path, folder.run)
         finally:
             gone += [claims.release(side, folder.run) for side in sides]
         if all(gone):
             storage.tidy(folder.scratch)
 
 
-def clean_up_dead_runs(state: Path) -> None:
+def clean_up_dead_runs(state: Path, places: Places) -> None:
     for folder in run_folders(state):
         # A run that cannot be cleaned up stands in the way only of those that want its outputs.
         with suppress(OSError, PipelineError):
             if folder.scratch.exists() and not folder.is_alive():
-                clean_up(folder)
+                clean_up(folder, places)
 
 
-def _repair(folder: RunFolder, journal: Journal) -> None:
+def _as_they_were(places: Places, entries: list[Entry]) -> Places:
+    return places.expecting(next((e.endpoints for e in entries if isinstance(e, FoldersClaimed)), {}))
+
+
+def _repair(folder: RunFolder, journal: Journal, places: Places) -> None:
     entries = journal.entries()
     outcomes = {(e.application, e.attempt): e.published for e in entries if isinstance(e, PublishEnded)}
     ended = {(e.application, e.attempt) for e in entries if isinstance(e, AttemptEnded)}
@@ -60,20 +69,11 @@ def _repair(folder: RunFolder, journal: Journal) -> None:
             continue
         attempt = (began.application, began.attempt)
         if attempt not in outcomes:
-            outcomes[attempt] = _conclude(folder, journal, began)
+            outcomes[attempt] = Publication(folder, journal, began, places).conclude()
         if outcomes[attempt] and began.application not in settled:
             settled.add(began.application)
             with suppress(OSError):  # the outputs and the stored result are right without it
                 _settle(journal, began, ended=attempt in ended)
-
-
-def _conclude(folder: RunFolder, journal: Journal, began: PublishBegan) -> bool:
-    if publishing.can_carry_out(folder, began):
-        with suppress(OSError):
-            publishing.carry_out(folder, journal, began)
-            return True
-    publishing.abandon(folder, journal, began)
-    return False
 
 
 def _settle(journal: Journal, began: PublishBegan, *, ended: bool) -> None:

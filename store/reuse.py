@@ -1,18 +1,23 @@
 """Decides which stored results still stand, and says why the others do not. Writes nothing."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from paceline.dsl.graph import Application, Pipeline
 from paceline.dsl.secrets import redact
+from paceline.dsl.selection import require_memory_producers
 from paceline.store import storage
 from paceline.store.code import UNREADABLE, content_digest
 from paceline.store.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
+from paceline.store.inputs import input_fingerprints
+from paceline.store.places import Places, unreachable_because
 from paceline.store.recipe import MISSING, Recipes
 from paceline.store.records import ApplicationSettled, AttemptStarted, RunOpened
 from paceline.store.results import StoredResult, read_result
 from paceline.store.run_folders import lineage
+from paceline.store.s3_bucket import Bucket
 
 
 @dataclass(frozen=True)
@@ -33,18 +38,39 @@ def assess(
     selected: Collection[str] | None = None,
 ) -> Mapping[str, Verdict]:
     """A verdict for every application. One outside `selected` will not run, so it makes no other stale."""
+    chosen = frozenset(pipeline.by_id if selected is None else selected)
+    require_memory_producers(pipeline, chosen)
     recipes = Recipes(pipeline, environ)
-    assessor = _Assessor(recipes, state, force, resuming)
+    assessor = _Assessor(recipes, Places.of(pipeline, environ), state, force, resuming)
     verdicts: dict[str, Verdict] = {}
     for application in pipeline.applications:
-        rerunning = [
-            each
-            for each in application.upstream
-            if verdicts[each].level is None and (selected is None or each in selected)
-        ]
+        rerunning = [each for each in application.upstream if verdicts[each].level is None and each in chosen]
         verdict = assessor.verdict(application, rerunning)
         verdicts[application.id] = Verdict(verdict.level, redact(verdict.reason, recipes.secrets))
+    _rerun_for_memory_ports(pipeline, verdicts, chosen, assessor.is_done)
     return verdicts
+
+
+def _rerun_for_memory_ports(
+    pipeline: Pipeline, verdicts: dict[str, Verdict], selected: frozenset[str], is_done: Callable[[str], bool]
+) -> None:
+    """A memory port is gone with its session, so a consumer that runs takes the producer with it.
+
+    On a resume a producer that is done stays so: it is run again within the attempt that needs it.
+    """
+    followers: defaultdict[str, list[str]] = defaultdict(list)
+    for application in pipeline.applications:
+        for each in application.upstream:
+            followers[each].append(application.id)
+    rerunning = [name for name, verdict in verdicts.items() if verdict.level is None]
+    for name in filter(selected.__contains__, rerunning):  # the list grows meanwhile
+        producers = (each for each in pipeline.memory_producers(pipeline.by_id[name]) if not is_done(each))
+        reasons = dict.fromkeys(producers, f"{name} runs, and reads its mem: port")
+        reasons |= dict.fromkeys(followers[name], f"upstream {name} reruns")
+        for other, reason in reasons.items():
+            if verdicts[other].level is not None:
+                verdicts[other] = Verdict(None, reason)
+                rerunning.append(other)
 
 
 def unfinished_appends(pipeline: Pipeline, state: Path, run: str) -> list[str]:
@@ -75,13 +101,17 @@ def _finished(entries: list[Entry]) -> set[str]:
         entry.application
         for entry in entries
         if (isinstance(entry, PublishEnded) and entry.published)
-        or (isinstance(entry, PublishBegan) and not entry.moves)  # all its data is already in place
+        or (isinstance(entry, PublishBegan) and not entry.moves and not entry.copies)  # all is in place
         or (isinstance(entry, ApplicationSettled) and entry.status == "succeeded")
     }
 
 
 class _Assessor:
-    def __init__(self, recipes: Recipes, state: Path, force: bool, resuming: str | None) -> None:
+    def __init__(
+        self, recipes: Recipes, places: Places, state: Path, force: bool, resuming: str | None
+    ) -> None:
+        self._places = places
+        self._probed: dict[Bucket, str | None] = {}
         self._recipes = recipes
         self._results = {
             application.id: read_result(state, recipes.key(application))
@@ -96,9 +126,14 @@ class _Assessor:
             for entry in entries[:1]
         )
 
+    def is_done(self, name: str) -> bool:
+        """Whether it finished in the run that is being resumed."""
+        stored = self._results[name]
+        return stored is not None and (stored.run in self._resumed_runs or name in self._finished)
+
     def verdict(self, application: Application, rerunning: list[str]) -> Verdict:
         stored = self._results[application.id]
-        done = stored is not None and (stored.run in self._resumed_runs or application.id in self._finished)
+        done = self.is_done(application.id)
         if not done and (reason := self._never_reused_because(application)):
             return Verdict(None, reason)
         if stored is None:
@@ -130,13 +165,23 @@ class _Assessor:
         self, application: Application, stored: StoredResult, level: int, rerunning: list[str], done: bool
     ) -> Iterator[str]:
         """Lazy, so that data is listed only when nothing cheaper has changed."""
-        yield from _output_changes(application, stored)
+        yield from self._unreachable(application)
+        yield from _output_changes(self._places, application, stored)
         if not (done and application.appends):  # a resume carries on; it does not append a second version
             yield from self._recipe_changes(application, stored, level)
         yield from (f"upstream {each} reruns" for each in rerunning)
         if not (done and application.appends):
             yield from self._upstream_changes(application, stored)
             yield from self._input_changes(application, stored)
+
+    def _unreachable(self, application: Application) -> Iterator[str]:
+        """Each bucket is tried once, so that a store that is down costs one wait."""
+        ports = (*application.outputs, *map(self._recipes.pipeline.source_of, application.inputs))
+        for bucket, path in self._places.buckets_of(ports).items():
+            if bucket not in self._probed:
+                self._probed[bucket] = unreachable_because(path)
+            if problem := self._probed[bucket]:
+                yield problem
 
     def _recipe_changes(self, application: Application, stored: StoredResult, level: int) -> Iterator[str]:
         code = self._recipes.code(application)
@@ -155,7 +200,7 @@ class _Assessor:
                 yield f"upstream {each} has rerun since"
 
     def _input_changes(self, application: Application, stored: StoredResult) -> Iterator[str]:
-        now = self._recipes.inputs(application)
+        now = input_fingerprints(self._recipes, self._places, application)
         for port, fingerprint, then in zip(application.inputs, now, stored.inputs, strict=True):
             location = self._recipes.pipeline.source_of(port).location
             if fingerprint in (MISSING, UNREADABLE):
@@ -164,9 +209,9 @@ class _Assessor:
                 yield f"input {location} changed"
 
 
-def _output_changes(application: Application, stored: StoredResult) -> Iterator[str]:
+def _output_changes(places: Places, application: Application, stored: StoredResult) -> Iterator[str]:
     for port, (output, then) in enumerate(zip(application.outputs, stored.outputs, strict=True), 1):
-        target = storage.target_of(output)
+        target = places.target_of(output)
         if target is None:
             continue
         try:

@@ -3,12 +3,18 @@
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from paceline.dsl.graph import Pipeline
 
 STATE_FOLDER = ".paceline"
+SIDE_FOLDER = ".paceline-outputs"
+
+# The size and stamp of each file, by relative path. A lone file is "". A stamp is the modification time in
+# ns, or on S3 a digest of the ETag.
+Listing = Mapping[str, tuple[int, int]]
 
 
 def state_folder(pipeline: Pipeline | None, state: str | os.PathLike[str] | None) -> Path:

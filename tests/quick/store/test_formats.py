@@ -11,6 +11,8 @@ from paceline.api.runs import result_of
 from paceline.dsl.errors import PipelineError
 from paceline.store.claims import Claim
 from paceline.store.entries import (
+    CopiesArrived,
+    Copy,
     DirectWriteBegan,
     Entry,
     FoldersClaimed,
@@ -19,7 +21,7 @@ from paceline.store.entries import (
     PublishEnded,
 )
 from paceline.store.journal import Journal
-from paceline.store.ownership import Receipt
+from paceline.store.ownership import Arrival, Receipt
 from paceline.store.packing import read_document
 from paceline.store.records import (
     ApplicationSettled,
@@ -57,7 +59,17 @@ ENTRIES = [
     ApplicationSettled(41.0, "train", "succeeded", 2, "level 2 fits", "", ("/data/model", "/data/scores")),
     RunEnded(42.0, "succeeded", ""),
 ]  # fmt: skip
+STAGED_ON_S3 = f"s3a://lab/.paceline-outputs/.staging-{RUN}/.0-1-1/model"
+ENTRIES_ON_S3 = [
+    FoldersClaimed(("s3a://lab/.paceline-outputs",), {"lab": "http://store.invalid:9000"}),
+    PublishBegan(
+        40.0, "train", 1, 2, ("s3a://lab/model",), (), "0" * 32,
+        (Copy(1, STAGED_ON_S3, "s3a://lab/model", None, FINGERPRINT),),
+    ),
+    CopiesArrived("train", 1),
+]  # fmt: skip
 DOCUMENTS = {
+    "receipt-1-s3.msgpack": Receipt(({},), arrival=Arrival(STAGED_ON_S3, {}, FILES, True)),
     "claim-1.msgpack": Claim(RUN, "/project/.paceline", "node", 100, 1769824799.0, ("model", "scores")),
     "receipt-1.msgpack": Receipt((FILES,)),
     "salt-1.msgpack": Salt(SALT),
@@ -77,7 +89,8 @@ def journal_of(path, *contents):
 def test_the_first_journal_opens():
     journal = Journal(SAMPLES / "journal-1.msgpack")
     assert journal.entries() == ENTRIES
-    assert set(map(type, ENTRIES)) == set(get_args(Entry))
+    assert Journal(SAMPLES / "journal-1-s3.msgpack").entries() == ENTRIES_ON_S3
+    assert set(map(type, ENTRIES + ENTRIES_ON_S3)) == set(get_args(Entry))
     assert result_of(journal.records()).met
 
 
