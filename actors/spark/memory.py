@@ -131,4 +131,5 @@ def _relation(frame: Any, output: Output, level: Any) -> Any:
     session.conf().set("spark.sql.inMemoryColumnarStorage.compressed", str(output.storage != "memory"))
     execution = sql.Dataset.ofRows(session, frame._jdf.logicalPlan()).queryExecution()
     name = frame.sparkSession._jvm.scala.Option.apply(f"mem:{output.location}")
-    return sql.execution.columnar.InMemoryRelation.apply(level, execution, name)
+    relations = getattr(getattr(sql.execution.columnar, "InMemoryRelation$"), "MODULE$")
+    return relations.apply(level, execution, name)
