@@ -105,6 +105,7 @@ class S3Server:
 
 @contextmanager
 def running_s3_server(folder):
+    """In its first 15 s, it holds back writes while it waits for other servers to join."""
     require(WEED, "The S3 server")
     identity = {
         "name": "test",
@@ -134,9 +135,7 @@ def running_s3_server(folder):
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_CONFIG_FILE", os.devnull)
         patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
-        # To add a second volume, a new server would first wait 15 s for others to join it.
-        environ = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
-        process = subprocess.Popen(command, cwd=folder, env=environ, stdout=output, stderr=subprocess.STDOUT)
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
         try:
             server = S3Server(ports["-s3.port"])
             server.wait_until_ready(process, log)
