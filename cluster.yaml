@@ -38,14 +38,15 @@ setup_commands:
   # Packages that your scripts import go at the end of this line.
   - bash ~/paceline-cluster/scripts/node install
 
-# Options at the end of a `node head` or `node worker` line go to `ray start`, as in --num-cpus=8.
+# `node` gives `ray start` the host's address and a few settings. Add options such as --num-cpus=8 as usual.
 head_start_ray_commands:
   - ray stop --force
   # With `type: local`, Ray's default autoscaler never starts the workers.
-  - RAY_enable_autoscaler_v2=0 bash ~/paceline-cluster/scripts/node head --autoscaling-config=~/ray_bootstrap_config.yaml
+  - RAY_enable_autoscaler_v2=0 bash ~/paceline-cluster/scripts/node
+    ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
   # Ray sets the workers up in the background, and would not say if that failed.
   - python -P -m paceline.actors.nodes.roster
 
 worker_start_ray_commands:
   - ray stop --force
-  - bash ~/paceline-cluster/scripts/node worker
+  - bash ~/paceline-cluster/scripts/node ray start --address=$RAY_HEAD_IP:6379

@@ -16,6 +16,7 @@ WORKER = "worker (10.77.0.11)"
 SUBMIT = "ray submit cluster.yaml run.py"
 RANKING = ["product,cents", "coffee,6500", "tea,4250", "cocoa,3900", "honey,3600"]
 LIMIT = 300
+TAIL = 6000
 
 HEAD_ONLY_SCRIPT = """\
 import socket, sys, time
@@ -45,7 +46,9 @@ def on(host: str, line: str, status: int | None = 0) -> str:
         timeout=LIMIT,
     )
     output = re.sub(r"\x1b\[[0-9;]*m", "", done.stdout)
-    assert status in (None, done.returncode), f"on {host}, exit {done.returncode} from: {line}\n{output}"
+    assert status in (None, done.returncode), (
+        f"on {host}, exit {done.returncode} from: {line}\n{output[-TAIL:]}"
+    )
     return output
 
 
@@ -57,7 +60,7 @@ def expect(output: str, *patterns: str) -> None:
     """Prints the lines that prove the point."""
     for pattern in patterns:
         found = re.search(f"^.*{pattern}.*$", output, re.MULTILINE)
-        assert found, f"no {pattern!r} in:\n{output}"
+        assert found, f"no {pattern!r} in:\n{output[-TAIL:]}"
         print(f"    {found[0].strip()}")
 
 
@@ -98,7 +101,9 @@ def wait_for(host: str, condition: str) -> None:
 
 
 def up() -> None:
-    expect(follow("Bring it up"), rf"In the cluster: head .*, {re.escape(WORKER)}")
+    output = follow("Bring it up")
+    expect(output, rf"In the cluster: head .*, {re.escape(WORKER)}")
+    assert "will not" not in output, "Ray takes the start commands for broken"
     follow("Run your own pipeline")
 
 
@@ -136,6 +141,7 @@ def doctor() -> None:
 
 
 def own_pipeline() -> None:
+    on("head", "rm -rf /shared/five/out")
     expect(follow("With ray submit"), "Exit status 0")
     assert last_run("/shared/five/.paceline")["met"]
     expect_ranking("diamond")
@@ -150,6 +156,7 @@ def address() -> None:
 def two_at_once() -> None:
     """One is a Ray job and the other a Python driver."""
     executors = "[ $(pgrep -fc '[r]aydp-executor|[j]ava.*DefaultWorker') -ge 2 ]"
+    on("head", "rm -rf /shared/five/out")
     with ThreadPoolExecutor() as pool:
         job, driver = (pool.submit(follow, each) for each in ("As a Ray job", "From Python on the head"))
         wait_for("worker", executors)
@@ -203,14 +210,53 @@ def up_again() -> None:
     assert on("worker", "grep -c Paceline .bashrc").strip() == "1"
 
 
+def no_java() -> None:
+    """A worker's set-up runs out of sight, so `ray up` has to bring its complaint back."""
+    put("worker", "broken/bin/java", "exit 1")
+    on("worker", "chmod +x broken/bin/java; cp .bashrc bashrc; echo 'export JAVA_HOME=~/broken' >>.bashrc")
+    try:
+        output = on("desk", "echo >>README.md; ray up cluster.yaml --yes")
+    finally:
+        on("worker", "mv bashrc .bashrc")
+    expect(output, "WARNING: The worker 10.77.0.11", "WARNING: .* on worker: it has no Java")
+    wait_for("head", "paceline-cluster/venv/bin/paceline doctor --address auto")
+
+
+def hang_up() -> None:
+    submit = on("desk", f"setsid {SUBMIT} >/dev/null 2>&1 & echo $!").strip()
+    wait_for("worker", "pgrep -x java")
+    on("desk", f"kill -- -{submit}")
+    for host in ("head", "worker"):
+        wait_for(host, "! pgrep -f '[j]ava |[r]un.py'")
+    assert last_run(".paceline")["status"] == "cancelled"
+
+
+def nothing_left() -> None:
+    for host in ("head", "worker"):
+        wait_for(host, "! pgrep -f '[j]ava |[p]aceline.actors'")
+
+
 def down() -> None:
-    left = on("head", "pgrep -fa '[j]ava |[p]aceline.actors'", None) + on("worker", "pgrep -a java", None)
     follow("Take it down")
-    assert not left, f"the runs left processes behind:\n{left}"
-    on("head", "pgrep -x raylet", 1)
+    for host in ("head", "worker"):
+        wait_for(host, "! pgrep -x raylet")
 
 
-STEPS = (example, refusals, doctor, own_pipeline, address, two_at_once, head_only, lost_host, up_again)
+STEPS = (
+    example,
+    refusals,
+    doctor,
+    own_pipeline,
+    address,
+    two_at_once,
+    head_only,
+    lost_host,
+    hang_up,
+    up_again,
+    no_java,
+    nothing_left,
+    down,
+)
 
 
 def main(names: list[str]) -> int:
@@ -218,7 +264,7 @@ def main(names: list[str]) -> int:
     if unknown := set(names) - set(known):
         sys.exit(f"There is no step {', '.join(sorted(unknown))}. The steps: {', '.join(known)}.")
     passed = failed = 0
-    for step in (up, *(known[name] for name in names or known), down):
+    for step in (up, *(known[name] for name in names or known)):
         print(f"{step.__name__}:", flush=True)
         began = time.monotonic()
         try:
