@@ -238,7 +238,11 @@ def test_a_crash_at_every_step_of_publishing_is_repaired_by_the_next_run(project
     assert outcomes == {False, True}
 
 
-@pytest.mark.parametrize("lasting", [False, True])
+@pytest.mark.parametrize(
+    ("project", "lasting"),
+    [("folder", False), ("folder", True), ("s3", False), pytest.param("s3", True, marks=pytest.mark.slow)],
+    indirect=["project"],
+)
 def test_an_error_at_every_step_of_publishing_ends_all_old_or_all_new(project, lasting):
     outcomes = set()
     for ledger, old, new in republishing(project, ["out/one"], OSError(errno.EIO, "broken"), lasting=lasting):

@@ -111,22 +111,23 @@ def test_long_listings_large_objects_and_empty_folders(project, monkeypatch):
     assert (project.held("out/a"), project.stale()) == ({}, {})
 
 
-def interrupted(project, error, *, method="copy", key="out/a/schema"):
+def interrupted(project, error, *, key="out/a/schema"):
     """A run whose publish of v2 over v1 lost the store, or was killed, when it came to `key`."""
     project.run()
     project.version = "v2"
     ledger = project.open()
     staged = project.begin(ledger, "a")
-    working = getattr(Bucket, method)
+    working = Bucket.copy
 
     def break_at_key(bucket, source, *arguments):
         if arguments[0].endswith(key):
             raise error
         working(bucket, source, *arguments)
 
-    with pytest.MonkeyPatch.context() as patch, pytest.raises((Killed, PublishError)):
-        patch.setattr(Bucket, method, break_at_key)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises((Killed, PublishError)) as caught:
+        patch.setattr(Bucket, "copy", break_at_key)
         project.publish(ledger, "a", staged)
+    assert caught.type is Killed or "stopped half-way: down" in str(caught.value)
     assert "_SUCCESS" not in project.held("out/a")
     return ledger
 
