@@ -45,9 +45,8 @@ def weigh(n):
     import utils
     seen.add(1)
     return utils.weigh(n) + offset.value
-keyed = spark.range(100).repartition(2, "id")
-app.write(1, keyed.withColumn("left", udf(weigh, "long")("id")))
-app.write(2, keyed.selectExpr("id", "id as right"))
+app.write(1, spark.range(100).withColumn("left", udf(weigh, "long")("id")).repartition(2, "id"))
+app.write(2, spark.range(100).repartition(2, "id").selectExpr("id", "id as right"))
 pairs = sc.range(100).map(lambda n: (n, n)).partitionBy(2)
 app.write(3, pairs.mapValues(weigh))
 app.write(4, pairs)
@@ -60,8 +59,8 @@ spark.conf.set("spark.sql.autoBroadcastJoinThreshold", "-1")
 frames = app.read(1).join(app.read(2), "id").selectExpr("left + right")
 rdds = app.read(3).join(app.read(4).mapValues(int)).values().map(sum)
 expected = [3 * n + 1 for n in range(100)]
-assert shuffled_bytes(lambda: sorted(row[0] for row in frames.collect())) == (expected, 0)
-assert shuffled_bytes(lambda: sorted(rdds.collect())) == (expected, 0)
+for join in (lambda: sorted(row[0] for row in frames.collect())), (lambda: sorted(rdds.collect())):
+    assert (found := shuffled_bytes(join)) == (expected, 0), found
 assert shuffled_bytes(lambda: app.read(2).repartition(3).collect())[1] > 0
 signal("joined"); await_signal("executor-killed")
 def weigh(n):
