@@ -9,11 +9,12 @@ from dataclasses import replace
 from paceline.actors import launch, warm
 from paceline.actors.java import java_environment
 from paceline.actors.recorder import Recorder
-from paceline.actors.request import RunRequest, driver_log
+from paceline.actors.request import Pulse, RunRequest, driver_log
 from paceline.actors.session_spec import Cluster, session_settings
 from paceline.actors.sizing import expected_cores
 from paceline.api.hooks import Hook
-from paceline.api.job import Job, opening_of, workloads_of
+from paceline.api.job import Job, endings_of, opening_of
+from paceline.api.keepsakes import keep_log_ends, outlined_workloads
 from paceline.api.result import Result
 from paceline.api.runs import result_of
 from paceline.controller.core import Controller
@@ -27,7 +28,7 @@ from paceline.store.ledger import Ledger
 from paceline.store.records import Record, RunEnded
 from paceline.store.reuse import assess
 
-Listener = Callable[[Record], None]
+Listener = Callable[[Record | Pulse], None]
 
 
 def execute(job: Job, listener: Listener | None = None) -> Result:
@@ -66,6 +67,7 @@ class _Execution:
             raise PipelineError(redact(str(error), self._secrets)) from None
         finally:
             self._ledger.close()
+            keep_log_ends(self._ledger.folder, self._secrets, self._environ)
             result = result_of(self._records)
             self._hook.end(result)
         return result
@@ -80,7 +82,8 @@ class _Execution:
         job = self._job
         cores = kept.info.cores if kept else expected_cores(self._spark)
         circumstances = circumstances_of(job.pipeline, cores=cores, warm=kept is not None)
-        replan = functools.partial(workloads_of, job, {} if job.profile_levels else self._stored_levels())
+        stored = {} if job.profile_levels else self._stored_levels()
+        replan = functools.partial(outlined_workloads, job, stored, self._ledger.folder, self._secrets)
         workloads = replan(circumstances)
         began = RunBegan(job.clock.now())
         first_answer = Controller(workloads[0]).handle(began)
@@ -101,6 +104,7 @@ class _Execution:
             self._spark,
             self._environ,
             self._secrets,
+            endings=endings_of(job),
             profiling=bool(job.profile_levels),
             cluster=Cluster(self._address, embedded=False) if self._address else None,
         )
@@ -132,18 +136,23 @@ class _Execution:
             return Finish("cancelled", launch.interrupted_by(self._signals))
         return Finish("failed", f"the run's driver process died; see {driver_log(self._ledger)}")
 
-    def _receive(self, message: Record | Observation | StartUp) -> None:
+    def _receive(self, message: Record | Observation | StartUp | Pulse) -> None:
         if isinstance(message, Observation | StartUp):
             self._measured.append(message)
+        elif isinstance(message, Pulse):
+            self._show(message)
         else:
             self._hear(message)
 
     def _hear(self, record: Record) -> None:
         self._records.append(record)
         self._hook.notice(record)
+        self._show(record)
+
+    def _show(self, news: Record | Pulse) -> None:
         if self._listener:
             with contextlib.suppress(OSError):  # a closed terminal or pipe must not end the run
-                self._listener(record)
+                self._listener(news)
 
     def _remember_times(self) -> None:
         observations = [each for each in self._measured if isinstance(each, Observation)]

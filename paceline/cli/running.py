@@ -13,7 +13,7 @@ from paceline.cli.runs import Run, print_result
 from paceline.dsl.errors import PipelineError
 
 if TYPE_CHECKING:
-    from paceline.actors.request import Clock
+    from paceline.actors.clock import Clock
     from paceline.api.job import Job
     from paceline.api.result import Result
     from paceline.store.records import Record
@@ -116,7 +116,7 @@ def profile(
 
 
 def _clock(origin: float = _CALLED_AT) -> "Clock":
-    from paceline.actors.request import Clock
+    from paceline.actors.clock import Clock
 
     return Clock(origin)
 
@@ -136,17 +136,20 @@ def _confirm_real_writes(job: "Job") -> None:
 def _carry_out(job: "Job", as_json: bool) -> int:
     from rich.console import Console
 
+    from paceline.actors.request import Pulse
     from paceline.api.execution import execute
+    from paceline.cli.live_view import progress_of
     from paceline.cli.profile_view import Measurements
-    from paceline.cli.progress import print_progress
 
     measurements = Measurements()
+    with progress_of(job) as show:
 
-    def listen(record: "Record") -> None:
-        measurements.note(record)
-        print_progress(record)
+        def listen(news: "Record | Pulse") -> None:
+            if not isinstance(news, Pulse):
+                measurements.note(news)
+            show(news)
 
-    result = execute(job, listen)
+        result = execute(job, listen)
     if job.profile_levels and result.status == "succeeded":
         measurements.print(result, as_json)
     elif as_json:
