@@ -6,7 +6,7 @@ cluster_name: paceline
 
 provider:
   type: local
-  head_ip: HEAD_ADDRESS # fill in
+  head_ip: HEAD_ADDRESS # fill in: IP addresses, since a host often takes its own name for 127.0.1.1
   worker_ips: [WORKER_ADDRESS] # fill in, with commas between
 
 auth:

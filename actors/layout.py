@@ -53,7 +53,8 @@ def lay_out(request: RunRequest, ray_cluster: Cluster, workdir: Path) -> Layout:
         *(folder for each in applications for folder in _code_folders(each)),
     }
     selected = frozenset(each.id for each in applications)
-    return Layout(shared, isolated, not check_shared_paths(request.pipeline, selected, sorted(folders)))
+    is_shared = check_shared_paths(request.pipeline, selected, sorted(folders), str(request.ledger.folder))
+    return Layout(shared, isolated, not is_shared)
 
 
 def _size_isolated(

@@ -160,7 +160,7 @@ def two_at_once() -> None:
     with ThreadPoolExecutor() as pool:
         job, driver = (pool.submit(follow, each) for each in ("As a Ray job", "From Python on the head"))
         wait_for("worker", executors)
-        print("    the worker holds an executor of each")
+        print("    the worker holds two executors at once")
         expect(job.result(), "Job .* succeeded")
         expect(driver.result(), "nightly: succeeded True")
     expect_ranking("chain")

@@ -19,19 +19,19 @@ from paceline.dsl.graph import Pipeline
 
 
 def main(channel: "Channel[Any, Any]") -> None:
-    pipeline, address = channel.recv()
+    pipeline, address, state = channel.recv()
     try:
         joined = cluster.join(address)
     except PipelineError as error:
         channel.send(f"{error}\nRun this on the head of a cluster that is up (`ray up cluster.yaml`).")
         return
     channel.send(JOINED)
-    health = _examine(pipeline, joined.address)
+    health = _examine(pipeline, joined.address, state)
     ray.shutdown()
     channel.send(health)
 
 
-def _examine(pipeline: Pipeline | None, address: str) -> Health:
+def _examine(pipeline: Pipeline | None, address: str, state: str) -> Health:
     everyone = peers()
     ours = Software(**probes.facts(in_ray=False))
     answers, silent = ask(everyone, probes.facts, True)
@@ -44,7 +44,7 @@ def _examine(pipeline: Pipeline | None, address: str) -> Health:
         warnings += disk_warnings(str(peer), theirs)
     others = [peer for peer in software if peer.cpus > 0 and not peer.is_here]
     if pipeline and others:
-        faults += paths.examine(others, needs_of(pipeline, frozenset(pipeline.by_id)))[0]
+        faults += paths.examine(others, needs_of(pipeline, frozenset(pipeline.by_id), state))[0]
     free = available_resources_per_node()  # type: ignore[no-untyped-call]
     nodes = [_health_of(peer, free.get(peer.id, {}), software.get(peer)) for peer in everyone]
     try:

@@ -41,7 +41,7 @@ def spark_of(pipeline: Pipeline | None) -> SparkSettings:
     return session_settings(pipeline) if pipeline else SparkSettings()
 
 
-def examine_cluster(pipeline: Pipeline | None, address: str) -> Health:
+def examine_cluster(pipeline: Pipeline | None, address: str, state: Path) -> Health:
     """Nothing that it started is left."""
     workdir = launch.make_workdir()
     log = Path(workdir, "doctor.log")
@@ -53,7 +53,7 @@ def examine_cluster(pipeline: Pipeline | None, address: str) -> Health:
         new_session=True,
     )
     try:
-        channel.send((pipeline, address))
+        channel.send((pipeline, address, str(state)))
         answer = channel.recv() if channel.poll(_JOIN_LIMIT) else _no_answer(address, _JOIN_LIMIT)
         if answer == JOINED:
             answer = channel.recv() if channel.poll(_EXAMINE_LIMIT) else _no_answer(address, _EXAMINE_LIMIT)

@@ -17,12 +17,15 @@ class Needs:
     inputs: list[str] = field(default_factory=list)
 
 
-def needs_of(pipeline: Pipeline, selected: frozenset[str]) -> Needs:
+def needs_of(pipeline: Pipeline, selected: frozenset[str], state: str | None) -> Needs:
     needs = Needs()
     conf = session_settings(pipeline).conf
     for application in pipeline.applications:
         if application.id not in selected or _stays_on_the_head(application):
             continue
+        for output in application.outputs:
+            if output.checkpoint and state:
+                needs.folders.setdefault(state, f"where mem:{output.location} is checkpointed (see --state)")
         own_conf = {**conf, **(application.spark.conf if application.spark else {})}
         for port, is_written in _ports(pipeline, application, selected):
             if port.kind == "table":

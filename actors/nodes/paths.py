@@ -30,15 +30,17 @@ _COPY_IT = (
 )
 
 
-def check_shared_paths(pipeline: Pipeline, selected: frozenset[str], also: Sequence[str] = ()) -> bool:
+def check_shared_paths(
+    pipeline: Pipeline, selected: frozenset[str], also: Sequence[str] = (), state: str | None = None
+) -> bool:
     """Raises PipelineError for every port that a host cannot see. Returns whether all of `also` is shared.
 
-    Blocks, and needs a connection to Ray.
+    `state` must be shared only if a memory port is checkpointed. Blocks, and needs a connection to Ray.
     """
     others = [peer for peer in peers() if peer.cpus > 0 and not peer.is_here]
     if not others:
         return True
-    faults, is_shared = examine(others, needs_of(pipeline, selected), also)
+    faults, is_shared = examine(others, needs_of(pipeline, selected, state), also)
     if faults:
         raise PipelineError(map(Fault, faults))
     return is_shared

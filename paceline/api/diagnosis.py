@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 from paceline.actors.launch import ray_address
 from paceline.actors.nodes.doctor import examine_cluster, examine_machine
@@ -9,12 +10,13 @@ from paceline.actors.nodes.health import Health
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.graph import Pipeline
 from paceline.dsl.secrets import redact, require_environment, secret_values
+from paceline.store.state import state_folder
 
 
-def diagnose(pipeline: Pipeline | None, address: str | None) -> Health:
+def diagnose(pipeline: Pipeline | None, address: str | None, state: Path | None) -> Health:
     """Looks where a run with this address would go. Starts neither Ray nor Spark."""
-    joined = ray_address(address)
-    health = examine_cluster(pipeline, joined) if joined else examine_machine(pipeline)
+    joined, folder = ray_address(address), state_folder(pipeline, state)
+    health = examine_cluster(pipeline, joined, folder) if joined else examine_machine(pipeline)
     if pipeline is None:
         return health
     faults = list(health.faults)

@@ -24,12 +24,16 @@ SomeFiles = Annotated[
 
 
 def doctor(
-    files: SomeFiles = None, set_values: o.SetValues = None, address: Address = None, as_json: o.Json = False
+    files: SomeFiles = None,
+    set_values: o.SetValues = None,
+    address: Address = None,
+    state: o.State = None,
+    as_json: o.Json = False,
 ) -> int:
     """Check Java, versions, free resources and shared paths on every node."""
     from paceline.api.diagnosis import diagnose
 
-    health = diagnose(o.load_pipeline(files, set_values) if files else None, address)
+    health = diagnose(o.load_pipeline(files, set_values) if files else None, address, state)
     if as_json:
         o.print_json(_document(health))
     else:

@@ -129,6 +129,16 @@ def test_a_table_needs_its_own_catalogs_warehouse(project):
     assert check(one({"i": [], "o": ["table:ice.db.t"]}, {"spark": {"conf": conf}}))
 
 
+def test_the_state_folder_must_be_shared_only_for_a_checkpoint(project):
+    def check_state(checkpoint):
+        source = wired(a={"o": [{"path": "mem:x", "checkpoint": checkpoint}]}, b={"i": ["#a.o1"], "o": []})
+        return paths.check_shared_paths(load(source), frozenset("ab"), state=str(project / ".paceline"))
+
+    assert check_state(False)
+    with pytest.raises(PipelineError, match=r"where mem:x is checkpointed .* not shared with w1"):
+        check_state(True)
+
+
 def test_a_silent_node_is_named(monkeypatch):
     monkeypatch.setattr(paths, "ask", lambda *_: ({}, {WORKER: "did not answer in 60 s"}))
     assert faults(one())[0].startswith("w1 (127.0.0.2) did not answer in 60 s.")
