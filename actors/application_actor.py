@@ -91,7 +91,7 @@ class ApplicationActor:
         if not is_here:
             error = self._run_elsewhere(invocation, log)
         elif application.kind == "command":
-            environment.update(attendant.environment())
+            environment = {**_way_into_ray(), **environment, **attendant.environment()}
             error = run_program(
                 invocation.args, cwd=application.cwd, env=environment, log=log, name="The command"
             )
@@ -138,3 +138,13 @@ class ApplicationActor:
             )
         workspace.lease.touch()
         return workspace
+
+
+def _way_into_ray() -> dict[str, str]:
+    """A command that is itself a Ray program joins the run's cluster."""
+    admission = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(("RAY_AUTH_", "RAY_ENABLE_", "RAY_TMPDIR"))
+    }
+    return {**admission, "RAY_ADDRESS": ray.get_runtime_context().gcs_address}

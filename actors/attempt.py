@@ -104,7 +104,7 @@ class Attempt:
         await self.handle.kill()
         outcome, now, origin = self.outcome, self._clock.now(), self._clock.origin
         if outcome.error is not None or self._for_memory_only:
-            self._ledger.discard(application, self._number)
+            await asyncio.to_thread(self._ledger.discard, application, self._number)
         began = began if outcome.start is None else outcome.start - origin
         ended = now if outcome.end is None else outcome.end - origin
         recorder.record(
@@ -118,7 +118,7 @@ class Attempt:
         session = self._around.sessions.current if self.shares_spark else None
         if session is None and self.shares_spark:
             raise Halted(SESSION_DIED, lost=True)
-        staged = self._ledger.stage(self.application, self._number, self.start.level)
+        staged = await asyncio.to_thread(self._ledger.stage, self.application, self._number, self.start.level)
         briefing = self._briefing(session, staged, log)
         self._around.post(turn_key(self.handle.tag), briefing)
         finished = False
@@ -173,21 +173,22 @@ class Attempt:
 
     async def _publish(self, staged: tuple[str, ...]) -> None:
         application = self.application
-        records: tuple[OutputRecord, ...]
-        if self._around.request.profiling:
-            records = self._ledger.inspect(application, staged)
-        else:
-            if self._early_producers:
-                self._ledger.rebase(application, self._number)
-            records = self._ledger.publish(
-                application, self._number, self.start.level, staged=staged, modules=self.outcome.modules
-            )
+        records = await asyncio.to_thread(self._store, staged)  # on S3 this can take minutes
         paths = [output.location for output in application.outputs if output.kind == "path" and output.check]
         if session := self._around.sessions.current:
             with contextlib.suppress(SessionGone):  # then there is no cache left to be stale
                 await asyncio.to_thread(session.host.refresh, paths)
         self._around.post(published_key(self.handle.tag), records)
         await self.handle.resolve(records)
+
+    def _store(self, staged: tuple[str, ...]) -> tuple[OutputRecord, ...]:
+        if self._around.request.profiling:
+            return self._ledger.inspect(self.application, staged)
+        if self._early_producers:
+            self._ledger.rebase(self.application, self._number)
+        return self._ledger.publish(
+            self.application, self._number, self.start.level, staged=staged, modules=self.outcome.modules
+        )
 
     async def _wait_for(self, others: Awaitable[None]) -> None:
         """Time spent waiting on other applications says nothing of this one's own."""

@@ -10,6 +10,7 @@ import threading
 import time
 import traceback
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -27,6 +28,8 @@ from paceline.store.records import RunEnded
 
 _ORPHANED = "the paceline process died"
 _ORPHAN_LIMIT = 20.0
+# They only wait, on storage or the JVM, and a kill must never queue behind them.
+_MOST_THREADS = 256
 
 
 def main(channel: "Channel[Any, Any]") -> None:
@@ -54,7 +57,9 @@ class _Driver:
             joined = cluster.join(known.address) if known else cluster.start_embedded(self._workdir)
             layout = lay_out(self._request, known if known and known.embedded else joined, self._workdir)
             # Not asyncio.run, which would wait for a thread that is still waiting for Spark to start.
-            verdict = asyncio.new_event_loop().run_until_complete(self._conduct(layout))
+            loop = asyncio.new_event_loop()
+            loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
+            verdict = loop.run_until_complete(self._conduct(layout))
         except PipelineError as error:
             verdict = error
         except Exception as error:
@@ -84,8 +89,10 @@ class _Driver:
             if self._cancellation:
                 conductor.abort(self._cancellation)
             finish = await conductor.conduct()
-            if finish.status != "succeeded":
+            if finish.status != "succeeded" or not request.profiling:
                 break
+            for name, attempt in attempts_made.items():
+                request.ledger.discard(request.pipeline.by_id[name], attempt)
         if finish.status == "failed" and not self._sessions.ever_started and not self._recorder.journal_error:
             raise PipelineError(finish.reason)
         return finish

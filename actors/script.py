@@ -45,8 +45,6 @@ def run_script(path: str, arguments: Sequence[str]) -> tuple[str | None, list[st
     main.__dict__.update(__file__=path, __builtins__=builtins, __cached__=None)
     sys.modules["__main__"] = main
     sys.argv = [path, *arguments]
-    # Bytecode is checked by whole seconds and size, which can miss a quick edit of a sibling.
-    sys.dont_write_bytecode = True
     _intercept_immediate_exit()
     threads_before = set(threading.enumerate())
     packages_before = {name.partition(".")[0] for name in sys.modules} - {"__main__"}

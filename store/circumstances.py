@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import astuple, replace
 from functools import cache
-from pathlib import Path
 
 from paceline.controller.timing import Circumstances
 from paceline.dsl.graph import Application, DirectInput, Pipeline, SparkSettings
@@ -12,6 +11,8 @@ from paceline.dsl.secrets import looks_secret, redact, secret_values
 from paceline.dsl.templates import item_values
 from paceline.store import storage
 from paceline.store.code import code_files, command_files, content_digest, jar_files
+from paceline.store.places import Places
+from paceline.store.storage import Place
 from paceline.store.state import digest
 
 
@@ -20,11 +21,12 @@ def circumstances_of(pipeline: Pipeline, *, cores: int | None, warm: bool = Fals
     secrets = secret_values(pipeline, {})
     digest_of = cache(content_digest)
     code = {each.id: _code(pipeline, each, secrets, digest_of) for each in pipeline.applications}
+    places = Places.of(pipeline, os.environ)
     size_of = cache(_size)
-    reached: dict[str, frozenset[Path]] = {}
+    reached: dict[str, frozenset[Place]] = {}
     input_bytes = {}
     for application in pipeline.applications:
-        direct = (storage.local_path(port) for port in application.inputs if isinstance(port, DirectInput))
+        direct = (places.named_by(port) for port in application.inputs if isinstance(port, DirectInput))
         above = (reached[each] for each in application.upstream)
         reached[application.id] = frozenset(filter(None, direct)).union(*above)
         sizes = [size for size in map(size_of, reached[application.id]) if size is not None]
@@ -77,7 +79,7 @@ def _public(values: Mapping[str, object], secrets: frozenset[str]) -> list[tuple
     )
 
 
-def _size(path: Path) -> int | None:
+def _size(path: Place) -> int | None:
     try:
         files = storage.input_listing(path)
     except OSError:

@@ -126,17 +126,17 @@ class Recipes:
     def _spark_texts(self, application: Application) -> dict[str, list[str]]:
         texts = _session_texts("spark", self.pipeline.settings.spark)
         # Named only where they apply: a new name would make every stored result stale.
-        if application.isolated or application.kind == "jar":
-            texts |= {
-                "the main class": [application.main_class or ""],
-                "jars": list(application.jars),
-                **{f"JAR {path}": [content_digest(path)] for path in jar_files(application)},
-            }
         if application.isolated:
             texts |= {
                 "isolated": [],
                 "python": [application.python or ""],
                 **_session_texts("its own spark", application.spark or SparkSettings()),
+            }
+        if application.isolated or application.kind == "jar":
+            texts |= {
+                "the main class": [application.main_class or ""],
+                "jars": list(application.jars),
+                **{f"JAR {path}": [content_digest(path)] for path in jar_files(application)},
             }
         return texts
 

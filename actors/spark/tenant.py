@@ -61,6 +61,7 @@ class Tenant:
     def install(self) -> None:
         self.added_files.install()
         self._memory.install()
+        os.environ["SPARK_HOME"] = os.path.dirname(pyspark.__file__)
         module: Any = pyspark.context
         module.launch_gateway = lambda _conf=None: self._connect()
         context: Any = SparkContext

@@ -47,6 +47,8 @@ class Workspace:
         """Gives this process the attempt's modules and added files."""
         from pyspark.files import SparkFiles
 
+        # Bytecode is checked by whole seconds and size, which can miss a quick edit of a sibling.
+        sys.dont_write_bytecode = True
         first, *others = self.import_paths
         sys.path[:0] = [first, str(self.files), *others]
         spark_files: Any = SparkFiles

@@ -130,7 +130,11 @@ def test_a_full_disk_fails_the_run_and_a_resume_finishes_it(project, holds_state
 
 
 def test_a_dead_session_is_replaced_and_a_cold_run_leaves_nothing(cold_project):
+    cold_project.add("remember", "from paceline import app\napp.write(1, sc.range(4))", o=["mem:kept"])
     add_pair(cold_project)
+    cold_project.configuration[1]["after"] = ["remember"]
+    recall = "from paceline import app\nassert app.read(1).sum() == 6"
+    cold_project.add("recall", recall, i=["#remember.o1"], after=["consume"])
     before = runtime_processes()
     cold_project.write("hold", "")
     running = start_version(cold_project, "new")
@@ -149,6 +153,7 @@ def test_a_dead_session_is_replaced_and_a_cold_run_leaves_nothing(cold_project):
     (cold_project / "hold").unlink()
     outcome = running.finish().expect()
     assert not runtime_processes() - before
-    assert outcome["produce"]["attempts"] == 2 and versions(cold_project) == NEW
+    assert [each["attempts"] for each in outcome.result["applications"]] == [2, 2, 1, 1]
+    assert versions(cold_project) == NEW
     seconds = time.monotonic() - struck_at
     print(f"\nFAULT kill -9 spark driver: exit 0 after {seconds:.1f} s, outputs new, 0 processes left")

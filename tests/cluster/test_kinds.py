@@ -100,8 +100,10 @@ def test_a_command_is_retried_timed_out_and_kept_from_the_shell(project):
         before_attempt=["sh", "-c", "echo >> cleaned"],
     )
     project.add("hangs", command=["sh", "-c", "sleep 600 & echo $! > child; wait"], timeout=2)
+    program = "import ray; ray.init(); assert ray.get_runtime_context().get_job_id() != '01000000'"
+    project.add("ray", command=[sys.executable, "-c", program])
     outcome = project.run().expect(1)
-    assert outcome.statuses == {"flaky": "succeeded", "hangs": "failed"}
+    assert outcome.statuses == {"flaky": "succeeded", "hangs": "failed", "ray": "succeeded"}
     assert project.lines("out.txt") == ["$(touch injected); x"] and not (project / "injected").exists()
     assert outcome["flaky"]["attempts"] == len(project.lines("cleaned")) == 2
     assert not is_running(int((project / "child").read_text()))
