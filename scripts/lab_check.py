@@ -219,7 +219,7 @@ def no_java() -> None:
     finally:
         on("worker", "mv bashrc .bashrc")
     expect(output, "WARNING: The worker 10.77.0.11", "WARNING: .* on worker: it has no Java")
-    wait_for("head", "paceline-cluster/venv/bin/paceline doctor --address auto")
+    expect(on("desk", "ray up cluster.yaml --yes"), rf"In the cluster: head .*, {re.escape(WORKER)}")
 
 
 def hang_up() -> None:

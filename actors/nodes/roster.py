@@ -34,7 +34,7 @@ def absent_workers(addresses: Collection[str]) -> list[str]:
 def absence(worker: str) -> str:
     return (
         f"The worker {worker} is in cluster.yaml but not in the cluster. Check that it is on and that the "
-        f"head can log in to it; the head keeps trying, and logs that in {LAUNCHER_LOGS}/monitor.out."
+        f"head can log in to it, read {LAUNCHER_LOGS}/monitor.out on the head, then run `ray up` again."
     )
 
 
