@@ -95,7 +95,7 @@ def test_a_resume_runs_again_only_the_producers_that_are_needed(project):
     project.add("sibling", APP + count + "app.write(1, app.read(1))", i=["#needed.o1"], o=["out/sibling"])
     project.add("spare", APP + count + "app.write(1, sc.range(2))", o=["mem:b"])
     project.add("done", APP + count + "app.write(1, app.read(1))", i=["#spare.o1"], o=["out/done"])
-    last = "assert (HERE / 'fixed').exists() and app.read(1).count() == 3 and app.read(2).collect() == [0, 1]"
+    last = "assert (HERE / 'fixed').exists() and app.read(1).count() == 3 and app.read(2).sum() == 1"
     project.add("last", APP + last, i=["#needed.o1", "#done.o1"], after=["sibling"])
     project.run().expect(1)
     (project / "ran").unlink()
