@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from paceline.controller import wording
+from paceline.controller.allowances import Allowances
 from paceline.controller.board import Board
 from paceline.controller.dispatch import Choice, Dispatcher
 from paceline.controller.messages import (
@@ -13,17 +14,20 @@ from paceline.controller.messages import (
     Finish,
     Instruction,
     Kill,
+    OutputReady,
     Prepare,
     RunAborted,
     RunBegan,
     SessionLost,
     SessionReady,
+    SessionResized,
     Start,
     Warn,
 )
 from paceline.controller.outcomes import Outcomes
 from paceline.controller.pace import PaceGauge
 from paceline.controller.rescue import likely_end
+from paceline.controller.slack import predicted_end
 from paceline.controller.watch import Watch
 from paceline.controller.workload import Workload
 
@@ -38,6 +42,7 @@ class Controller:
         self._outcomes = Outcomes(self._board)
         self._dispatcher = Dispatcher(workload)
         self._watch = Watch(self._board, self._dispatcher.certificate)
+        self._allowances = Allowances(self._board, self._dispatcher.certificate)
         self._gauge = PaceGauge()
         self._positions = {task.id: index for index, task in enumerate(workload.tasks)}
         self._now = 0.0
@@ -57,12 +62,22 @@ class Controller:
         return instructions
 
     def allowance(self, application: str, now: float) -> float | None:
-        """The instant by which its running attempt should have ended and published. Changes nothing."""
-        return self.workload.deadline
+        """The instant by which its running attempt should have ended and published. Changes nothing.
+
+        None with no deadline, or if it is not running.
+        """
+        task = self._positions.get(application)
+        if self.workload.deadline is None or task not in self._board.running:
+            return None
+        return self._allowances.of(task, max(now, self._now))
 
     def predicted_end(self, now: float) -> float | None:
         """When the run is likely to end; None if that cannot be foreseen. Changes nothing."""
-        return None
+        if self._finished:
+            return self._now
+        if self._ending or self._board.untimed():
+            return None
+        return predicted_end(self._board.outlook(max(now, self._now)), self._dispatcher.certificate)
 
     def _absorb(self, event: Event) -> Iterator[Instruction]:
         match event:
@@ -72,6 +87,11 @@ class Controller:
                 self._board.starting_since = None
             case SessionLost():
                 self._board.starting_since = self._now
+            case SessionResized(share=share):
+                self._board.resize(share, self._now)
+            case OutputReady(port=port):
+                if (task := self._running(event)) is not None:
+                    self._board.offer(task, port)
             case RunAborted(status=status, reason=reason):
                 yield from self._end(status, reason, reason)
             case AttemptSucceeded() | AttemptFailed():
@@ -106,19 +126,32 @@ class Controller:
             self._watch.warned_of_miss = not outlook.fits(usual_end)
             yield Warn("likely-miss", shortfall)
 
-    def _conclude(self, event: AttemptSucceeded | AttemptFailed) -> Iterator[Instruction]:
+    def _running(self, event: OutputReady | AttemptSucceeded | AttemptFailed) -> int | None:
+        """None for news of an attempt that is over."""
         task = self._positions.get(event.application)
-        if task not in self._board.running or event.attempt != self._board.attempts[task]:
+        return task if task in self._board.running and event.attempt == self._board.attempts[task] else None
+
+    def _conclude(self, event: AttemptSucceeded | AttemptFailed) -> Iterator[Instruction]:
+        board, task = self._board, self._running(event)
+        if task is None:
             return
-        attempt = self._board.running[task]
-        if isinstance(event, AttemptSucceeded):
+        attempt = board.running[task]
+        if isinstance(event, AttemptSucceeded) and not attempt.void:
             yield self._outcomes.succeed(task)
-            self._gauge.record(attempt.option, self._now - attempt.began)
-            yield from self._follow_pace()
-        elif self._ending:
+            board.release_consumers(task, self._now)
+            if not (attempt.early or board.tasks[task].elastic):  # Their times say nothing of the cluster.
+                self._gauge.record(attempt.option, self._now - attempt.began)
+                yield from self._follow_pace()
+            return
+        for consumer in board.early_consumers(task):
+            board.running[consumer].void = True
+        if self._ending:
             yield self._outcomes.cancel(task, attempt.kill_reason)
         else:
-            yield from self._outcomes.fail(task, event, self._now)
+            yield from self._watch.recall_consumers(task, "failed")
+            lost = isinstance(event, AttemptFailed) and event.lost
+            error = event.error if isinstance(event, AttemptFailed) else ""
+            yield from self._outcomes.fail(task, error, self._now, lost=lost)
 
     def _follow_pace(self) -> Iterator[Instruction]:
         if self.workload.deadline is None or not self._board.pending:
@@ -150,6 +183,8 @@ class Controller:
         board, now = self._board, self._now
         if self._ending or not (board.pending or board.running):
             return
+        board.expire_back_offs(now)
+        self._allowances.shorten(now)
         outlook = board.outlook(now)
         if self._outcomes.may_withdraw() and not self._dispatcher.certificate.cover(outlook.required()):
             yield from self._outcomes.withdraw_upgrades()
@@ -165,6 +200,11 @@ class Controller:
             yield from self._watch.inspect(now)
         if board.pending:
             yield from self._dispatch()
+        # A longer allowance may make due what was left to wait, and a new start may need an allowance.
+        while self._allowances.lengthen(now) and (waiting := len(board.pending)):
+            yield from self._dispatch()
+            if len(board.pending) == waiting:
+                break
 
     def _dispatch(self) -> Iterator[Instruction]:
         board = self._board

@@ -11,6 +11,7 @@ from paceline.controller.outlook import Outlook
 from paceline.controller.policies.base import Intent, Policy, shed
 from paceline.controller.policies.best import Best
 from paceline.controller.policies.published import Published
+from paceline.controller.slack import with_shares
 from paceline.controller.workload import Option, Workload
 
 # How many ready tasks may be turned down at one event before only the certificate's own are tried.
@@ -70,6 +71,7 @@ class Dispatcher:
             kept = outlook.without(shed(outlook, self.certificate, ()))
             why = f"there are no times for {wording.names(untimed)}, so none of {limit} can be spared"
             return self._hurry(kept, self._by_path(kept), may_start, why)
+        outlook = with_shares(outlook, self.certificate)
         intent = self._policy.intend(outlook, self.certificate)
         return Decision(list(self._starts(outlook, intent)) if may_start else [], intent.order)
 
@@ -106,8 +108,9 @@ class Dispatcher:
     def _hurry(self, outlook: Outlook, order: Sequence[int], may_start: bool, why: str) -> Decision:
         """Fill every slot, at the fallback levels."""
         starts = []
-        for task in order if may_start else ():
-            if outlook.can_start(task):
+        early = [task for task in order if task in outlook.early]
+        for position, task in enumerate([*order, *early] if may_start else ()):
+            if outlook.can_start(task) if position < len(order) else outlook.can_start_early(task):
                 option = outlook.options[task][0]
                 starts.append(
                     Choice(task, option.level, f"{wording.level(outlook.tasks[task], option.level)}: {why}")
@@ -121,7 +124,7 @@ class Dispatcher:
             ready = (task for task in intent.order if outlook.can_start(task))
             untried = (task for task in ready if task not in refused and task not in outlook.usual.ends)
             found = self._first_covered(outlook, intent, islice(untried, PATIENCE), refused)
-            if not (found := found or self._overdue(outlook, intent)):
+            if not (found := found or self._overdue(outlook, intent) or self._early(outlook, intent)):
                 return
             task, option = found
             yield Choice(task, option.level, self._reason(outlook, task, option))
@@ -149,6 +152,11 @@ class Dispatcher:
             return None
         return self._first_covered(outlook, intent, [task], set()) or (task, outlook.options[task][0])
 
+    def _early(self, outlook: Outlook, intent: Intent) -> tuple[int, Option] | None:
+        """A consumer of early outputs, for a slot that nothing else wants now."""
+        tasks = filter(outlook.can_start_early, intent.order if outlook.early else ())
+        return self._first_covered(outlook, intent, islice(tasks, PATIENCE), set())
+
     def _reason(self, outlook: Outlook, task: int, option: Option) -> str:
         options = outlook.options[task]
         if len(outlook.tasks[task].values) == 1:
@@ -157,6 +165,8 @@ class Dispatcher:
             why = " is the only one open to it"
         elif option.level == max(each.level for each in options):
             why = " fits"
+        elif option.value >= max(each.value for each in options):
+            why = " is worth as much as any higher one"
         elif option.level == min(each.level for each in options):
             why = " leaves the time that a higher one would take to the rest of the run"
         else:

@@ -5,9 +5,9 @@ from typing import Literal
 
 from paceline.controller import wording
 from paceline.controller.board import Board
-from paceline.controller.messages import AttemptFailed, Finish, Instruction, Settle, Warn
+from paceline.controller.messages import Finish, Instruction, Settle, Warn
 from paceline.controller.outlook import with_descendants
-from paceline.controller.upgrades import choose_upgrades, reusable
+from paceline.controller.upgrades import choose_upgrades, rerun_with, reusable
 
 FREE_RETRIES = 3
 FIRST_BACK_OFF = 1.0
@@ -23,6 +23,8 @@ class Outcomes:
         # Stored levels of the tasks that are to be upgraded, for as long as their results stand.
         self._standing: dict[int, int] = {}
         self._rerun_after: dict[int, str] = {}
+        # Early consumers that are to be skipped as soon as they have stopped, and why.
+        self._orphans: dict[int, tuple[str, str]] = {}
 
     def settle_what_need_not_run(self, now: float) -> Iterator[Instruction]:
         board = self._board
@@ -52,9 +54,14 @@ class Outcomes:
     def start(self, task: int, reason: str) -> str:
         """Note a start, and return its reason in full."""
         if task in self._standing:
-            reason = f"improves on the stored level {self._standing[task]}: {reason}"
-            for stale in with_descendants(self._tasks, [task]):
+            level = self._standing[task]
+            improves = all(option.level > level for option in self._board.permitted(task))
+            why = f"improves on the stored level {level}" if improves else "again, to fill a mem: port"
+            reason = f"{why}: {reason}"
+            for stale in rerun_with(self._tasks, [task]):
                 self._standing.pop(stale, None)
+        if producers := [self._tasks[parent].id for parent in self._board.parents[task]]:
+            reason = f"early, while {wording.names(producers)} went on: {reason}"
         if task in self._rerun_after:
             reason = f"again, after {self._rerun_after[task]}: {reason}"
         return reason
@@ -67,17 +74,19 @@ class Outcomes:
         attempt = self._board.running.get(task)
         return self._settle(task, "cancelled", attempt.option.level if attempt else None, reason)
 
-    def fail(self, task: int, event: AttemptFailed, now: float) -> Iterator[Instruction]:
+    def fail(self, task: int, error: str, now: float, *, lost: bool) -> Iterator[Instruction]:
         board, application = self._board, self._tasks[task]
         attempt = board.running[task]
-        error = attempt.kill_reason or event.error
-        if attempt.killed_for == "deadline":
+        error = attempt.kill_reason or error
+        # A consumer may hear of its producer's end first, and then reports itself lost.
+        recalled = attempt.killed_for == "upstream" or attempt.void or (lost and board.parents[task])
+        if task in self._orphans:
+            yield self._settle(task, "skipped", None, *self._orphans.pop(task))
+        elif recalled:
+            self._requeue(task, now, "an early start came to nothing")
+        elif attempt.killed_for == "deadline":
             self._requeue(task, now, f"level {attempt.option.level} was stopped to save time")
-        elif (
-            event.lost
-            and not (attempt.killed_for or application.appends)
-            and board.losses[task] < FREE_RETRIES
-        ):
+        elif lost and not (attempt.killed_for or application.appends) and board.losses[task] < FREE_RETRIES:
             board.losses[task] += 1
             self._requeue(task, now, "an attempt was lost")
             yield Warn("retry", f"{application.id} was lost, and will run again: {error}")
@@ -132,6 +141,8 @@ class Outcomes:
         for other in sorted(with_descendants(self._tasks, [task])):
             if other in self._board.pending:
                 yield self._settle(other, "skipped", None, reason, detail)
+            elif other in self._board.running:
+                self._orphans.setdefault(other, (reason, detail))
 
     def _settle(
         self,

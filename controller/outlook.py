@@ -30,7 +30,8 @@ class Scenario:
 class Outlook:
     """`pending` is in dependency order. `parents` lists only those that are pending or running.
 
-    `optional` holds the pending tasks that may be dropped.
+    `optional` holds the pending tasks that may be dropped, and `early` those that may start while their
+    parents run. A running task that has `parents` ends no sooner than `handover` after them.
     """
 
     tasks: Sequence[Task]
@@ -42,13 +43,21 @@ class Outlook:
     optional: frozenset[int]
     usual: Scenario
     worst: Scenario
+    early: frozenset[int] = frozenset()
+    handover: float = 0.0
 
     def fits(self, end: float) -> bool:
         return end <= self.deadline + TOLERANCE
 
     def can_start(self, task: int) -> bool:
+        return not self.parents[task] and self._has_room_for(task)
+
+    def can_start_early(self, task: int) -> bool:
+        return task in self.early and task not in self.usual.ends and self._has_room_for(task)
+
+    def _has_room_for(self, task: int) -> bool:
         running = self.usual.ends
-        if self.parents[task] or task in self.usual.held or len(running) >= self.slots:
+        if task in self.usual.held or len(running) >= self.slots:
             return False
         return not any(
             lock in self.tasks[other].locks for lock in self.tasks[task].locks for other in running
@@ -59,9 +68,25 @@ class Outlook:
             self,
             pending=[other for other in self.pending if other != task],
             optional=self.optional - {task},
-            usual=self.usual.ending(task, self.usual.opens + option.average),
-            worst=self.worst.ending(task, self.worst.opens + option.worst),
+            usual=self._started(self.usual, task, option.average),
+            worst=self._started(self.worst, task, option.worst),
         )
+
+    def _started(self, scenario: Scenario, task: int, seconds: float) -> Scenario:
+        running = (parent for parent in self.parents[task] if parent in scenario.ends)
+        released = (scenario.ends[parent] + self.handover for parent in running)
+        return scenario.ending(task, max([scenario.opens + seconds, *released]))
+
+    def recalling(self, producer: int) -> "Outlook":
+        """The outlook once what started early on this running task is put back behind it."""
+        recalled = with_descendants(self.tasks, [producer]).intersection(self.usual.ends) - {producer}
+        if not recalled:
+            return self
+        usual, worst = (
+            replace(each, ends={task: end for task, end in each.ends.items() if task not in recalled})
+            for each in (self.usual, self.worst)
+        )
+        return replace(self, pending=sorted([*self.pending, *recalled]), usual=usual, worst=worst)
 
     def ending(self, task: int, end: float) -> "Outlook":
         return replace(self, usual=self.usual.ending(task, end), worst=self.worst.ending(task, end))

@@ -38,6 +38,13 @@ class Pace:
         )
 
 
+def stretched(option: Option, factor: float) -> Option:
+    if factor == 1:
+        return option
+    spread = tuple(seconds * factor for seconds in option.spread)
+    return replace(option, average=option.average * factor, worst=option.worst * factor, spread=spread)
+
+
 class PaceGauge:
     def __init__(self) -> None:
         self._recent: deque[tuple[float, bool]] = deque(maxlen=WINDOW)

@@ -3,7 +3,7 @@
 A kill throws work away, so it waits for the last moment at which it can still save the deadline.
 """
 
-from paceline.controller.board import Attempt
+from paceline.controller.attempt import Attempt
 from paceline.controller.certificate import Certificate
 from paceline.controller.network import lay_out
 from paceline.controller.orders import fallback_end, longest_path_first
@@ -38,7 +38,7 @@ def kill_time(
     ):
         return None
     usual, worst = (0.0, 0.0) if droppable else (fallback.average, fallback.worst)
-    rerun = outlook.ending(task, now + restart + usual)
+    rerun = outlook.recalling(task).ending(task, now + restart + usual)
     if droppable:
         rerun = rerun.without_descendants(task)
     if not outlook.fits(likely_end(rerun, certificate)):

@@ -1,7 +1,7 @@
 """Drives the controller as a real run does, against a made-up clock."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from paceline.controller.core import Controller
 from paceline.controller.messages import (
@@ -22,6 +22,7 @@ from paceline.controller.outlook import TOLERANCE
 from paceline.controller.workload import Workload
 
 # The seconds that an application takes at a level. The controller learns them only as they pass.
+# For an elastic one they are those of its floor of rounds, and it goes on to fill its allowance.
 Actual = Callable[[str, int], float]
 
 
@@ -76,6 +77,8 @@ class Simulation:
         self._actual = actual
         self._coming: dict[str | None, Event] = {None: SessionReady(start_up)}
         self._spans: dict[str, Span] = {}
+        self._elastic = {task.id for task in workload.tasks if task.elastic}
+        self._floor_ends: dict[str, float] = {}
 
     def steps(self) -> Iterator[tuple[Event, list[Instruction]]]:
         """Each event with the controller's answer, until the run finishes."""
@@ -85,6 +88,7 @@ class Simulation:
             instructions = self._controller.handle(event)
             for instruction in instructions:
                 self._obey(instruction, event.now)
+            self._fill_allowances(event.now)
             yield event, instructions
             if instructions and isinstance(instructions[-1], Finish):
                 return
@@ -96,10 +100,18 @@ class Simulation:
             return TimePassed(wake_at)
         return self._coming.pop(min(self._coming, key=lambda key: self._coming[key].now))
 
+    def _fill_allowances(self, now: float) -> None:
+        for name, coming in self._coming.items():
+            if name in self._elastic and isinstance(coming, AttemptSucceeded):
+                end = max(self._floor_ends[name], self._controller.allowance(name, now) or now, now)
+                self._spans[name].end = end
+                self._coming[name] = replace(coming, now=end)
+
     def _obey(self, instruction: Instruction, now: float) -> None:
         match instruction:
             case Start(application=name, attempt=attempt, level=level):
                 end = self._rounded_to_deadline(now + self._actual(name, level))
+                self._floor_ends[name] = end
                 self._spans[name] = Span(name, level, now, end)
                 self.trace.spans.append(self._spans[name])
                 self._coming[name] = AttemptSucceeded(end, name, attempt)

@@ -62,6 +62,14 @@ class Circumstances:
 
 
 @dataclass(frozen=True)
+class Worth:
+    """What each level of one application is worth, and where that came from."""
+
+    values: tuple[float, ...]
+    source: str
+
+
+@dataclass(frozen=True)
 class Timing:
     """The belief about one application at one level.
 

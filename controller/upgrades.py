@@ -1,9 +1,10 @@
 """Chooses which stored results to keep, and which to make again at a higher level.
 
 A rerun makes every result downstream stale. Those run again too, at no less than their stored levels.
+A memory port is gone with its run, so its producer runs again with any consumer. An append is never repeated.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from paceline.controller.certificate import Certificate
@@ -39,8 +40,17 @@ def choose_upgrades(workload: Workload, outlook: Outlook, stored: Mapping[int, i
         return _opened(tasks, stored, roots) or {}
     if not all(tasks[task].timed for task in outlook.pending if task not in stored):
         return {}  # No time can be spared while some application's need is unknown.
-    roots = [task for task in roots if all(tasks[other].timed for other in with_descendants(tasks, [task]))]
+    roots = [task for task in roots if all(tasks[other].timed for other in rerun_with(tasks, [task]))]
     return _most_valuable(outlook, stored, roots) if roots else {}
+
+
+def rerun_with(tasks: Sequence[Task], roots: Collection[int]) -> set[int]:
+    """All that has to run if these do."""
+    rerun: set[int] = set()
+    while roots:
+        rerun |= with_descendants(tasks, roots)
+        roots = {parent for task in rerun for parent in tasks[task].memory_parents} - rerun
+    return rerun
 
 
 def _higher(task: Task, level: int) -> list[Option]:
@@ -50,11 +60,14 @@ def _higher(task: Task, level: int) -> list[Option]:
 
 
 def _opened(tasks: Sequence[Task], stored: Mapping[int, int], roots: Sequence[int]) -> Upgrades | None:
-    """None if some descendant would have to end lower than it is."""
-    rerun = with_descendants(tasks, roots).intersection(stored)
+    """None if some descendant would have to end lower than it is, or append a second time."""
+    rerun = rerun_with(tasks, roots).intersection(stored)
+    if any(tasks[task].appends for task in rerun):
+        return None
+    improved = with_descendants(tasks, roots)
     upgrades: Upgrades = {}
     for task in sorted(rerun):
-        if rerun.isdisjoint(tasks[task].parents):
+        if task in improved and improved.isdisjoint(tasks[task].parents):
             upgrades[task] = tuple(_higher(tasks[task], stored[task]))
         else:
             upgrades[task] = tuple(option for option in tasks[task].options if option.level >= stored[task])

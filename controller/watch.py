@@ -1,9 +1,11 @@
 """Watches the running attempts and the deadline: timeouts, overruns, rescues and warnings of a miss."""
 
+import math
 from collections.abc import Iterator
 
 from paceline.controller import wording
-from paceline.controller.board import OVERRUN_USUAL, Attempt, Board
+from paceline.controller.attempt import OVERRUN_USUAL, Attempt
+from paceline.controller.board import Board
 from paceline.controller.certificate import Certificate
 from paceline.controller.messages import Instruction, Kill, Warn
 from paceline.controller.outlook import TOLERANCE, Outlook
@@ -45,28 +47,40 @@ class Watch:
         times = [*self.alarms, *board.held.values()]
         for task, attempt in self._live():
             if (timeout := board.tasks[task].timeout) is not None:
-                times.append(attempt.began + timeout)
+                times.append(attempt.unhindered_from + timeout)
             if deadline is not None and board.tasks[task].timed:
-                times.append(self._next_look_at(attempt.began, attempt.option.worst, now, deadline))
+                times.append(self._next_look_at(attempt.began, attempt.due, now, deadline))
         if deadline is not None:
             times.append(deadline + MOMENT)
             if board.starting_since is not None and (start_up := self._workload.start_up):
-                times.append(self._next_look_at(board.starting_since, start_up.worst, now, deadline))
-        return min((time for time in times if time > now), default=None)
+                due = board.starting_since + start_up.worst
+                times.append(self._next_look_at(board.starting_since, due, now, deadline))
+        return min((time for time in times if now < time < math.inf), default=None)
 
-    def _next_look_at(self, began: float, worst: float, now: float, deadline: float) -> float:
-        if now <= began + worst + TOLERANCE:
-            return began + worst + MOMENT
+    def _next_look_at(self, began: float, due: float, now: float, deadline: float) -> float:
+        if now <= due + TOLERANCE:
+            return due + MOMENT
         return now + max((now - began) * OVERRUN_USUAL / 2, SHORTEST_PAUSE) if now < deadline else now
 
-    def _live(self) -> list[tuple[int, Attempt]]:
-        return [(task, attempt) for task, attempt in self._board.running.items() if not attempt.killed_for]
+    def recall_consumers(self, task: int, fate: str) -> Iterator[Kill]:
+        """Kill what started early on an attempt that will not succeed."""
+        board = self._board
+        for consumer in board.early_consumers(task):
+            attempt = board.running[consumer]
+            if not attempt.killed_for:
+                attempt.killed_for = "upstream"
+                attempt.kill_reason = f"it rests on an early output of {board.tasks[task].id}, which {fate}"
+                yield Kill(board.tasks[consumer].id, board.attempts[consumer], attempt.kill_reason)
+
+    def _live(self) -> Iterator[tuple[int, Attempt]]:
+        """Lazy, since one kill may bring others."""
+        return ((task, attempt) for task, attempt in self._board.running.items() if not attempt.killed_for)
 
     def _check_timeout(self, task: int, attempt: Attempt, now: float) -> Iterator[Instruction]:
         timeout = self._board.tasks[task].timeout
-        if timeout is not None and now >= attempt.began + timeout:
+        if timeout is not None and now >= attempt.unhindered_from + timeout:
             attempt.killed_for = "timeout"
-            yield self._kill(task, attempt, f"it passed its timeout of {wording.duration(timeout)}")
+            yield from self._kill(task, attempt, f"it passed its timeout of {wording.duration(timeout)}")
 
     def _check_overrun(self, task: int, attempt: Attempt, now: float) -> Iterator[Instruction]:
         application = self._board.tasks[task]
@@ -74,14 +88,18 @@ class Watch:
             attempt.reported_overrun = True
             level = wording.level(application, attempt.option.level)
             worst = wording.duration(attempt.option.worst)
-            yield Warn("overrun", f"{application.id} has passed its worst time, {worst} at {level}")
+            limit = (
+                "allowance" if attempt.allowance > attempt.floor_end else f"worst time, {worst} at {level}"
+            )
+            yield Warn("overrun", f"{application.id} has passed its {limit}")
 
     def _rescue(self, outlook: Outlook, now: float, late: bool) -> Iterator[Instruction]:
         board = self._board
         for task, attempt in self._live():
             if not (board.tasks[task].interruptible and board.tasks[task].timed):
                 continue
-            if not (late or attempt.overruns(now)):
+            excused = attempt.early or board.tasks[task].elastic
+            if not (attempt.overruns(now) or (late and not excused)):
                 continue
             droppable = task in board.optional
             moment = kill_time(outlook, self._certificate, task, attempt, self._workload.restart, droppable)
@@ -91,12 +109,15 @@ class Watch:
                 attempt.killed_for = "deadline"
                 board.permit(task, board.permitted(task)[:1])
                 cure = "stopping it" if droppable else "a rerun at a lower level"
-                yield self._kill(task, attempt, f"only {cure} can still meet {wording.limit(self._workload)}")
+                yield from self._kill(
+                    task, attempt, f"only {cure} can still meet {wording.limit(self._workload)}"
+                )
                 outlook = board.outlook(now).required()
 
-    def _kill(self, task: int, attempt: Attempt, reason: str) -> Kill:
+    def _kill(self, task: int, attempt: Attempt, reason: str) -> Iterator[Kill]:
         attempt.kill_reason = reason
-        return Kill(self._board.tasks[task].id, self._board.attempts[task], reason)
+        yield Kill(self._board.tasks[task].id, self._board.attempts[task], reason)
+        yield from self.recall_consumers(task, "was stopped")
 
     def _warn_of_miss(self, now: float) -> Iterator[Instruction]:
         outlook = self._board.outlook(now).required()

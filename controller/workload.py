@@ -1,12 +1,12 @@
 """Everything that the controller needs of a pipeline, as plain numbers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Literal
 
-from paceline.controller.timing import Timing
-from paceline.dsl.graph import Application, Pipeline, Settings
+from paceline.controller.timing import Timing, Worth
+from paceline.dsl.graph import Application, Edge, Pipeline, Settings
 
 FEWEST_DEFAULT_SLOTS = 2
 MOST_DEFAULT_SLOTS = 8
@@ -30,6 +30,8 @@ class Task:
     """One application. `parents` and `children` are positions in `Workload.tasks`.
 
     `options[0]` is the level to fall back on. A task that is not `timed` counts as taking no time.
+    The times of an `elastic` one are those of its floor of rounds. `early_ports` has, for each parent that
+    need not have ended, the ports that must be ready instead.
     """
 
     id: str
@@ -46,6 +48,10 @@ class Task:
     timeout: float | None
     stored: int | None
     selected: bool
+    elastic: bool = False
+    early_ports: Mapping[int, frozenset[int]] = field(default_factory=dict, hash=False)
+    memory_parents: tuple[int, ...] = ()
+    value_source: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class Workload:
 
     `restart` is the time from an order to kill until the next attempt can start. `shutdown` is what
     the caller has taken off the deadline; messages add it back, to speak in the user's own figures.
+    `handover` is what an early consumer still needs once its producers have ended.
     """
 
     tasks: tuple[Task, ...]
@@ -66,6 +73,7 @@ class Workload:
     upgrade: bool
     restart: float = 0.0
     shutdown: float = 0.0
+    handover: float = 0.0
 
     @property
     def paced(self) -> bool:
@@ -88,6 +96,7 @@ def build_workload(
     stored: Mapping[str, int] = MappingProxyType({}),
     selected: frozenset[str] | None = None,
     upgrade: bool = True,
+    worths: Mapping[str, Worth] = MappingProxyType({}),
 ) -> Workload:
     """`handover` is added to times given in the file; learned times include it already."""
     settings = pipeline.settings
@@ -99,6 +108,8 @@ def build_workload(
             children[name].append(position[application.id])
 
     def task_for(application: Application) -> Task:
+        if worth := worths.get(application.id):
+            application = replace(application, value=worth.values)
         times = timings.get(application.id)
         options = _options(application, times, handover)
         level = stored.get(application.id, 0)
@@ -117,6 +128,10 @@ def build_workload(
             timeout=application.timeout,
             stored=level if application.min_level <= level <= application.level_count else None,
             selected=selected is None or application.id in selected,
+            elastic=application.elastic,
+            early_ports={position[name]: ports for name, ports in _early_ports(application).items()},
+            memory_parents=tuple(position[name] for name in pipeline.memory_producers(application)),
+            value_source=worth.source if worth else "",
         )
 
     return Workload(
@@ -128,11 +143,26 @@ def build_workload(
         on_miss=settings.on_miss,
         start_up=start_up,
         upgrade=upgrade,
+        handover=handover,
     )
 
 
 def has_given_times(application: Application) -> bool:
     return any(times is not None for times in (application.average, application.worst, application.samples))
+
+
+def _early_ports(application: Application) -> dict[str, frozenset[int]]:
+    """Only work that can be taken back may rest on an attempt that may yet fail.
+
+    With no outputs, an application is run for an effect that Paceline cannot hold back.
+    """
+    if not application.outputs or any(output.write != "staged" for output in application.outputs):
+        return {}
+    ports: dict[str, frozenset[int]] = {}
+    for port in application.inputs:
+        if isinstance(port, Edge) and port.producer not in application.after:
+            ports[port.producer] = ports.get(port.producer, frozenset()) | {port.port}
+    return ports
 
 
 def _fixed_level(policy: str) -> int | None:

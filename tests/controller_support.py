@@ -8,6 +8,7 @@ from paceline.controller.messages import (
     AttemptSucceeded,
     Finish,
     Kill,
+    OutputReady,
     Prepare,
     RunBegan,
     SessionLost,
@@ -19,7 +20,7 @@ from paceline.controller.messages import (
 from paceline.controller.simulation import Simulation, assumed
 from paceline.controller.timing import Timing
 from paceline.controller.workload import build_workload
-from paceline.dsl.graph import Application, Pipeline, Settings
+from paceline.dsl.graph import Application, Edge, Output, Pipeline, Settings
 
 PAPER_TIMES = {
     "kmeans": ([95, 115, 125, 130, 135], [115, 125, 135, 140, 145]),
@@ -42,6 +43,13 @@ def app(name, average=None, worst=None, after=(), levels=None, **keys):
         worst=average and tuple(worst or average),
         **keys,
     )
+
+
+def fed(name, average=None, worst=None, reads=(), kind="path", **keys):
+    """An application with two staged outputs, that reads ports such as "a.o1"."""
+    inputs = tuple(Edge(each.rpartition(".o")[0], int(each[-1])) for each in reads)
+    keys.setdefault("outputs", tuple(Output(f"{name}_{port}", kind) for port in (1, 2)))
+    return app(name, average, worst, inputs=inputs, **keys)
 
 
 def chain(times, **keys):
@@ -98,12 +106,14 @@ class Contract:
         self.load = load
         self.tasks = {task.id: task for task in load.tasks}
         self.prepared, self.running, self.settled = {}, {}, {}
-        self.killed = set()
+        self.killed, self.offered = set(), set()
         self.ready = self.finished = False
 
     def check(self, event, instructions):
         if isinstance(event, SessionReady | SessionLost):
             self.ready = isinstance(event, SessionReady)
+        if isinstance(event, OutputReady):
+            self.offered.add((event.application, event.attempt, event.port))
         ended = isinstance(event, AttemptSucceeded | AttemptFailed)
         if ended and self.running.get(event.application) == event.attempt:
             del self.running[event.application]
@@ -130,8 +140,13 @@ class Contract:
         assert self.ready and order.reason and name not in self.settled
         assert self.prepared[name] == (order.attempt, False)
         assert order.level in [option.level for option in task.options]
-        for parent in map(self.settled.get, self.parents(name)):
-            assert parent.status in ("succeeded", "reused") or parent.reason == "unselected"
+        for position, other in zip(task.parents, self.parents(name), strict=True):
+            if parent := self.settled.get(other):
+                assert parent.status in ("succeeded", "reused") or parent.reason == "unselected"
+            else:
+                attempt = other, self.running[other]
+                assert attempt not in self.killed
+                assert all((*attempt, port) in self.offered for port in task.early_ports[position])
         assert len(self.running) < self.load.slots
         assert not any(set(task.locks) & set(self.tasks[other].locks) for other in self.running)
         self.prepared[name] = (order.attempt, True)

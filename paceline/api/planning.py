@@ -15,6 +15,7 @@ from paceline.api.result import ApplicationResult, Result
 from paceline.controller import simulation, wording
 from paceline.controller.estimation.estimator import estimate
 from paceline.controller.estimation.start_up import estimate_start_up
+from paceline.controller.estimation.worth import learn_worths
 from paceline.controller.timing import Circumstances, History
 from paceline.controller.workload import Workload, build_workload, default_slots, has_given_times
 from paceline.dsl.deadline import seconds_left, zone_of
@@ -52,7 +53,7 @@ def workload_for(
     real: bool,
 ) -> Workload:
     """The caller takes `SHUTDOWN_SECONDS` off the deadline of a `real` workload before it is run."""
-    given = all(map(has_given_times, pipeline.applications))
+    given = all(has_given_times(each) and not each.metric for each in pipeline.applications)
     history = History() if given and not real else read_history(state)
     slots = pipeline.settings.slots or default_slots(circumstances.cores)
     timings = estimate(pipeline, history, circumstances, slots)
@@ -67,6 +68,7 @@ def workload_for(
         stored=stored,
         selected=selected,
         upgrade=upgrade,
+        worths=learn_worths(pipeline, history, circumstances),
     )
     return replace(workload, restart=RESTART_SECONDS, shutdown=SHUTDOWN_SECONDS) if real else workload
 
@@ -119,7 +121,8 @@ def simulate(
         lambda name, level: stated[name][level - 1] if name in stated else otherwise(name, level),
         0.0 if start_up is None else start_up.worst if worst else start_up.average,
     )
-    unknown = [task.id for task in workload.tasks if not task.timed and task.id not in stated]
+    untimed = (task for task in workload.tasks if not task.timed and task.id not in stated)
+    unknown = [task.id for task in untimed if not task.elastic or workload.deadline is None]
     return _result(pipeline, workload, trace, unknown)
 
 
@@ -184,7 +187,9 @@ def _simulated_circumstances(pipeline: Pipeline, state: Path) -> Circumstances:
     to_learn = {each.id for each in pipeline.applications if not has_given_times(each)}
     observations = read_history(state).observations if to_learn else ()
     last = next((each for each in reversed(observations) if each.application in to_learn), None)
-    return circumstances_of(pipeline, cores=cores or last.cores) if last else Circumstances(cores=cores)
+    if last or any(each.metric for each in pipeline.applications):
+        return circumstances_of(pipeline, cores=cores or (last.cores if last else None))
+    return Circumstances(cores=cores)
 
 
 def _stated_times(pipeline: Pipeline, actual: object) -> dict[str, list[float]]:

@@ -17,7 +17,10 @@ _ACTIONS = {"succeeded": "run", "reused": "reuse", "dropped": "drop", "failed": 
 
 @dataclass(frozen=True)
 class PlannedApplication:
-    """`why` it will or will not run, the `reason` for its level, and the `source` of its times."""
+    """`why` it will or will not run, the `reason` for its level, and the `source` of its times.
+
+    `value` is what its level is worth. `value_source` is given where the file names a metric.
+    """
 
     id: str
     action: str
@@ -30,6 +33,8 @@ class PlannedApplication:
     average: float | None = None
     worst: float | None = None
     source: str | None = None
+    value: float | None = None
+    value_source: str | None = None
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,8 @@ def _planned(
     action = _ACTIONS.get(settle.reason if settle.status == "skipped" else settle.status, "skip")
     why = settle.detail or settle.reason
     planned = PlannedApplication(task.id, action, why, settle.level, len(task.values))
+    value = task.values[settle.level - 1] if settle.level else None
+    planned = replace(planned, value=value, value_source=task.value_source or None)
     if settle.status == "reused":
         return replace(planned, why=verdict.reason, reason=settle.reason)
     if settle.status == "succeeded":
@@ -115,6 +122,6 @@ def _planned(
         return planned
     option = next(option for option in task.options if option.level == span.level)
     planned = replace(planned, start=span.start, source=option.source)
-    return (
-        replace(planned, end=span.end, average=option.average, worst=option.worst) if task.timed else planned
-    )
+    if task.timed:
+        return replace(planned, end=span.end, average=option.average, worst=option.worst)
+    return replace(planned, end=span.end) if task.elastic and span.end > span.start else planned

@@ -83,6 +83,9 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     else:
         outcome = "" if plan.status == "succeeded" else f", {plan.status}"
         yield "Expected end", ("" if known else "no sooner than ") + duration(plan.elapsed) + outcome
+    for each in plan.applications:
+        if each.value is not None and each.value_source:
+            yield "Value", f"{each.id} at level {each.level} is worth {each.value:.2f} ({each.value_source})"
     if plan.critical_path:
         yield "Critical path (#)", " > ".join(plan.critical_path)
     for name, seconds in (
