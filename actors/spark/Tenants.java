@@ -2,11 +2,14 @@
 // Spark's own Janino compiles this when the session starts, so users need no JDK. Hence no lambdas or generics.
 package paceline;
 
+import java.io.FileOutputStream;
 import java.io.IOException;
 import java.lang.reflect.Field;
 import java.net.URI;
 import java.util.*;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.zip.ZipEntry;
+import java.util.zip.ZipOutputStream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.LocalFileSystem;
@@ -23,6 +26,7 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.execution.CacheManager;
 import org.apache.spark.sql.execution.CachedData;
 import org.apache.spark.sql.streaming.StreamingQuery;
+import org.codehaus.janino.SimpleCompiler;
 import scala.collection.JavaConverters;
 
 public class Tenants {
@@ -38,8 +42,7 @@ public class Tenants {
     private Bindings bindings;
     private final Map tenants = new ConcurrentHashMap();
     private final Map ports = new ConcurrentHashMap();
-    private volatile Object jarCompiler;
-    private volatile Object jarRunner;
+    private final Map extensions = new HashMap();
     private final Set ended = ConcurrentHashMap.newKeySet();
 
     public static class Tenant {
@@ -54,7 +57,7 @@ public class Tenants {
         final Set objects = ConcurrentHashMap.newKeySet();
     }
 
-    // A memory port. `data` is a cached relation or, if Python has left its side of it, an RDD.
+    // A memory port. `data` is a logical plan or, if Python has left its side of it, an RDD.
     public static class Port {
         String producer;
         long owner;
@@ -68,6 +71,40 @@ public class Tenants {
 
         public String pythonSide() {
             return pythonSide;
+        }
+    }
+
+    // Another of Paceline's Java files, which not every session needs.
+    public static class Extension {
+        private final Map classes;
+        private final Object instance;
+
+        Extension(String name, String source) throws Exception {
+            SimpleCompiler compiler = new SimpleCompiler();
+            compiler.cook(source);
+            classes = new HashMap(compiler.getBytecodes());
+            instance = compiler.getClassLoader().loadClass("paceline." + name).newInstance();
+        }
+
+        public Object instance() {
+            return instance;
+        }
+
+        public byte[] bytecode(String className) {
+            return (byte[]) classes.get(className);
+        }
+
+        void sendToExecutors(String jar) throws IOException {
+            ZipOutputStream zip = new ZipOutputStream(new FileOutputStream(jar));
+            try {
+                for (Object name : classes.keySet()) {
+                    zip.putNextEntry(new ZipEntry(((String) name).replace('.', '/') + ".class"));
+                    zip.write(bytecode((String) name));
+                }
+            } finally {
+                zip.close();
+            }
+            context.addJar(jar);
         }
     }
 
@@ -361,17 +398,15 @@ public class Tenants {
         }
     }
 
-    public void keepJarRunner(Object compiler, Object runner) {
-        jarCompiler = compiler;
-        jarRunner = runner;
-    }
-
-    public Object jarCompiler() {
-        return jarCompiler;
-    }
-
-    public Object jarRunner() {
-        return jarRunner;
+    public Extension extension(String name, String source, String jarForExecutors) throws Exception {
+        synchronized (extensions) {
+            if (!extensions.containsKey(name)) {
+                Extension extension = new Extension(name, source);
+                if (jarForExecutors != null) extension.sendToExecutors(jarForExecutors);
+                extensions.put(name, extension);
+            }
+            return (Extension) extensions.get(name);
+        }
     }
 
     // "pid name" for each tenant and each memory port, a line each.

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 from py4j.clientserver import ClientServer, JavaParameters, PythonParameters
@@ -28,17 +29,23 @@ def port_key(run: str, name: str) -> str:
     return f"{run}/{name}"
 
 
-def compile_java(gateway: Any, name: str) -> tuple[Any, Any]:
-    """Compiles one of this package's Java files in the driver JVM. Gives the compiler and an instance."""
-    compiler = gateway.jvm.org.codehaus.janino.SimpleCompiler()
-    compiler.cook(resources.files(__package__).joinpath(f"{name}.java").read_text())
-    return compiler, compiler.getClassLoader().loadClass(f"paceline.{name}").newInstance()
+def extension(sc: Any, name: str, *, for_executors: bool = False) -> Any:
+    """One of this package's Java files, compiled the first time that the session needs it."""
+    tenants = tenants_of(sc._gateway)
+    jar = str(Path(sc._temp_dir).with_name(f"paceline-{name}.jar")) if for_executors else None
+    return tenants.extension(name, _source(name), jar)
+
+
+def _source(name: str) -> str:
+    return resources.files(__package__).joinpath(f"{name}.java").read_text()
 
 
 def install(spark: Any) -> Gateway:
     """Makes a fresh session fit for sharing."""
     gateway = spark.sparkContext._gateway
-    _, tenants = compile_java(gateway, "Tenants")
+    compiler = gateway.jvm.org.codehaus.janino.SimpleCompiler()
+    compiler.cook(_source("Tenants"))
+    tenants = compiler.getClassLoader().loadClass("paceline.Tenants").newInstance()
     tenants.install(spark._jsparkSession, gateway.java_gateway_server.getGateway())
     return Gateway(gateway.gateway_parameters.port, gateway.gateway_parameters.auth_token)
 

@@ -1,6 +1,6 @@
 """Memory ports: data that the driver JVM holds on to after its producer has gone.
 
-A DataFrame is held as a cached relation that no cache manager knows. It is a leaf of its consumers' plans,
+A DataFrame is held as packed rows (PackedRows.java). It is a leaf of its consumers' plans,
 so their UDFs are never fused with the producer's, yet it keeps its partitioning and its lineage.
 """
 
@@ -15,7 +15,7 @@ from pyspark import RDD, Broadcast, StorageLevel
 from pyspark.serializers import CloudPickleSerializer
 from pyspark.sql import DataFrame, SparkSession
 
-from paceline.actors.spark.host import port_key, tenants_of
+from paceline.actors.spark.host import extension, port_key, tenants_of
 from paceline.dsl.graph import Output
 
 _LEVELS = {
@@ -78,13 +78,12 @@ class MemoryPorts:
         level = sc._getJavaStorageLevel(_LEVELS[output.storage])
         if isinstance(data, RDD):
             held, blocks = data._jrdd, data._jrdd.rdd()
-            if not blocks.getStorageLevel().isValid():
-                blocks.persist(level)
             dumps: Any = CloudPickleSerializer().dumps
             python_side = base64.b64encode(dumps((data._jrdd_deserializer, data.partitioner))).decode()
         else:
-            held = _relation(data, output, level)
-            blocks, python_side = held.cacheBuilder().cachedColumnBuffers(), ""
+            (held, blocks), python_side = _packed(data), ""
+        if not blocks.getStorageLevel().isValid():
+            blocks.persist(level)
         tenants = tenants_of(sc._gateway)
         if output.checkpoint:
             tenants.checkpoint(blocks, Path(self._scratch, "checkpoints").as_uri())
@@ -122,14 +121,16 @@ def has_view(spark: Any, name: str) -> bool:
     return bool(spark._jsparkSession.sessionState().catalog().getRawTempView(name).isDefined())
 
 
-def _relation(frame: Any, output: Output, level: Any) -> Any:
-    sql = frame.sparkSession._jvm.org.apache.spark.sql
+def _packed(frame: Any) -> tuple[Any, Any]:
+    """The plan that reads the frame's rows back, and the RDD of blocks that they are packed in."""
+    sc = frame.sparkSession.sparkContext
+    sql = sc._jvm.org.apache.spark.sql
     session = frame.sparkSession._jsparkSession.cloneSession()
     # An adaptive plan does not tell its partitioning.
     session.conf().set("spark.sql.adaptive.enabled", "false")
     session.conf().set("spark.sql.sources.bucketing.autoBucketedScan.enabled", "false")
-    session.conf().set("spark.sql.inMemoryColumnarStorage.compressed", str(output.storage != "memory"))
-    execution = sql.Dataset.ofRows(session, frame._jdf.logicalPlan()).queryExecution()
-    name = frame.sparkSession._jvm.scala.Option.apply(f"mem:{output.location}")
-    relations = getattr(getattr(sql.execution.columnar, "InMemoryRelation$"), "MODULE$")
-    return relations.apply(level, execution, name)
+    dataset = sql.Dataset.ofRows(session, frame._jdf.logicalPlan())
+    packer = extension(sc, "PackedRows", for_executors=True).instance()
+    blocks = packer.pack(dataset.queryExecution().toRdd())
+    plans = getattr(getattr(sql.execution, "LogicalRDD$"), "MODULE$")
+    return plans.fromDataset(packer.unpack(blocks, len(frame.columns)), dataset, False), blocks

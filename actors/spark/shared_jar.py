@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock
 from pyspark.sql import SparkSession
 
-from paceline.actors.spark.host import compile_java, tenants_of
+from paceline.actors.spark.host import extension
 from paceline.dsl.graph import Application
 
 _OWN_CONTEXT = "Only one SparkContext"
@@ -22,19 +22,16 @@ def run_jar(application: Application, arguments: Sequence[str], log: str) -> str
     sc: Any = SparkSession.builder.getOrCreate().sparkContext
     folder = Path(sc._temp_dir).parent / "jars"
     folder.mkdir(exist_ok=True)
-    tenants = tenants_of(sc._gateway)
+    runner = extension(sc, "SharedJar")
     with FileLock(folder / "lock"):
-        if tenants.jarCompiler() is None:
-            compiler, runner = compile_java(sc._gateway, "SharedJar")
-            tenants.keepJarRunner(compiler, runner)
         for jar in map(Path, (application.path, *application.jars)):
-            if clash := _admit(sc, tenants, jar, folder):
+            if clash := _admit(sc, runner, jar, folder):
                 return clash
-    error: str | None = tenants.jarRunner().run(application.main_class, list(arguments), log)
+    error: str | None = runner.instance().run(application.main_class, list(arguments), log)
     return f"The JAR makes a SparkContext of its own. {_ADVICE}" if error and _OWN_CONTEXT in error else error
 
 
-def _admit(sc: Any, tenants: Any, jar: Path, folder: Path) -> str | None:
+def _admit(sc: Any, runner: Any, jar: Path, folder: Path) -> str | None:
     """A JVM keeps the first class of each name that it meets, so a different one is refused."""
     with jar.open("rb") as content:
         copy = folder / f"{hashlib.file_digest(content, 'sha256').hexdigest()}.jar"
@@ -47,8 +44,8 @@ def _admit(sc: Any, tenants: Any, jar: Path, folder: Path) -> str | None:
                 f"The shared Spark session has already loaded another version of {clashes[0]}, which is in "
                 f'{jar}. Remove `"isolated": false`; or, if the session is warm, end it with `paceline down`.'
             )
-    exit_class = tenants.jarCompiler().getBytecodes().get("paceline.SharedJar$Exit")
-    tenants.jarRunner().admit(str(jar), str(copy.with_suffix(".tamed")), exit_class)
+    exit_class = runner.bytecode("paceline.SharedJar$Exit")
+    runner.instance().admit(str(jar), str(copy.with_suffix(".tamed")), exit_class)
     shutil.copyfile(jar, copy)
     sc._jsc.addJar(copy.as_uri())
     return None
