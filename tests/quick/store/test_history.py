@@ -15,6 +15,7 @@ from paceline.dsl.errors import PipelineError
 from paceline.store.history import add_to_history, read_history
 
 FIRST = Observation("train.é", "c0de", 2, "25", 6.5, 1769817600.0, "r1", 2, 4096, {"clean": 1}, 1.5)
+FIRST = replace(FIRST, metrics={"auc": 0.75}, ending=1.25)
 KILLED = Observation("train.é", "c0de", 3, '{"n": 100}', 40.0, 1769904000.0, "r2", 8, finished=False)
 SAMPLE = History((FIRST, KILLED), (StartUp(24.5, 1769817590.0), StartUp(3.25, 1769903990.0, warm=True)))
 
