@@ -53,9 +53,12 @@ def _setting(level: Level) -> str:
 
 
 def _workload(stored: dict[str, Any]) -> Workload:
-    tasks = tuple(
-        build(Task, task | {"options": tuple(build(Option, option) for option in task["options"])})
-        for task in stored["tasks"]
-    )
+    tasks = tuple(map(_task, stored["tasks"]))
     start_up = stored["start_up"] and build(Timing, stored["start_up"])
     return build(Workload, stored | {"tasks": tasks, "start_up": start_up})
+
+
+def _task(stored: dict[str, Any]) -> Task:
+    options = tuple(build(Option, option) for option in stored["options"])
+    early_ports = {parent: frozenset(ports) for parent, ports in stored.get("early_ports", {}).items()}
+    return build(Task, stored | {"options": options, "early_ports": early_ports})

@@ -34,6 +34,8 @@ def _plain(value: Any) -> Any:
         return fields_of(value)
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, frozenset):
+        return sorted(value)
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, os.PathLike):
@@ -56,7 +58,7 @@ def pack(value: object) -> bytes:
 
 
 def unpack(data: bytes) -> Any:
-    return msgpack.unpackb(data, use_list=False, unicode_errors="surrogatepass")
+    return msgpack.unpackb(data, use_list=False, strict_map_key=False, unicode_errors="surrogatepass")
 
 
 def require_version(path: Path | S3Path, found: int, known: int) -> None:
