@@ -129,8 +129,19 @@ def _packed(frame: Any) -> tuple[Any, Any]:
     # An adaptive plan does not tell its partitioning.
     session.conf().set("spark.sql.adaptive.enabled", "false")
     session.conf().set("spark.sql.sources.bucketing.autoBucketedScan.enabled", "false")
-    dataset = sql.Dataset.ofRows(session, frame._jdf.logicalPlan())
+    execution = sql.Dataset.ofRows(session, frame._jdf.logicalPlan()).queryExecution()
     packer = extension(sc, "PackedRows", for_executors=True).instance()
-    blocks = packer.pack(dataset.queryExecution().toRdd())
-    plans = getattr(getattr(sql.execution, "LogicalRDD$"), "MODULE$")
-    return plans.fromDataset(packer.unpack(blocks, len(frame.columns)), dataset, False), blocks
+    blocks = packer.pack(execution.toRdd())
+    physical, option = execution.executedPlan(), sc._jvm.scala.Option
+    # Not LogicalRDD.fromDataset, which keeps only one of the keys that the rows are partitioned by.
+    plan = sql.execution.LogicalRDD(
+        execution.analyzed().output(),
+        packer.unpack(blocks, len(frame.columns)),
+        physical.outputPartitioning(),
+        physical.outputOrdering(),
+        False,
+        session,
+        option.apply(execution.optimizedPlan().stats()),
+        option.empty(),
+    )
+    return plan, blocks
