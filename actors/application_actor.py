@@ -36,6 +36,7 @@ class ApplicationActor:
         self._tag = tag
         self._isolated: IsolatedSession | None = None
         self._reservation: Any = None
+        self._slow_imports: tuple[str, ...] = ()
 
     def pid(self) -> int:
         return os.getpid()
@@ -47,7 +48,8 @@ class ApplicationActor:
         if shares_spark(self._application):
             importlib.import_module("paceline.actors.attached")
             source = Path(self._application.path).read_bytes() if self._application.kind == "python" else b""
-            for module in (module for mention, module in _SLOW_IMPORTS.items() if mention in source):
+            self._slow_imports = tuple(name for mention, name in _SLOW_IMPORTS.items() if mention in source)
+            for module in self._slow_imports:
                 importlib.import_module(module)
             gc.freeze()
 
@@ -89,7 +91,7 @@ class ApplicationActor:
         start = time.monotonic()
         modules: list[str] = []
         if not is_here:
-            error = self._run_elsewhere(invocation, log)
+            error = self._run_elsewhere(invocation, environment, attendant, log)
         elif application.kind == "command":
             environment = {**_way_into_ray(), **environment, **attendant.environment()}
             error = run_program(
@@ -107,8 +109,12 @@ class ApplicationActor:
             error, modules = run_attached(application, invocation, briefing, workspace, attendant)
         return Outcome(error, start, time.monotonic(), tuple(filter(os.path.isfile, modules)))
 
-    def _run_elsewhere(self, invocation: Invocation, log: str) -> str | None:
-        call = self._reservation.run.remote(invocation.args, self._application.cwd, invocation.env, log)
+    def _run_elsewhere(
+        self, invocation: Invocation, environment: Mapping[str, str], attendant: Attendant, log: str
+    ) -> str | None:
+        clock_lead = ray.get(self._reservation.clock.remote()) - time.monotonic()
+        env = {**_way_into_ray(), **environment, **attendant.environment(clock_lead)}
+        call = self._reservation.run.remote(invocation.args, self._application.cwd, env, log)
         answer: tuple[str | None, bytes] = ray.get(call)
         error, output = answer
         with open(log, "ab") as file:
@@ -127,7 +133,13 @@ class ApplicationActor:
             *map(os.path.abspath, python_path),
         )
         workspace = Workspace(
-            self._tag, application.cwd, briefing.scratch, briefing.log, import_paths, briefing.ship_code
+            self._tag,
+            application.cwd,
+            briefing.scratch,
+            briefing.log,
+            import_paths,
+            briefing.ship_code,
+            self._slow_imports,
         )
         workspace.files.mkdir()
         for path in (*single_modules, *(file.path for file in application.files if not file.render)):

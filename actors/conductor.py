@@ -60,11 +60,14 @@ class Conductor:
         )
         self._stopwatch = Stopwatch(request)
         self._inbox: asyncio.Queue[m.Event | None] = asyncio.Queue()
+        self._head_start = None if request.profiling else request.first
         self._share = 1.0
         self._aborted = False
 
     async def conduct(self) -> m.Finish:
         async with self._tasks:
+            if self._head_start:  # its actor starts beside the controller's, and not after it
+                self._crew.prepare(self._head_start)
             finish = self._obey(await self._controller.tell(self._request.began))
             watches = (self._supply_sessions(), self._relay_early_outputs(), self._take_pulse())
             watching = [self._tasks.create_task(watch) for watch in watches]
@@ -99,6 +102,8 @@ class Conductor:
     def _obey(self, instructions: list[m.Instruction]) -> m.Finish | None:
         for instruction in instructions:
             match instruction:
+                case m.Prepare(application) if application == self._head_start:
+                    self._head_start = None
                 case m.Prepare():
                     self._crew.prepare(instruction.application)
                 case m.Start():

@@ -1,7 +1,8 @@
 """The application actors of one pass over the graph: those made ahead, and those at work."""
 
 import asyncio
-from collections import Counter
+import contextlib
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -36,6 +37,7 @@ class Crew:
         self._prepared: dict[str, ApplicationHandle] = {}
         self._restoring: dict[str, asyncio.Task[None]] = {}
         self._restorers: set[Attempt] = set()
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.running: dict[str, Attempt] = {}
         self.levels: dict[str, int] = {}
 
@@ -101,11 +103,22 @@ class Crew:
 
     async def _work(self, attempt: Attempt) -> None:
         session = self._around.sessions.current
-        await attempt.perform(self._restore_inputs(attempt.application))
+        async with contextlib.AsyncExitStack() as held:
+            await attempt.perform(self._clear_the_way(attempt, held))
         if attempt.outcome.error is None and session is self._around.sessions.current:
             self._ports.note_held(attempt.application)
         else:
             await self._ports.free_outputs(attempt.application)
+
+    async def _clear_the_way(self, attempt: Attempt, held: contextlib.AsyncExitStack) -> None:
+        """The controller keeps to `lock` and `timeout`, but knows nothing of a producer that runs again."""
+        application = attempt.application
+        await self._restore_inputs(application)
+        for name in sorted(set(application.locks)):
+            await held.enter_async_context(self._locks[name])
+        if attempt in self._restorers and (limit := application.timeout) is not None:
+            reason = f"It passed its timeout of {limit:g} s."
+            held.callback(asyncio.get_running_loop().call_later(limit, attempt.stop, reason).cancel)
 
     async def _restore_inputs(self, application: Application) -> None:
         """Memory ports go with their session, so after a loss or on a resume their producers run again."""

@@ -37,7 +37,9 @@ def _keep(channel: "Channel[Any, Any]", order: KeeperOrder, workdir: Path) -> No
     process = SessionProcess(order.folder, keeper_log(order.state))
     ray_cluster = cluster.join(order.address) if order.address else cluster.start_embedded(workdir)
     size = size_session(order.spark, cluster.nodes(), embedded=ray_cluster.embedded)
-    session = process.start(SessionOrder(ray_cluster, order.spark, size, workdir, order.secrets))
+    session = process.start(
+        SessionOrder(ray_cluster, order.spark, size, workdir, order.secrets, stays_warm=True)
+    )
     warm = WarmSession(order, os.getpid(), ray_cluster, session.info)
     link, address = socket_link(order.state), workdir / "keeper"
     with socket.create_server(str(address), family=socket.AF_UNIX) as server:

@@ -1,5 +1,6 @@
 """Turns what happens into journal records, and passes them on."""
 
+import re
 from collections.abc import Callable
 
 from paceline.actors.clock import Clock
@@ -8,6 +9,8 @@ from paceline.dsl.graph import Pipeline
 from paceline.store.ledger import Ledger
 from paceline.store.records import ApplicationSettled, Notice, Record
 from paceline.store.redaction import without_secrets
+
+_CHAINED = re.compile(r"^(?:During handling of the above|The above exception was).*$", re.MULTILINE)
 
 
 class Recorder:
@@ -58,7 +61,9 @@ class Recorder:
 
 
 def gist(error: str) -> str:
-    """The line of a traceback that names the exception, or else the first."""
+    """The line that names the exception which ended a script, or else the first."""
+    if error.startswith("Traceback"):
+        error = _CHAINED.split(error)[-1]
     lines = [line for line in error.splitlines() if line.strip()]
     said = (line for line in lines if not line[0].isspace() and not line.startswith("Traceback"))
     return next(said, error)

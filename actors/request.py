@@ -28,6 +28,7 @@ class RunRequest:
 
     `replan` gives the workloads again when the session turns out to have another size than was assumed.
     `endings` are the seconds to keep for what each application does after its last round.
+    `first` needs nothing and is likely to start first.
     With no `cluster`, Ray is embedded. `session` is a warm one to borrow. `executor_environ` is the part of
     the caller's environment that its executors lack.
     """
@@ -44,6 +45,7 @@ class RunRequest:
     environ: Mapping[str, str] = field(repr=False)
     secrets: frozenset[str] = field(repr=False)
     endings: Mapping[str, float] = field(default_factory=dict)
+    first: str | None = None
     profiling: bool = False
     cluster: Cluster | None = None
     session: SessionInfo | None = None

@@ -6,6 +6,7 @@ An application's own actor is made ahead of need. If that held them, it could st
 import os
 import socket
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,9 @@ class Reservation:
         """The node, and the variables that name the GPUs."""
         devices = {name: os.environ[name] for name in _GRANTS if os.environ.get(name)}
         return ray.get_runtime_context().get_node_id(), devices
+
+    def clock(self) -> float:
+        return time.monotonic()
 
     def run(
         self, command: Sequence[str], cwd: str, env: Mapping[str, str], log: str

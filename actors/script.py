@@ -4,6 +4,8 @@ import atexit
 import builtins
 import contextlib
 import gc
+import logging
+import multiprocessing.util
 import os
 import site
 import sys
@@ -17,10 +19,6 @@ from pathlib import Path
 from typing import NoReturn
 
 _PACKAGE = str(Path(__file__).parent)
-
-
-class _ImmediateExit(SystemExit):
-    """Stands for `os._exit`, which would take the actor with it."""
 
 
 def take_over_process(log: str, cwd: str, environment: Mapping[str, str]) -> None:
@@ -45,13 +43,15 @@ def run_script(path: str, arguments: Sequence[str]) -> tuple[str | None, list[st
     main.__dict__.update(__file__=path, __builtins__=builtins, __cached__=None)
     sys.modules["__main__"] = main
     sys.argv = [path, *arguments]
-    _intercept_immediate_exit()
+    immediate_exits = _intercept_immediate_exit()
     threads_before = set(threading.enumerate())
     packages_before = {name.partition(".")[0] for name in sys.modules} - {"__main__"}
     streams = sys.stdout, sys.stderr
-    atexit._clear()
-    error, orderly = _execute(path, main)
-    if orderly:
+    _forget_rays_exit_handlers()
+    error = _execute(path, main)
+    if immediate_exits:  # even if a bare `except` has swallowed it
+        error = _exit_error(immediate_exits[0])
+    else:
         _finish_threads(threads_before)
         atexit._run_exitfuncs()
     modules = _local_modules(packages_before)
@@ -65,18 +65,18 @@ def run_script(path: str, arguments: Sequence[str]) -> tuple[str | None, list[st
     return error, list(modules)
 
 
-def _execute(path: str, main: types.ModuleType) -> tuple[str | None, bool]:
+def _execute(path: str, main: types.ModuleType) -> str | None:
     try:
         exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), main.__dict__)
     except SystemExit as request:
-        return _exit_error(request.code), not isinstance(request, _ImmediateExit)
+        return _exit_error(request.code)
     except BaseException as error:
         report = traceback.TracebackException.from_exception(error)
         report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_PACKAGE)]
         text = "".join(report.format())
         print(text, end="", file=sys.stderr)
-        return text.rstrip(), True
-    return None, True
+        return text.rstrip()
+    return None
 
 
 def _exit_error(code: object) -> str | None:
@@ -85,18 +85,29 @@ def _exit_error(code: object) -> str | None:
     if isinstance(code, int):
         return f"The script exited with status {int(code)}."
     print(code, file=sys.stderr)
-    return "The script exited with status 1."
+    return f"The script exited with status 1: {code}"
 
 
-def _intercept_immediate_exit() -> None:
+def _forget_rays_exit_handlers() -> None:
+    """These two are registered on import, which for the script has already happened."""
+    atexit._clear()
+    atexit.register(logging.shutdown)
+    atexit.register(multiprocessing.util._exit_function)  # type: ignore[attr-defined]
+
+
+def _intercept_immediate_exit() -> list[int]:
+    """The statuses that `os._exit` is called with: for real it would take the actor with it."""
     real_exit, actor = os._exit, os.getpid()
+    statuses: list[int] = []
 
     def exit_script(status: int) -> NoReturn:
         if os.getpid() == actor and threading.current_thread() is threading.main_thread():
-            raise _ImmediateExit(status)
+            statuses.append(status)
+            raise SystemExit(status)
         real_exit(status)
 
     os._exit = exit_script
+    return statuses
 
 
 def _finish_threads(before: set[threading.Thread]) -> None:

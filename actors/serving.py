@@ -49,9 +49,14 @@ class Attendant:
             "notes": str(self._notes),
         }
 
-    def environment(self) -> dict[str, str]:
-        """For a script in another process, whose allowance is fixed when it starts."""
-        return {app._VARIABLE: json.dumps({**self.description(), "stop_at": self.stop_at()})}
+    def environment(self, clock_lead: float = 0.0) -> dict[str, str]:
+        """For a script in another process, whose allowance is fixed when it starts.
+
+        `clock_lead` is how far its host's monotonic clock is ahead of this one's.
+        """
+        stop_at = self.stop_at()
+        description = {**self.description(), "stop_at": None if stop_at is None else stop_at + clock_lead}
+        return {app._VARIABLE: json.dumps(description)}
 
     def serve(self, memory: "MemoryPorts") -> None:
         """For a script in this process."""

@@ -20,8 +20,10 @@ from paceline.actors.processes import Channel, become_sweeper, is_running, kill_
 from paceline.actors.session_spec import MasterInfo, SessionInfo, SessionOrder
 from paceline.actors.sizing import SessionSize, machine_cores
 from paceline.actors.spark import host
+from paceline.actors.spark.early_driver import overlap_with_master
 from paceline.actors.spark.lost_hosts import drop_lost_executors
 from paceline.actors.spark.properties import write_properties
+from paceline.actors.spark.upkeep import Sweeping, rehearse
 from paceline.dsl.graph import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
 
@@ -31,6 +33,7 @@ _FEW_CORES = 4
 _WAIT_FOR_ALL_EXECUTORS = 30.0
 _WAIT_FOR_AN_EXECUTOR = 120.0
 _WATCH_INTERVAL = 0.5
+_SWEEP_AFTER = 60.0
 
 
 def main(channel: "Channel[Any, Any]") -> None:
@@ -64,8 +67,12 @@ def _hold_master(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
 
 def _hold_session(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
     spark, info = _start(order)
+    sweeping = Sweeping(spark, info.size.total_cores)
+    if order.stays_warm:
+        sweeping.reach_new_executors()
+        rehearse(spark, with_files=order.cluster.embedded)
     channel.send(info)
-    _watch(channel, host.Host(info.gateway), spark)
+    _watch(channel, host.Host(info.gateway), spark, sweeping)
     spark.stop()
 
 
@@ -84,6 +91,7 @@ def _start(order: SessionOrder) -> tuple[Any, SessionInfo]:
     if order.settings.conf_dir:
         os.environ["SPARK_CONF_DIR"] = order.settings.conf_dir
     size = order.size
+    overlap_with_master()
     spark = raydp.init_spark(
         "paceline", size.executors, size.cores, f"{size.memory}m", fault_tolerant_mode=False, configs=conf
     )
@@ -148,6 +156,8 @@ def _hide_secrets(conf: dict[str, str], order: SessionOrder) -> str:
         for key, value in order.settings.conf.items()
         if looks_secret(key) or redact(value, order.secrets) != value
     }
+    if exposed := [key for key in hidden if key.endswith((".extraJavaOptions", ".extraClassPath"))]:
+        raise ValueError(f"{exposed[0]} holds a secret, which would show on the JVM's command line")
     return write_properties(order.workdir / f"spark-{os.getpid()}.properties", hidden)
 
 
@@ -166,15 +176,17 @@ def _wait_for_executors(session: host.Host, size: SessionSize) -> int:
     return count
 
 
-def _watch(channel: "Channel[Any, Any]", session: host.Host, spark: Any) -> None:
+def _watch(channel: "Channel[Any, Any]", session: host.Host, spark: Any, sweeping: Sweeping) -> None:
     """Returns when the owner hangs up; raises when the session is of no more use."""
-    executor_seen = time.monotonic()
+    began = executor_seen = time.monotonic()
     while not channel.poll(_WATCH_INTERVAL):
         if session.executors():
             executor_seen = time.monotonic()
         elif time.monotonic() - executor_seen > _WAIT_FOR_AN_EXECUTOR:
             raise TimeoutError(f"the session has had no executor for {_WAIT_FOR_AN_EXECUTOR:.0f} s")
         drop_lost_executors(spark)
+        if time.monotonic() - began > _SWEEP_AFTER:
+            sweeping.reach_new_executors()
         for name, pid in session.owners().items():
             if not is_running(pid):
                 session.evict(name)

@@ -10,6 +10,7 @@ from paceline.actors.sizing import SessionSize
 from paceline.actors.spark.gateway import Gateway
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.graph import Application, Pipeline, SparkSettings
+from paceline.dsl.imports import script_files
 from paceline.store.s3_settings import spark_settings_for_s3
 
 _PROPERTY = re.compile(r"\s*(spark\.[^\s=:]+)\s*[=:]?\s*(.*?)\s*")
@@ -39,6 +40,7 @@ class SessionOrder:
     workdir: Path
     secrets: frozenset[str] = field(repr=False)
     isolated: bool = False
+    stays_warm: bool = False
 
 
 @dataclass(frozen=True)
@@ -127,5 +129,6 @@ def _needs_lasting_catalog(pipeline: Pipeline, users: Sequence[Application], con
         name.partition(".")[0] not in catalogs for name in tables
     ):
         return True
-    scripts = {application.path for application in users if application.kind == "python"}
+    entry_points = {(each.path, each.cwd, each.py_files) for each in users if each.kind == "python"}
+    scripts = {file for entry_point in entry_points for file in script_files(*entry_point)}
     return any(b".enableHiveSupport(" in Path(script).read_bytes() for script in scripts)

@@ -102,14 +102,16 @@ def take_down(state: Path) -> bool:
     if channel is None:
         socket_link(state).unlink(missing_ok=True)
         return False
-    with channel:
+    with channel, contextlib.suppress(EOFError, ConnectionError):  # it was ending anyway
+        if not channel.poll(_ANSWER_LIMIT):
+            raise PipelineError(f"The warm session's keeper does not answer; see {keeper_log(state)}")
         _, keeper = channel.recv()
         channel.recv_bytes()
         channel.send(DOWN)
-        if not channel.recv():
+        if channel.poll(_ANSWER_LIMIT) and not channel.recv():
             raise PipelineError("A run is using the warm session. Let it finish, or interrupt it, first.")
-    wait_until(lambda: not is_running(keeper), _DOWN_LIMIT)
-    kill_session(keeper)
+        wait_until(lambda: not is_running(keeper), _DOWN_LIMIT)
+        kill_session(keeper)
     return True
 
 

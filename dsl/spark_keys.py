@@ -18,7 +18,10 @@ _FAMILIES: tuple[tuple[re.Pattern[str], Scope], ...] = (
     (
         _family(
             "spark.hadoop.",
-            """mapreduce mapred parquet orc io dfs.replication dfs.blocksize fs.*.block.size fs.*.buffer
+            """mapreduce.input.fileinputformat.split mapreduce.input.fileinputformat.list-status
+            mapreduce.fileoutputcommitter mapred.*.split.size parquet.block.size parquet.page.size
+            parquet.enable.summary-metadata parquet.summary.metadata.level orc.stripe.size
+            io.file.buffer.size dfs.replication dfs.blocksize fs.*.block.size fs.*.buffer
             fs.*.connection.maximum fs.*.connection.timeout fs.*.threads fs.*.attempts fs.*.retry
             fs.*.multipart fs.*.fast.upload fs.*.readahead""",
         ),

@@ -12,8 +12,8 @@ from paceline.dsl.templates import item_values
 from paceline.store import storage
 from paceline.store.code import code_files, command_files, content_digest, jar_files
 from paceline.store.places import Places
-from paceline.store.storage import Place
 from paceline.store.state import digest
+from paceline.store.storage import Place
 
 
 def circumstances_of(pipeline: Pipeline, *, cores: int | None, warm: bool = False) -> Circumstances:

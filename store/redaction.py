@@ -11,7 +11,7 @@ from paceline.store.records import UNSTORED_SOURCE, RunOpened
 
 E = TypeVar("E", bound=Entry)
 
-_FREE_TEXT = ("reason", "detail", "error", "message", "ui_url", "outputs", "options")
+_FREE_TEXT = ("reason", "detail", "error", "message", "ui_url", "outputs")
 _FIXED_REASONS = ("dropped", "upstream", "unselected", "deadline")
 
 

@@ -15,12 +15,19 @@ public class SharedJar {
             super(String.valueOf(status));
         }
 
+        // The first status counts, even if it is caught or thrown in another thread.
         public static void exit(int status) {
+            System.getProperties().putIfAbsent(statusKey(), String.valueOf(status));
             throw new Exit(status);
         }
 
         public static void exit(Object receiver, int status) {
-            throw new Exit(status);
+            exit(status);
+        }
+
+        // A property, since each JAR's copy of this class is not the one that `run` sees.
+        public static String statusKey() {
+            return "paceline.exit." + org.apache.spark.SparkContext.getOrCreate().getLocalProperty("paceline.tenant");
         }
     }
 
@@ -131,12 +138,10 @@ public class SharedJar {
             Class.forName(mainClass, true, Thread.currentThread().getContextClassLoader())
                 .getMethod("main", new Class[] {String[].class})
                 .invoke(null, new Object[] {arguments.toArray(new String[0])});
-            return null;
+            return exitError();
         } catch (Throwable thrown) {
+            if (System.getProperty(Exit.statusKey()) != null) return exitError();
             Throwable cause = thrown instanceof InvocationTargetException ? thrown.getCause() : thrown;
-            if (cause.getClass().getName().equals(EXIT.replace('/', '.'))) {
-                return cause.getMessage().equals("0") ? null : "The JAR exited with status " + cause.getMessage() + ".";
-            }
             StringWriter trace = new StringWriter();
             cause.printStackTrace(new PrintWriter(trace));
             log.print(trace);
@@ -145,5 +150,10 @@ public class SharedJar {
             logs.remove();
             log.close();
         }
+    }
+
+    private static String exitError() {
+        String status = System.clearProperty(Exit.statusKey());
+        return status == null || status.equals("0") ? null : "The JAR exited with status " + status + ".";
     }
 }

@@ -3,6 +3,8 @@
 Spark starts a daemon for each distinct environment and never stops one; it does start another on demand.
 """
 
+import gc
+import importlib
 import os
 import signal
 import sys
@@ -81,6 +83,9 @@ def main() -> None:
     from pyspark import daemon, worker
 
     workspace = Workspace.from_environment()
+    for module in workspace.slow_imports:
+        importlib.import_module(module)
+    gc.freeze()  # a worker collects garbage after every task, and would go over all these modules each time
     hooks: Any = worker
     hooks.add_path = _Worker(workspace, hooks.add_path).add_path
     os.setpgid(0, 0)

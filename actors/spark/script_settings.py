@@ -41,6 +41,8 @@ class ScriptSettings:
         return wanted
 
     def _holds(self, key: str, value: str) -> bool:
+        if scope_of(key) == "application" and key != "spark.master":
+            return False  # the application's own value may differ from the session's
         current = self._shared.get(key)
         if current is None or self._defaults.get(key) == value:
             return self._defaults.get(key) == value

@@ -27,6 +27,7 @@ from paceline.actors.spark.workspace import VARIABLE, Workspace
 
 _init_context: Any = SparkContext._do_init
 _make_accumulator: Any = SparkContext.accumulator
+_init_conf: Any = SparkConf.__init__
 _init_session: Any = SparkSession.__init__
 _get_or_create: Any = SparkSession.Builder.getOrCreate
 
@@ -75,6 +76,7 @@ class Tenant:
         session.stop = _stop_session
         session.Builder.getOrCreate = lambda builder: self._get_or_create(builder)
         conf: Any = SparkConf
+        conf.__init__ = lambda *arguments, **named: self._init_conf(*arguments, **named)
         conf.getAll = lambda settings: self._all_of(settings)
         catalog: Any = Catalog
         catalog.clearCache = lambda _: self._tenants.uncacheFrames(self._tag)
@@ -116,6 +118,12 @@ class Tenant:
         defaults = SparkConf(_jvm=gateway.jvm)
         self._settings = ScriptSettings(dict(shared.getAll()), dict(defaults.getAll()), self._workspace.cwd)
         return gateway
+
+    def _init_conf(self, conf: Any, loadDefaults: bool = True, _jvm: Any = None, _jconf: Any = None) -> None:
+        """As under spark-submit, the defaults include the application's own `conf`."""
+        _init_conf(conf, loadDefaults, _jvm, _jconf)
+        if loadDefaults and _jconf is None and conf._jconf is not None:
+            conf.setAll([("spark.app.name", self._name), *self._conf.items()])
 
     def _all_of(self, conf: Any) -> list[tuple[str, str]]:
         if conf._jconf is None:
@@ -162,7 +170,7 @@ class Tenant:
 
     def _stop_context(self, sc: Any) -> None:
         if getattr(sc, "_jsc", None):
-            if sys.exception() is None:  # a `with` or a `finally` also stops a script that is failing
+            if not _is_failing():
                 self._memory.collect_views()
             sc._jsc = None
             self._tenants.renew(self._tag)
@@ -190,6 +198,12 @@ class Tenant:
         _init_session(session, sparkContext, jsparkSession or self._tenants.session(self._tag), settings)
         if first:
             self._memory.offer_views(session)
+
+
+def _is_failing() -> bool:
+    """A `with` or a `finally` also stops the context of a script that fails."""
+    error = sys.exception()
+    return error.code not in (None, 0) if isinstance(error, SystemExit) else error is not None
 
 
 def _accumulator(sc: Any, *arguments: Any, **named: Any) -> Any:

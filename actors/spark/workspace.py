@@ -16,7 +16,8 @@ _OURS = frozenset({"paceline", "pyspark", "py4j", "ray", "__main__"})
 class Workspace:
     """Differs for every attempt, so Spark gives each its own Python workers.
 
-    It is `shipped` when some host of the cluster cannot see these folders.
+    It is `shipped` when some host of the cluster cannot see these folders. `slow_imports` are made once for
+    each executor, and not by each of its workers.
     """
 
     tag: str
@@ -25,6 +26,7 @@ class Workspace:
     log: str
     import_paths: tuple[str, ...]
     shipped: bool
+    slow_imports: tuple[str, ...] = ()
 
     @property
     def files(self) -> Path:
@@ -41,7 +43,7 @@ class Workspace:
     @classmethod
     def from_environment(cls) -> "Workspace":
         fields = json.loads(os.environ[VARIABLE])
-        return cls(**{**fields, "import_paths": tuple(fields["import_paths"])})
+        return cls(**{name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()})
 
     def adopt(self) -> None:
         """Gives this process the attempt's modules and added files."""

@@ -18,7 +18,7 @@ from paceline.api.keepsakes import keep_log_ends, outlined_workloads
 from paceline.api.result import Result
 from paceline.api.runs import result_of
 from paceline.controller.core import Controller
-from paceline.controller.messages import Finish, RunBegan, Settle, Warn
+from paceline.controller.messages import Finish, Prepare, RunBegan, Settle, Warn
 from paceline.controller.timing import Observation, StartUp
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.secrets import redact, require_environment, secret_values
@@ -92,6 +92,7 @@ class _Execution:
                 if isinstance(instruction, Settle | Warn):
                     self._recorder.note(instruction)
             return finish
+        prepared = (each.application for each in first_answer if isinstance(each, Prepare))
         request = RunRequest(
             job.pipeline,
             self._ledger,
@@ -105,6 +106,7 @@ class _Execution:
             self._environ,
             self._secrets,
             endings=endings_of(job),
+            first=next((name for name in prepared if not job.pipeline.by_id[name].upstream), None),
             profiling=bool(job.profile_levels),
             cluster=Cluster(self._address, embedded=False) if self._address else None,
         )

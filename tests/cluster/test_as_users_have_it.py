@@ -2,26 +2,18 @@
 
 import json
 import os
-import re
 import shutil
 import site
 import subprocess
 import sys
 from pathlib import Path
 
-import pyspark
 import pytest
 from cluster_kit import EXAMPLES
+from spark_examples import ARGUMENTS, SPARK, example, printed, script
 
 pytestmark = pytest.mark.slow
 
-SPARK = Path(pyspark.__file__).parent
-SPARK_EXAMPLES = {
-    "wordcount.py": ["data/mllib/sample_lda_data.txt"],
-    "pagerank.py": ["data/mllib/pagerank_data.txt", "3"],
-    "sort.py": ["data/mllib/sample_lda_data.txt"],
-    "mllib/logistic_regression.py": ["data/mllib/sample_svm_data.txt", "10"],
-}
 OWN_FOLDER = """
     from pyspark import SparkContext, SparkFiles
     sc = SparkContext()
@@ -33,19 +25,9 @@ OWN_FOLDER = """
 """
 
 
-def printed(text):
-    """The lines in any order, without Paceline's notes or the last digits of sums."""
-    lines = (
-        line
-        for line in text.splitlines()
-        if not re.match(r"paceline:|WARN: This is a naive|Please refer", line)
-    )
-    return sorted(re.sub(r"(\.\d{9})\d+", r"\1", line) for line in lines)
-
-
-def submit(script, arguments, cwd):
+def submit(path, arguments, cwd):
     environment = {**os.environ, "PYSPARK_PYTHON": sys.executable}
-    command = [SPARK / "bin/spark-submit", script, *arguments]
+    command = [SPARK / "bin/spark-submit", path, *arguments]
     return subprocess.run(
         command, cwd=cwd, env=environment, capture_output=True, text=True, check=True
     ).stdout
@@ -60,11 +42,9 @@ def test_scripts_print_what_they_print_under_spark_submit(project):
         expected[name] = submit(project.write(f"{name}/main.py", OWN_FOLDER), [], project / name)
         project.add(name, path=f"{name}/main.py", cwd=name)
     numbers = project.write("numbers.txt", "3\n1\n2\n")
-    for name, (data, *others) in SPARK_EXAMPLES.items():
-        script = str(SPARK / "examples/src/main/python" / name)
-        arguments = [str(numbers if name == "sort.py" else SPARK / data), *others]
-        expected[Path(name).stem] = submit(script, arguments, project.folder)
-        project.add(Path(name).stem, path=script, args=arguments)
+    for path, *arguments in (*map(example, ARGUMENTS), [script("sort.py"), str(numbers)]):
+        expected[Path(path).stem] = submit(path, arguments, project.folder)
+        project.add(Path(path).stem, path=path, args=arguments)
     outcome = project.run().expect()
     assert outcome["a"]["start"] < outcome["b"]["end"] and outcome["b"]["start"] < outcome["a"]["end"]
     for name, output in expected.items():

@@ -8,6 +8,7 @@ import sys
 
 from cluster_kit import EXAMPLES, runtime_processes
 from fault_kit import victims
+from jar_kit import build_jar
 
 APP = "from paceline import app\n"
 SHUFFLED = """
@@ -166,3 +167,19 @@ app.report(rounds=r + 1, left=app.time_left())
     project.add("app", APP + code, spark=False, levels=["rich"])
     metrics = project.run("--deadline", "15s").expect()["app"]["metrics"]
     assert metrics["rounds"] > 1 and metrics["left"] < 1
+
+
+def test_what_is_not_written_or_exits_badly_is_no_success(project):
+    swallow = """public class Swallow { public static void main(String[] args) {
+        try { System.exit(3); } catch (Throwable ignored) {}
+    } }"""
+    project.add("jar", path=build_jar(project, "Swallow.java", swallow, "Swallow"), isolated=False)
+    project.write("idle.sql", "CREATE TEMP VIEW unrelated AS SELECT 1")
+    project.add("sql", path="idle.sql", o=[{"path": "out/idle", "write": "in-place"}])
+    leave = "with spark:\n    spark.range(1).createTempView('left')\n    sys.exit(0)"
+    project.add("view", leave, o=["mem:left"])
+    project.add("reader", "assert spark.table(sys.argv[1]).count() == 1", i=["#view.o1"])
+    outcome = project.run().expect(1)
+    assert "status 3" in outcome["jar"]["error"]
+    assert "nothing is written to output 1" in outcome["sql"]["error"]
+    assert outcome["reader"]["status"] == "succeeded"

@@ -23,6 +23,9 @@ def test_every_way_to_start_stop_and_exit(project):
             assert doubled.sum() == 12
         spark = SparkSession.builder.master("yarn").config("spark.executor.memory", "9g").getOrCreate()
         assert spark.conf.get("spark.sql.ansi.enabled") == "false"
+        for value in ("7", "2"):  # the second is the session's own
+            SparkSession.builder.config("spark.sql.shuffle.partitions", value).getOrCreate()
+            assert spark.conf.get("spark.sql.shuffle.partitions") == value
         spark.range(1).createOrReplaceTempView("v")
         spark.stop()
         spark = SparkSession.builder.getOrCreate()
@@ -35,9 +38,13 @@ def test_every_way_to_start_stop_and_exit(project):
     project.add(
         "untidy",
         """
-        import atexit, logging, threading, ray
+        import atexit, logging.handlers, multiprocessing, threading, ray
         logging.basicConfig(level=logging.INFO)
         logging.info("logged")
+        buffered = logging.handlers.MemoryHandler(9, target=logging.FileHandler("buffered.txt"))
+        logging.getLogger("held").addHandler(buffered)
+        buffered.handle(logging.makeLogRecord({"msg": "flushed", "levelno": logging.INFO}))
+        multiprocessing.Process(target=lambda: (time.sleep(0.5), signal("child.txt", "joined"))).start()
         os.system("echo from a child")
         assert ray.get_runtime_context().get_actor_id()
         left_open = open(sys.argv[1], "w")
@@ -54,6 +61,7 @@ def test_every_way_to_start_stop_and_exit(project):
     assert "on an executor" in log and log.count("paceline:") == 2
     assert (project / "untidy.txt").read_text() == "thread\nexit handler\n"
     assert outcome.log("untidy").splitlines() == ["INFO:root:logged", "from a child"]
+    assert project.lines("buffered.txt") + project.lines("child.txt") == ["flushed", "joined"]
     assert outcome["abrupt"]["attempts"] == 1
 
 
@@ -91,7 +99,7 @@ def test_py_files_and_rendered_files(project):
 def test_a_failure_shows_its_traceback_skips_what_needs_it_and_lets_the_rest_finish(project):
     project.add("broken", "def divide():\n    return 1 / 0\ndivide()", spark=False, o=["a"])
     project.add("consumer", "", spark=False, i=["#broken.o1"])
-    project.add("status", "sys.exit(4)", spark=False)
+    project.add("status", "try: os._exit(4)\nexcept: pass", spark=False)
     project.add("silent", "", spark=False, o=["never"])
     project.add(
         "storage",

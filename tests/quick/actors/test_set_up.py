@@ -126,3 +126,15 @@ def test_a_script_may_repeat_a_storage_setting_but_not_change_it():
     for key, value in [("spark.jars.packages", "c:c:1"), ("spark.sql.catalogImplementation", "hive")]:
         with pytest.raises(SettingCannotTakeEffect, match=key):
             settings.accept({key: value})
+
+
+def test_a_setting_of_its_own_applies_even_if_the_session_has_that_value():
+    partitions = {"spark.sql.shuffle.partitions": "2"}
+    assert ScriptSettings(partitions, partitions, "/project").accept(partitions) == partitions
+
+
+def test_hive_is_noticed_in_a_helper_module(tmp_path):
+    pipeline = pipeline_of(tmp_path, {})
+    (tmp_path / "app.py").write_text("import helper")
+    (tmp_path / "helper.py").write_text("builder.enableHiveSupport()")
+    assert session_settings(pipeline).conf["spark.sql.catalogImplementation"] == "hive"

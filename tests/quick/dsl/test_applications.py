@@ -183,12 +183,14 @@ def test_all_faults_come_at_once():
             "storage",
             """sql.warehouse.dir sql.catalogImplementation sql.extensions sql.hive.metastore.jars jars files
             hadoop.fs.s3a.endpoint hive.metastore.uris jars.packages archives submit.pyFiles
-            driver.extraClassPath""",
+            driver.extraClassPath hadoop.mapreduce.input.fileinputformat.input.dir.recursive
+            hadoop.io.compression.codecs hadoop.parquet.encryption.footer.key""",
         ),
         (
             "tuning",
             """executor.memory driver.memory default.parallelism serializer shuffle.compress
-            sql.codegen.comments files.maxPartitionBytes hadoop.fs.s3a.connection.maximum""",
+            sql.codegen.comments files.maxPartitionBytes hadoop.fs.s3a.connection.maximum
+            hadoop.parquet.block.size""",
         ),
     ],
 )

@@ -331,7 +331,7 @@ def test_state_is_private_and_no_file_holds_a_secret(project):
     env = {"KEY": FromEnvironment("GIVEN"), "API_TOKEN": "in-the-file"}
     project.add("a", env=env, args=("{db_password}",))
     secrets = "from-the-caller in-a-parameter in-the-file"
-    ledger = project.open(sources=({"env": "in-a-dict"},), options={"on_event": ["x", secrets]})
+    ledger = project.open(sources=({"env": "in-a-dict"},))
     project.perform(ledger, "a")
     for record in (
         AttemptEnded(1, "a", 1, 0, 1, secrets),

@@ -1,0 +1,48 @@
+"""What a session that lasts does for itself: it rehearses common work, and sweeps its executors."""
+
+import operator
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from paceline.actors.spark.host import extension
+from paceline.actors.spark.workspace import VARIABLE, Workspace
+
+_TAKES = 2
+
+
+def rehearse(spark: Any, *, with_files: bool) -> None:
+    """Has the JVMs load and compile what most scripts need, so that the first run does not pay for it."""
+    sc = spark.sparkContext
+    with tempfile.TemporaryDirectory(dir=sc._temp_dir) as folder:
+        workspace = Workspace("rehearsal", folder, folder, str(Path(folder, "log")), (folder,), shipped=False)
+        workspace.lease.touch()
+        sc.environment[VARIABLE] = workspace.encode()
+        for take in range(_TAKES):
+            frame = spark.range(1000).selectExpr("string(id % 7) AS value")
+            if with_files:
+                place = Path(folder, str(take)).as_uri()
+                frame.write.parquet(f"{place}/parquet")
+                spark.read.parquet(f"{place}/parquet").write.text(f"{place}/text")
+                sc.textFile(f"{place}/text").count()
+                frame = spark.read.text(f"{place}/text")
+            frame.groupBy("value").count().collect()
+            frame.rdd.map(lambda row: (row[0], 1)).reduceByKey(operator.add).cache().collectAsMap()
+        for cached in sc._jsc.getPersistentRDDs().values():
+            cached.unpersist()
+
+
+class Sweeping:
+    """Keeps Sweeper.java running on every executor, new ones too."""
+
+    def __init__(self, spark: Any, cores: int) -> None:
+        self._sc = spark.sparkContext
+        self._cores = cores
+        self._reached: set[str] = set()
+
+    def reach_new_executors(self) -> None:
+        executors = set(self._sc._jsc.sc().getExecutorIds().mkString(" ").split())
+        if executors - self._reached:
+            self._reached = executors
+            sweeper = extension(self._sc, "Sweeper", for_executors=True).instance()
+            sweeper.spread(self._sc._jsc, self._cores)
