@@ -24,7 +24,7 @@ def example(name):
 
 
 def printed(text):
-    """The lines in any order, without warnings (a log holds standard error too) or the last digits of sums."""
+    """The lines in any order, less warnings (a log holds standard error too) and the last digits of sums."""
     lines = (
         line
         for line in text.splitlines()

@@ -21,7 +21,7 @@ def _start_both(cluster: Any, *arguments: Any, **named: Any) -> None:
         SparkContext._ensure_initialized(conf=conf)
         jvm: Any = SparkContext._jvm
         # Loading the parser and the built-in functions is most of what a first query costs.
-        jvm.org.apache.spark.sql.catalyst.parser.CatalystSqlParser.parsePlan("SELECT a FROM b")
+        jvm.org.apache.spark.sql.catalyst.parser.CatalystSqlParser().parsePlan("SELECT a FROM b")
         jvm.org.apache.spark.sql.catalyst.analysis.FunctionRegistry.builtin()
         master.result()
     jvm.System.setProperty("spark.master", cluster.get_cluster_url())

@@ -43,7 +43,8 @@ class Workspace:
     @classmethod
     def from_environment(cls) -> "Workspace":
         fields = json.loads(os.environ[VARIABLE])
-        return cls(**{name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()})
+        fields.update({name: tuple(fields[name]) for name in ("import_paths", "slow_imports")})
+        return cls(**fields)
 
     def adopt(self) -> None:
         """Gives this process the attempt's modules and added files."""

@@ -25,5 +25,5 @@ def test_the_tables_that_a_file_writes(text, targets):
 
 def test_the_gist_of_a_chain_is_its_last_exception():
     error = ValueError("the last")
-    error.__cause__ = pytest.raises(KeyError, lambda: {}["first"]).value
+    error.__cause__ = KeyError("first")
     assert gist("".join(traceback.format_exception(error))) == "ValueError: the last"
