@@ -8,7 +8,7 @@ spark = SparkSession.builder.getOrCreate()
 began = time.monotonic()
 spark.sql("""
     SELECT id, pmod(hash(id), 500000) AS customer, pmod(hash(id, 1), 1000) AS amount
-    FROM range(0, 24000000, 1, 8)
+    FROM range(0, 27000000, 1, 8)
 """).createTempView("orders")
 spark.range(500000).selectExpr("id AS customer", "sha2(string(id), 256) AS name").createTempView("customers")
 totals = spark.sql("""
