@@ -62,8 +62,10 @@ class Recorder:
 
 def gist(error: str) -> str:
     """The line that names the exception which ended a script, or else the first."""
-    if error.startswith("Traceback"):
-        error = _CHAINED.split(error)[-1]
+    chain = _CHAINED.split(error)
+    # A cause that was never raised has one line, and no traceback.
+    if error.startswith("Traceback") or "\n" not in chain[0].strip():
+        error = chain[-1]
     lines = [line for line in error.splitlines() if line.strip()]
     said = (line for line in lines if not line[0].isspace() and not line.startswith("Traceback"))
     return next(said, error)
