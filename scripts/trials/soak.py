@@ -1,5 +1,9 @@
-"""Runs with a kill at a random moment, each carried on until it succeeds. Arguments: [RUNS [SEED]]."""
+"""Runs with a kill at a random moment, each carried on until it succeeds. Arguments: [KILLS [SEED]].
 
+A run that ends before its kill is checked too, but does not count.
+"""
+
+import itertools
 import random
 import signal
 import subprocess
@@ -9,7 +13,7 @@ from collections import Counter
 
 from cluster_kit import runtime_processes
 from fault_kit import add_pair, kill, run_processes, staging_left, start_version, versions, victims
-from trial_kit import new_project
+from trial_kit import new_project, timed
 
 BLOWS = {
     "application": 4,
@@ -21,7 +25,6 @@ BLOWS = {
     "term": 2,
 }
 COLD_EVERY = 10
-WARM_SECONDS, COLD_SECONDS = 4.5, 22.0
 
 
 def strike(blow, running, chance):
@@ -49,14 +52,15 @@ def check(project, allowed):
     assert rows == version and {rows, upper} <= allowed, (rows, version, upper)
 
 
-def one_run(project, number, chance, tally):
+def one_run(project, number, chance, tally, usual_seconds):
     old, new = f"v{number - 1}", f"v{number}"
-    cold = number % COLD_EVERY == 0
+    cold = (tally["kills"] + 1) % COLD_EVERY == 0
     project.call(*(["down"] if cold else ["up", "pipeline.json", "--set", "version=any"])).expect()
     blow = chance.choices(list(BLOWS), list(BLOWS.values()))[0]
     running = start_version(project, new)
-    time.sleep(chance.uniform(0.8, COLD_SECONDS if cold else WARM_SECONDS))
-    tally["kills"] += strike(blow, running, chance)
+    time.sleep(chance.uniform(0.2, 0.95) * usual_seconds["cold" if cold else "warm"])
+    struck = strike(blow, running, chance)
+    tally["kills"] += struck
     code = running.finish().code
     tally["leftover processes"] += not settles(runtime_processes if cold else run_processes)
     # With its driver gone, a publish that was cut short is repaired by the `paceline` process.
@@ -67,27 +71,39 @@ def one_run(project, number, chance, tally):
         (project.call("resume") if began else start_version(project, new).finish()).expect()
     check(project, {new})
     assert not staging_left(project)
-    print(f"{number:3} {'cold' if cold else 'warm'} {blow:13} exit {code}")
+    print(f"{number:3} {'cold' if cold else 'warm'} {blow if struck else 'unhurt':13} exit {code}")
 
 
-def main(runs=50, seed=0):
+def time_unhurt_runs(project):
+    def seconds():
+        return timed(lambda: start_version(project, f"v{next(numbers)}").finish().expect())[1]
+
+    numbers = itertools.count(-2)
+    cold = seconds()
+    project.call("up", "pipeline.json", "--set", "version=any").expect()
+    return {"cold": cold, "warm": min(seconds(), seconds())}
+
+
+def main(kills=50, seed=0):
     chance = random.Random(seed)
     tally = Counter({"kills": 0, "wrong outputs": 0, "hangs": 0, "leftover processes": 0})
     with new_project(
         {"memory": "1g", "conf": {"spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1"}}
     ) as project:
         add_pair(project)
-        project.call("up", project.save(parameters={"version": "any"})).expect()
-        start_version(project, "v0").finish().expect()
-        for number in range(1, runs + 1):
+        usual_seconds = time_unhurt_runs(project)
+        for number in itertools.count(1):
+            if tally["kills"] == kills:
+                break
             try:
-                one_run(project, number, chance, tally)
+                one_run(project, number, chance, tally, usual_seconds)
             except subprocess.TimeoutExpired:
                 tally["hangs"] += 1
                 break
             except AssertionError as error:
                 tally["wrong outputs"] += 1
                 print(f"{number:3} WRONG: {error}")
+                break
     tally["leftover processes"] += not settles(runtime_processes)
     print(dict(tally))
     return any(count for name, count in tally.items() if name != "kills")
