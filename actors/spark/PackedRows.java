@@ -10,9 +10,11 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.unsafe.Platform;
 
 public class PackedRows {
-    // Under half of G1's smallest region, past which an array is given a region to itself.
-    static final int BLOCK_BYTES = 256 * 1024;
-    // Each row follows its length, in a whole word so that rows stay aligned.
+    // With its header, a full block fills whole G1 regions in a heap of up to 8 GiB, so it is never moved.
+    static final int FULL_BLOCK = 4 * 1024 * 1024 - 64;
+    // Blocks grow from this, so that a small partition stays cheap.
+    static final int FIRST_BLOCK = 16 * 1024;
+    // A block starts with the bytes it uses, and a row with its length: whole words, so that rows stay aligned.
     static final int WORD = 8;
 
     public RDD pack(RDD rows) {
@@ -43,29 +45,32 @@ public class PackedRows {
 
     public static class Blocks implements Iterator {
         private final Iterator rows;
-        private final byte[] buffer = new byte[BLOCK_BYTES];
+        private UnsafeRow waiting;
+        private int capacity = FIRST_BLOCK;
 
         Blocks(Iterator rows) {
             this.rows = rows;
         }
 
         public boolean hasNext() {
-            return rows.hasNext();
+            return waiting != null || rows.hasNext();
         }
 
         // Spark reuses its row object, so each is copied before the next is asked for.
         public Object next() {
-            int used = 0;
-            while (rows.hasNext()) {
-                UnsafeRow row = (UnsafeRow) rows.next();
-                int end = used + WORD + row.getSizeInBytes();
-                byte[] block = end > BLOCK_BYTES ? Arrays.copyOf(buffer, end) : buffer;
+            UnsafeRow row = waiting != null ? waiting : (UnsafeRow) rows.next();
+            byte[] block = new byte[Math.max(capacity, 2 * WORD + row.getSizeInBytes())];
+            capacity = Math.min(4 * capacity, FULL_BLOCK);
+            int used = WORD;
+            while (row != null && row.getSizeInBytes() <= block.length - used - WORD) {
                 Platform.putInt(block, Platform.BYTE_ARRAY_OFFSET + used, row.getSizeInBytes());
                 row.writeToMemory(block, Platform.BYTE_ARRAY_OFFSET + used + WORD);
-                if (block != buffer) return block;
-                used = end;
+                used += WORD + row.getSizeInBytes();
+                row = rows.hasNext() ? (UnsafeRow) rows.next() : null;
             }
-            return Arrays.copyOf(buffer, used);
+            waiting = row;
+            Platform.putInt(block, Platform.BYTE_ARRAY_OFFSET, used);
+            return used < block.length - block.length / 8 ? Arrays.copyOf(block, used) : block;
         }
 
         public void remove() {
@@ -76,8 +81,9 @@ public class PackedRows {
     public static class Rows implements Iterator {
         private final Iterator blocks;
         private final UnsafeRow row;
-        private byte[] block = new byte[0];
+        private byte[] block;
         private int at;
+        private int used;
 
         Rows(Iterator blocks, int fields) {
             this.blocks = blocks;
@@ -85,13 +91,14 @@ public class PackedRows {
         }
 
         public boolean hasNext() {
-            return at < block.length || blocks.hasNext();
+            return at < used || blocks.hasNext();
         }
 
         public Object next() {
-            if (at == block.length) {
+            if (at == used) {
                 block = (byte[]) blocks.next();
-                at = 0;
+                used = Platform.getInt(block, Platform.BYTE_ARRAY_OFFSET);
+                at = WORD;
             }
             int size = Platform.getInt(block, Platform.BYTE_ARRAY_OFFSET + at);
             row.pointTo(block, Platform.BYTE_ARRAY_OFFSET + at + WORD, size);

@@ -1,7 +1,7 @@
-"""Five steps on five million rows: by memory ports, by Parquet, and merged by hand into one script.
+"""Five steps on millions of rows: by memory ports, by Parquet, and merged by hand into one script.
 
 Start-up is left aside: the session is warm, and a time runs from the first script's start to the last one's
-end. The three take turns, after one round that is not counted. Arguments: [ROUNDS].
+end. The three take turns, after one round that is not counted. Arguments: [MILLIONS [ROUNDS]].
 """
 
 import sys
@@ -13,7 +13,7 @@ STEPS = """
 from pyspark.sql import Window, functions as F
 
 def ingest(spark):
-    return spark.range(5_000_000).selectExpr(
+    return spark.range(ROWS).selectExpr(
         "pmod(hash(id), 200000) AS customer", "id AS at", "pmod(hash(id, 1), 50000) / 100 AS amount",
         "pmod(hash(id, 2), 40) AS shop", "pmod(hash(id, 3), 1000) / 1000 AS discount",
     ).repartition("customer")
@@ -55,10 +55,10 @@ def lay_out(project, way):
     )
 
 
-def main(rounds=3):
+def main(millions=5, rounds=3):
     seconds = {"memory": [], "parquet": [], "merged": []}
     with new_project({"conf": {"spark.sql.shuffle.partitions": 4}}) as project:
-        project.write("steps.py", STEPS)
+        project.write("steps.py", f"ROWS = {millions * 10**6}\n{STEPS}")
         lay_out(project, "merged")
         project.call("up", project.save()).expect()
         for _ in range(rounds + 1):
