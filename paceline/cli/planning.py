@@ -38,10 +38,9 @@ def plan(
     as_json: o.Json = False,
 ) -> int:
     """Say what a run would do, and whether its deadline can be promised. Starts nothing."""
-    from rich.console import Console
-
     from paceline.api import planning
     from paceline.cli.plan_view import print_plan
+    from paceline.cli.tables import table_console
 
     pipeline = _load(
         files, set_values, now, deadline, timezone, policy, slots, margin, on_miss, budget, price_per_hour
@@ -55,7 +54,7 @@ def plan(
     if as_json:
         o.print_json(found.to_dict())
     else:
-        print_plan(found, Console())
+        print_plan(found, table_console())
     return o.EXIT_OK
 
 
@@ -76,10 +75,9 @@ def simulate(
     as_json: o.Json = False,
 ) -> int:
     """Play the pipeline against the controller, with no Ray and no Spark. Exits as a run would."""
-    from rich.console import Console
-
     from paceline.api import planning
     from paceline.cli.runs import print_result
+    from paceline.cli.tables import table_console
 
     pipeline = _load(
         files, set_values, now, deadline, timezone, policy, slots, margin, on_miss, budget, price_per_hour
@@ -88,7 +86,7 @@ def simulate(
     if as_json:
         o.print_json(result.to_dict())
     else:
-        print_result(result, Console())
+        print_result(result, table_console())
     return o.exit_code(result)
 
 

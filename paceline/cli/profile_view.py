@@ -3,12 +3,12 @@
 from collections import defaultdict
 from statistics import fmean
 
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from paceline.api.result import Result
 from paceline.cli.options import print_json
+from paceline.cli.tables import table_console
 from paceline.store.records import AttemptEnded, AttemptStarted, Record
 
 
@@ -36,5 +36,5 @@ class Measurements:
             table.add_row(
                 Text(application), *(f"{fmean(times[n]):.1f} s" if n in times else "" for n in levels)
             )
-        Console().print(table)
+        table_console().print(table)
         print("These times are stored; `paceline run` and `paceline plan` use them.")

@@ -134,12 +134,11 @@ def _confirm_real_writes(job: "Job") -> None:
 
 
 def _carry_out(job: "Job", as_json: bool) -> int:
-    from rich.console import Console
-
     from paceline.actors.request import Pulse
     from paceline.api.execution import execute
     from paceline.cli.live_view import progress_of
     from paceline.cli.profile_view import Measurements
+    from paceline.cli.tables import table_console
 
     measurements = Measurements()
     with progress_of(job) as show:
@@ -155,9 +154,9 @@ def _carry_out(job: "Job", as_json: bool) -> int:
     elif as_json:
         o.print_json(result.to_dict())
         if result.status != "succeeded":
-            print_result(result, Console(stderr=True))
+            print_result(result, table_console(stderr=True))
     else:
-        print_result(result, Console())
+        print_result(result, table_console())
     if result.status in ("failed", "cancelled") and not job.profile_levels:
         print(f"To carry on: {_resume_command(job, result)}", file=sys.stderr)
     return o.exit_code(result)

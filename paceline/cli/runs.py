@@ -41,9 +41,8 @@ _STYLES = {
 
 def runs(state: State = None, as_json: Json = False) -> None:
     """List the recorded runs, newest first."""
-    from rich.console import Console
-
     from paceline.api.runs import recorded_runs
+    from paceline.cli.tables import table_console
     from paceline.store.state import state_folder
 
     folder = state_folder(None, state)
@@ -60,14 +59,13 @@ def runs(state: State = None, as_json: Json = False) -> None:
             note = "profile" if opened.profiling else f"resumes {opened.resumes}" if opened.resumes else ""
             cells = (_text(_seconds(result.elapsed)), _text(deadline), _text(note))
             table.add_row(_text(result.run), _text(started), _status(result.status), *cells)
-        Console().print(table)
+        table_console().print(table)
 
 
 def show(run: Run = None, state: State = None, as_json: Json = False) -> None:
     """Show what became of a run and of each of its applications."""
-    from rich.console import Console
-
     from paceline.api.runs import find_run
+    from paceline.cli.tables import table_console
     from paceline.store.state import state_folder
 
     folder = state_folder(None, state)
@@ -75,7 +73,7 @@ def show(run: Run = None, state: State = None, as_json: Json = False) -> None:
     if as_json:
         print_json(result.to_dict())
     else:
-        print_result(result, Console())
+        print_result(result, table_console())
 
 
 def logs(run: Run = None, app: App = None, state: State = None, as_json: Json = False) -> None:

@@ -15,9 +15,7 @@ MARKUP = "[bold]x[/oops] :smile:"
 
 
 @pytest.fixture
-def command(project, capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "200")
-
+def command(project, capsys):
     def call(*arguments, code=0):
         with pytest.raises(SystemExit) as stop:
             main([*arguments, "--state", str(project.state)])
@@ -127,3 +125,12 @@ def test_logs_by_run_or_by_application_even_after_a_move(project, command):
         assert log["text"].startswith("said by b")
     assert "those that did: a, b" in command("logs", ledger.run, "--app", "c", code=2)
     assert "no run 'c'" in command("logs", "c", code=2)
+
+
+def test_a_row_stays_on_one_line_outside_a_terminal(project, command):
+    reason = "there was no time for it, " * 6 + "so it was dropped"
+    project.add("a")
+    ledger = project.open()
+    ledger.append(ApplicationSettled(2.0, "a", "cancelled", None, reason, "", ()))
+    ledger.append(RunEnded(3.0, "cancelled", ""))
+    assert any(line.startswith("a ") and reason in line for line in command("show").splitlines())
