@@ -82,8 +82,8 @@ class Running:
         assert path.exists(), self.progress
         return path.read_text()
 
-    def finish(self):
-        stdout, _ = self.process.communicate(timeout=400)
+    def finish(self, timeout=400):
+        stdout, _ = self.process.communicate(timeout=timeout)
         return Outcome(self.process.returncode, stdout, self.progress)
 
 

@@ -33,7 +33,7 @@ def main(folder, *steps):
         subprocess.run([sys.executable, project / "make_data.py"], check=True)
     for step in steps:
         if step == "profile":
-            print(project.call("profile", "pipeline.json").expect().stdout)
+            print(project.begin("profile", "pipeline.json").finish(timeout=None).expect().stdout)
             continue
         learned, _, deadline = step.rpartition(":")
         files = ["pipeline.json", *(["learned.json"] if learned else [])]
