@@ -36,7 +36,9 @@ class ApplicationActor:
         self._tag = tag
         self._isolated: IsolatedSession | None = None
         self._reservation: Any = None
+        self._is_here = True
         self._slow_imports: tuple[str, ...] = ()
+        self._turn: tuple[Invocation, Briefing, Mapping[str, str], Attendant]
 
     def pid(self) -> int:
         return os.getpid()
@@ -53,44 +55,58 @@ class ApplicationActor:
                 importlib.import_module(module)
             gc.freeze()
 
-    def run(self, controller: Any, *upstream: Any) -> Outcome:
-        """Ray calls this once the futures have resolved: one for each edge, then one for each `after`."""
+    def take_turn(self, controller: Any, *upstream: Any) -> Outcome | None:
+        """Ray calls this once the futures have resolved: one for each edge, then one for each `after`.
+
+        It does all the waiting that a `timeout` leaves out. An outcome means that it cannot run.
+        """
         application = self._application
         briefing: Briefing = ray.get(controller.collect.remote(turn_key(self._tag)))
         produced = iter(upstream)
         inputs = [
             (next(produced) if isinstance(port, Edge) else port).location for port in application.inputs
         ]
-        attendant = Attendant(application, self._tag, controller, briefing, inputs)
         try:
             invocation = fill(
                 self._pipeline, application, briefing.level, inputs, briefing.outputs, briefing.environ
             )
-            return replace(self._run(invocation, briefing, attendant), notes=attendant.notes())
+            environment = {"PYTHONHASHSEED": "0", **briefing.environ, **invocation.env}
+            take_over_process(briefing.log, application.cwd, environment)
+            if application.cpus or application.gpus:
+                self._reservation, self._is_here, devices = reserve(application)
+                environment.update(devices)
+                os.environ.update(devices)
+        except (OSError, PipelineError) as error:
+            return _not_started(error)
+        attendant = Attendant(application, self._tag, controller, briefing, inputs)
+        self._turn = invocation, briefing, environment, attendant
+        return None
+
+    def run(self, refusal: Outcome | None) -> Outcome:
+        if refusal:
+            return refusal
+        invocation, briefing, environment, attendant = self._turn
+        try:
+            return replace(self._run(invocation, briefing, environment, attendant), notes=attendant.notes())
         except (OSError, PipelineError, SessionGone) as error:
-            return Outcome(f"It could not be started: {error}")
+            return _not_started(error)
 
     def resolve(self, controller: Any, _outcome: Outcome) -> Any:
         """Resolves the attempt's futures, one for each output and then `done`, once they are published."""
         records = ray.get(controller.collect.remote(published_key(self._tag)))
         return (*records, None) if records else None
 
-    def _run(self, invocation: Invocation, briefing: Briefing, attendant: Attendant) -> Outcome:
+    def _run(
+        self, invocation: Invocation, briefing: Briefing, environment: Mapping[str, str], attendant: Attendant
+    ) -> Outcome:
         application, log = self._application, briefing.log
-        environment = {"PYTHONHASHSEED": "0", **briefing.environ, **invocation.env}
-        take_over_process(log, application.cwd, environment)
         if before := invocation.before_attempt:
             name = "The `before-attempt` command"
             if error := run_program(before, cwd=application.cwd, env=environment, log=log, name=name):
                 return Outcome(error)
-        is_here = True
-        if application.cpus or application.gpus:
-            self._reservation, is_here, devices = reserve(application)
-            environment.update(devices)
-            os.environ.update(devices)
         start = time.monotonic()
         modules: list[str] = []
-        if not is_here:
+        if not self._is_here:
             error = self._run_elsewhere(invocation, environment, attendant, log)
         elif application.kind == "command":
             environment = {**_way_into_ray(), **environment, **attendant.environment()}
@@ -150,6 +166,10 @@ class ApplicationActor:
             )
         workspace.lease.touch()
         return workspace
+
+
+def _not_started(cause: Exception) -> Outcome:
+    return Outcome(f"It could not be started: {cause}")
 
 
 def _way_into_ray() -> dict[str, str]:

@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import functools
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import ray
 from ray.exceptions import RayError
 
+from paceline.actors import reservation
 from paceline.actors.application_actor import ApplicationActor
 from paceline.actors.briefing import Outcome
 from paceline.actors.futures import Futures
@@ -66,11 +67,13 @@ class ApplicationHandle:
         with contextlib.suppress(RayError, TimeoutError):
             await asyncio.wait_for(self._warm, _START_LIMIT)
 
-    async def outcome(self) -> Outcome:
+    async def outcome(self, on_under_way: Callable[[], None]) -> Outcome:
         if await asyncio.shield(self._pid) is None:
             raise ActorLost(f"Its Ray actor died while starting, or took over {_START_LIMIT:.0f} s to start.")
         while True:
             try:
+                await self._has_its_turn()
+                on_under_way()
                 outcome: Outcome = await self._outcome
                 return outcome
             except RayError as error:
@@ -92,9 +95,18 @@ class ApplicationHandle:
             await asyncio.to_thread(kill_tree, pid)
         ray.kill(self._actor)
 
+    async def _has_its_turn(self) -> None:
+        reserves = self._application.cpus or self._application.gpus
+        limit = _START_LIMIT + (reservation.WAIT_LIMIT if reserves else 0.0)
+        try:
+            await asyncio.wait_for(self._turn, limit)
+        except TimeoutError as error:
+            raise ActorLost(f"Its Ray actor took over {limit:.0f} s to get ready.") from error
+
     def _call(self) -> None:
         self._awaited = self._futures.awaited_by(self._application, early=self._early)
-        self._outcome = self._actor.run.remote(self._controller, *self._awaited)
+        self._turn = self._actor.take_turn.remote(self._controller, *self._awaited)
+        self._outcome = self._actor.run.remote(self._turn)
         count = len(self._application.outputs) + 1
         returned = self._actor.resolve.options(num_returns=count).remote(self._controller, self._outcome)
         futures = returned if count > 1 else [returned]

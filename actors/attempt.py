@@ -17,7 +17,7 @@ from paceline.actors.session_spec import shares_spark
 from paceline.actors.sessions import Sessions
 from paceline.actors.spark.host import SessionGone
 from paceline.actors.spark.workspace import lease_in
-from paceline.controller.messages import Start
+from paceline.controller.messages import AttemptUnderWay, Event, Start
 from paceline.dsl.graph import Application
 from paceline.store.ledger import OutputRecord, PublishError
 from paceline.store.records import AttemptEnded, AttemptStarted
@@ -28,13 +28,14 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Surroundings:
-    """`post` leaves mail with the controller actor, or with None withdraws it."""
+    """`post` leaves mail with the controller actor, or with None withdraws it. `tell` gives it an event."""
 
     request: RunRequest
     layout: Layout
     recorder: Recorder
     sessions: Sessions
     post: Callable[[str, object | None], None]
+    tell: Callable[[Event], None]
 
 
 class Halted(Exception):
@@ -123,7 +124,7 @@ class Attempt:
         self._around.post(turn_key(self.handle.tag), briefing)
         finished = False
         try:
-            self.outcome = await self._unless_stopped(self.handle.outcome())
+            self.outcome = await self._unless_stopped(self.handle.outcome(self._start_timeout))
             finished = self.outcome.error is None
         except ActorLost as error:
             raise Halted(str(error), lost=True) from error
@@ -135,6 +136,14 @@ class Attempt:
         if finished and not self._for_memory_only:
             await self._wait_for(self._producers_succeed())
             await self._publish(staged)
+
+    def _start_timeout(self) -> None:
+        if (limit := self.application.timeout) is None:
+            return
+        if self._for_memory_only:  # the controller knows nothing of this attempt
+            asyncio.get_running_loop().call_later(limit, self.stop, f"It passed its timeout of {limit:g} s.")
+        else:
+            self._around.tell(AttemptUnderWay(0.0, self.application.id, self.start.attempt))
 
     def _briefing(self, session: Session | None, staged: tuple[str, ...], log: str) -> Briefing:
         request, application = self._around.request, self.application

@@ -51,15 +51,15 @@ class Conductor:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         self._controller = ControllerLink(workload, here)
         self._tasks = asyncio.TaskGroup()
+        self._inbox: asyncio.Queue[m.Event | None] = asyncio.Queue()
         self._crew = Crew(
-            Surroundings(request, layout, recorder, sessions, self._post),
+            Surroundings(request, layout, recorder, sessions, self._post, self._inbox.put_nowait),
             controller=self._controller.actor,
             placement=here,
             tasks=self._tasks,
             attempts_made=attempts_made,
         )
         self._stopwatch = Stopwatch(request)
-        self._inbox: asyncio.Queue[m.Event | None] = asyncio.Queue()
         self._head_start = None if request.profiling else request.first
         self._share = 1.0
         self._aborted = False

@@ -111,14 +111,11 @@ class Crew:
             await self._ports.free_outputs(attempt.application)
 
     async def _clear_the_way(self, attempt: Attempt, held: contextlib.AsyncExitStack) -> None:
-        """The controller keeps to `lock` and `timeout`, but knows nothing of a producer that runs again."""
+        """The controller keeps to `lock`, but knows nothing of a producer that runs again."""
         application = attempt.application
         await self._restore_inputs(application)
         for name in sorted(set(application.locks)):
             await held.enter_async_context(self._locks[name])
-        if attempt in self._restorers and (limit := application.timeout) is not None:
-            reason = f"It passed its timeout of {limit:g} s."
-            held.callback(asyncio.get_running_loop().call_later(limit, attempt.stop, reason).cancel)
 
     async def _restore_inputs(self, application: Application) -> None:
         """Memory ports go with their session, so after a loss or on a resume their producers run again."""

@@ -76,5 +76,6 @@ class Allowances:
             attempt, timeout = board.running[task], board.tasks[task].timeout
             fair[task] = slack.fair_end(task, attempt.floor_end)
             if timeout is not None:
-                fair[task] = min(fair[task], attempt.unhindered_from + TIMEOUT_SHARE * timeout)
+                counts_from = max(min(attempt.under_way_from, now), attempt.unhindered_from)
+                fair[task] = min(fair[task], counts_from + TIMEOUT_SHARE * timeout)
         return fair, slack

@@ -20,8 +20,8 @@ PUBLISHING_GRACE = 5.0
 class Attempt:
     """`option` holds the times as they were given for the session's size, whatever the cluster's pace.
 
-    Before `excused_until` it is not overrunning. Its timeout counts from `unhindered_from`. An `early` one
-    started while a parent ran, and is `void` if that parent's attempt then failed.
+    Before `excused_until` it is not overrunning. An `early` one started while a parent ran, is hindered until
+    that parent's attempt succeeds, and is `void` if it fails.
     """
 
     option: Option
@@ -30,6 +30,7 @@ class Attempt:
     unhindered_from: float
     early: bool = False
     void: bool = False
+    under_way_from: float = math.inf
     allowance: float = -math.inf
     excused_until: float = -math.inf
     killed_for: Literal["timeout", "deadline", "abort", "upstream"] | None = None
@@ -49,6 +50,10 @@ class Attempt:
     def due(self) -> float:
         """The last moment at which it is not overrunning."""
         return max(self.worst_end, self.excused_until, self.unhindered_from)
+
+    @property
+    def timeout_counts_from(self) -> float:
+        return max(self.under_way_from, self.unhindered_from)
 
     def overruns(self, now: float) -> bool:
         return now > self.due + TOLERANCE

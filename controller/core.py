@@ -10,6 +10,7 @@ from paceline.controller.dispatch import Choice, Dispatcher
 from paceline.controller.messages import (
     AttemptFailed,
     AttemptSucceeded,
+    AttemptUnderWay,
     Event,
     Finish,
     Instruction,
@@ -89,6 +90,9 @@ class Controller:
                 self._board.starting_since = self._now
             case SessionResized(share=share):
                 self._board.resize(share, self._now)
+            case AttemptUnderWay():
+                if (task := self._running(event)) is not None:
+                    self._board.running[task].under_way_from = self._now
             case OutputReady(port=port):
                 if (task := self._running(event)) is not None:
                     self._board.offer(task, port)
@@ -126,7 +130,7 @@ class Controller:
             self._watch.warned_of_miss = not outlook.fits(usual_end)
             yield Warn("likely-miss", shortfall)
 
-    def _running(self, event: OutputReady | AttemptSucceeded | AttemptFailed) -> int | None:
+    def _running(self, event: AttemptUnderWay | OutputReady | AttemptSucceeded | AttemptFailed) -> int | None:
         """None for news of an attempt that is over."""
         task = self._positions.get(event.application)
         return task if task in self._board.running and event.attempt == self._board.attempts[task] else None

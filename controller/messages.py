@@ -37,6 +37,15 @@ class SessionResized:
 
 
 @dataclass(frozen=True)
+class AttemptUnderWay:
+    """It has its actor, its inputs and its resources, so its timeout starts. Needed only if it has one."""
+
+    now: float
+    application: str
+    attempt: int
+
+
+@dataclass(frozen=True)
 class OutputReady:
     """One output of a running attempt can be read already. Ports count from 1."""
 
@@ -90,6 +99,7 @@ Event = (
     | SessionReady
     | SessionLost
     | SessionResized
+    | AttemptUnderWay
     | OutputReady
     | AttemptSucceeded
     | AttemptFailed

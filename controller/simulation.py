@@ -7,6 +7,7 @@ from paceline.controller.core import Controller
 from paceline.controller.messages import (
     AttemptFailed,
     AttemptSucceeded,
+    AttemptUnderWay,
     Event,
     Finish,
     Instruction,
@@ -79,6 +80,8 @@ class Simulation:
         self._spans: dict[str, Span] = {}
         self._elastic = {task.id for task in workload.tasks if task.elastic}
         self._floor_ends: dict[str, float] = {}
+        self._with_timeout = {task.id for task in workload.tasks if task.timeout is not None}
+        self._under_way: list[AttemptUnderWay] = []
 
     def steps(self) -> Iterator[tuple[Event, list[Instruction]]]:
         """Each event with the controller's answer, until the run finishes."""
@@ -95,6 +98,8 @@ class Simulation:
             event = self._next_event()
 
     def _next_event(self) -> Event:
+        if self._under_way:
+            return self._under_way.pop(0)
         wake_at = self._controller.wake_at
         if wake_at is not None and all(wake_at < event.now for event in self._coming.values()):
             return TimePassed(wake_at)
@@ -115,6 +120,8 @@ class Simulation:
                 self._spans[name] = Span(name, level, now, end)
                 self.trace.spans.append(self._spans[name])
                 self._coming[name] = AttemptSucceeded(end, name, attempt)
+                if name in self._with_timeout:
+                    self._under_way.append(AttemptUnderWay(now, name, attempt))
             case Kill(application=name, attempt=attempt, reason=reason):
                 self._spans[name].end = now
                 self._coming[name] = AttemptFailed(

@@ -47,7 +47,7 @@ class Watch:
         times = [*self.alarms, *board.held.values()]
         for task, attempt in self._live():
             if (timeout := board.tasks[task].timeout) is not None:
-                times.append(attempt.unhindered_from + timeout)
+                times.append(attempt.timeout_counts_from + timeout)
             if deadline is not None and board.tasks[task].timed:
                 times.append(self._next_look_at(attempt.began, attempt.due, now, deadline))
         if deadline is not None:
@@ -78,7 +78,7 @@ class Watch:
 
     def _check_timeout(self, task: int, attempt: Attempt, now: float) -> Iterator[Instruction]:
         timeout = self._board.tasks[task].timeout
-        if timeout is not None and now >= attempt.unhindered_from + timeout:
+        if timeout is not None and now >= attempt.timeout_counts_from + timeout:
             attempt.killed_for = "timeout"
             yield from self._kill(task, attempt, f"it passed its timeout of {wording.duration(timeout)}")
 

@@ -8,6 +8,7 @@ from paceline.controller.forecast import shortest_promise
 from paceline.controller.messages import (
     AttemptFailed,
     AttemptSucceeded,
+    AttemptUnderWay,
     Finish,
     Kill,
     OutputReady,
@@ -32,7 +33,9 @@ def overlapping(deadline=200, producer=None, consumer=None, more=(), **keys):
     pair = [fed("p", [50], **(producer or {})), fed("c", [5], reads=["p.o1"], **(consumer or {}))]
     run = Driver(workload([*pair, *more], deadline, **keys))
     run.begin()
+    run.send(AttemptUnderWay(0, "p", 1))
     assert started(run.send(OutputReady(10, "p", 1, 1))) == [("c", 1)]
+    run.send(AttemptUnderWay(10, "c", 1))
     return run
 
 

@@ -6,6 +6,7 @@ from controller_support import Driver, app, only, play, workload
 from paceline.controller.messages import (
     AttemptFailed,
     AttemptSucceeded,
+    AttemptUnderWay,
     Finish,
     Kill,
     Prepare,
@@ -15,6 +16,7 @@ from paceline.controller.messages import (
     SessionReady,
     Settle,
     Start,
+    TimePassed,
     Warn,
 )
 from paceline.dsl.graph import Output
@@ -96,8 +98,21 @@ def test_a_timeout_is_a_failure_that_says_so():
     assert trace.settled["a"] == Settle("a", "failed", 1, "it passed its timeout of 5s")
 
 
+def test_a_timeout_counts_from_when_each_attempt_is_under_way():
+    driver = begun([app("a", [1], timeout=5, retries=1)])
+    assert driver.send(TimePassed(20)) == driver.send(AttemptUnderWay(30, "a", 1)) == []
+    assert driver.controller.wake_at == 35 and only(Kill, driver.wake())
+    driver.send(AttemptFailed(35, "a", 1, "killed"))
+    assert only(Start, driver.wake())
+    driver.send(AttemptUnderWay(37, "a", 1))
+    assert driver.controller.wake_at is None
+    driver.send(AttemptUnderWay(40, "a", 2))
+    assert driver.controller.wake_at == 45
+
+
 def test_a_success_that_crosses_a_kill_counts():
     driver = begun([app("a", [1], timeout=5)])
+    driver.send(AttemptUnderWay(0, "a", 1))
     assert only(Kill, driver.wake())
     assert driver.send(AttemptSucceeded(5.1, "a", 1))[-1] == Finish("succeeded")
 

@@ -12,6 +12,7 @@ from paceline.controller.forecast import shortest_promise
 from paceline.controller.messages import (
     AttemptFailed,
     AttemptSucceeded,
+    AttemptUnderWay,
     RunAborted,
     RunBegan,
     SessionLost,
@@ -103,6 +104,8 @@ def next_event(random, driver, now):
     name, attempt = random.choice(sorted(contract.running.items()))
     if draw < 0.35:
         return AttemptFailed(later, name, attempt, "boom", lost=draw < 0.2)
+    if draw < 0.6:
+        return AttemptUnderWay(later, name, attempt)
     return AttemptSucceeded(later, name, attempt)
 
 
