@@ -29,8 +29,9 @@ _SLOW_IMPORTS = {b"pyspark.ml.": "pyspark.ml", b"pyspark.mllib.": "pyspark.mllib
 
 
 class ApplicationActor:
-    def __init__(self, pipeline: Pipeline, tag: str) -> None:
+    def __init__(self, pipeline: Pipeline, tag: str, controller: Any) -> None:
         """`pipeline` holds this application alone."""
+        self._controller = controller
         self._pipeline = pipeline
         self._application = pipeline.applications[0]
         self._tag = tag
@@ -55,13 +56,13 @@ class ApplicationActor:
                 importlib.import_module(module)
             gc.freeze()
 
-    def take_turn(self, controller: Any, *upstream: Any) -> Outcome | None:
+    def take_turn(self, *upstream: Any) -> Outcome | None:
         """Ray calls this once the futures have resolved: one for each edge, then one for each `after`.
 
         It does all the waiting that a `timeout` leaves out. An outcome means that it cannot run.
         """
         application = self._application
-        briefing: Briefing = ray.get(controller.collect.remote(turn_key(self._tag)))
+        briefing: Briefing = ray.get(self._controller.collect.remote(turn_key(self._tag)))
         produced = iter(upstream)
         inputs = [
             (next(produced) if isinstance(port, Edge) else port).location for port in application.inputs
@@ -78,7 +79,7 @@ class ApplicationActor:
                 os.environ.update(devices)
         except (OSError, PipelineError) as error:
             return _not_started(error)
-        attendant = Attendant(application, self._tag, controller, briefing, inputs)
+        attendant = Attendant(application, self._tag, self._controller, briefing, inputs)
         self._turn = invocation, briefing, environment, attendant
         return None
 
@@ -91,9 +92,9 @@ class ApplicationActor:
         except (OSError, PipelineError, SessionGone) as error:
             return _not_started(error)
 
-    def resolve(self, controller: Any, _outcome: Outcome) -> Any:
+    def resolve(self, _outcome: Outcome) -> Any:
         """Resolves the attempt's futures, one for each output and then `done`, once they are published."""
-        records = ray.get(controller.collect.remote(published_key(self._tag)))
+        records = ray.get(self._controller.collect.remote(published_key(self._tag)))
         return (*records, None) if records else None
 
     def _run(

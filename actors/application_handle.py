@@ -49,12 +49,11 @@ class ApplicationHandle:
     ) -> None:
         self.tag = f"paceline-{uuid.uuid4().hex[:16]}"
         self._application = application
-        self._controller = controller
         self._futures = futures
         self._early = early
         alone = replace(pipeline, applications=(application,), sources=())
         options = _actor_class().options(num_cpus=0, scheduling_strategy=placement)
-        self._actor = options.remote(alone, self.tag)
+        self._actor = options.remote(alone, self.tag, controller)
         self._pid = asyncio.ensure_future(_pid_from(self._actor.pid.remote()))
         self._warm = self._actor.warm_up.remote(own_session)
         self._call()
@@ -105,10 +104,10 @@ class ApplicationHandle:
 
     def _call(self) -> None:
         self._awaited = self._futures.awaited_by(self._application, early=self._early)
-        self._turn = self._actor.take_turn.remote(self._controller, *self._awaited)
+        self._turn = self._actor.take_turn.remote(*self._awaited)
         self._outcome = self._actor.run.remote(self._turn)
         count = len(self._application.outputs) + 1
-        returned = self._actor.resolve.options(num_returns=count).remote(self._controller, self._outcome)
+        returned = self._actor.resolve.options(num_returns=count).remote(self._outcome)
         futures = returned if count > 1 else [returned]
         self._done = futures[-1]
         self._futures.promise(self._application.id, futures)

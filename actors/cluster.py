@@ -4,10 +4,12 @@ import logging
 import os
 import uuid
 from pathlib import Path
+from typing import Any
 
 import ray
 from ray._private.node import Node as RayNode
 
+from paceline.actors import fork_server
 from paceline.actors.session_spec import Cluster
 from paceline.actors.sizing import MIB, Node
 from paceline.dsl.errors import PipelineError
@@ -23,6 +25,7 @@ def start_embedded(workdir: Path) -> Cluster:
     RayNode.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
     RayNode.start_monitor = lambda *_, **__: None  # type: ignore[method-assign]
     RayNode.start_log_monitor = lambda *_, **__: None  # type: ignore[method-assign]
+    _run_as_worker(fork_server.start(workdir))
     ray.init(
         address="local",
         include_dashboard=False,
@@ -52,6 +55,16 @@ def nodes() -> list[Node]:
     here = ray.get_runtime_context().get_node_id()
     alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
     return [_offer(node["Resources"], node["NodeID"] == here) for node in alive]
+
+
+def _run_as_worker(file: str) -> None:
+    start_raylet = RayNode.start_raylet
+
+    def start(node: RayNode, *arguments: Any, **keywords: Any) -> None:
+        node._ray_params.worker_path = file
+        start_raylet(node, *arguments, **keywords)
+
+    RayNode.start_raylet = start  # type: ignore[method-assign,assignment]
 
 
 def _offer(resources: dict[str, float], is_here: bool) -> Node:
