@@ -28,6 +28,8 @@ from paceline.dsl.graph import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
 
 _QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+# An executor's heap is far larger than spark-submit's default, and every page of it is faulted in.
+_FEWER_PAGE_FAULTS = "-XX:+UseTransparentHugePages"
 # With this few cores, the driver's optimising compiler takes more from the executors than it gives back.
 _FEW_CORES = 4
 _WAIT_FOR_ALL_EXECUTORS = 30.0
@@ -133,7 +135,7 @@ def _spark_conf(order: SessionOrder) -> dict[str, str]:
     if machine_cores() <= _FEW_CORES:
         _add_java_options(conf, "driver", "-XX:TieredStopAtLevel=1")
     if order.cluster.embedded:
-        _add_java_options(conf, "executor", temporary)
+        _add_java_options(conf, "executor", temporary, _FEWER_PAGE_FAULTS)
     return conf
 
 
