@@ -16,9 +16,10 @@ import raydp
 from raydp.spark import SparkCluster
 
 from paceline.actors import cluster
+from paceline.actors.java_options import QUICK_START, add_java_options
 from paceline.actors.processes import Channel, become_sweeper, is_running, kill_tree
 from paceline.actors.session_spec import MasterInfo, SessionInfo, SessionOrder
-from paceline.actors.sizing import SessionSize, machine_cores
+from paceline.actors.sizing import SessionSize
 from paceline.actors.spark import host
 from paceline.actors.spark.early_driver import overlap_with_master
 from paceline.actors.spark.lost_hosts import drop_lost_executors
@@ -27,11 +28,6 @@ from paceline.actors.spark.upkeep import Sweeping, rehearse
 from paceline.dsl.graph import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
 
-_QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
-# An executor's heap is far larger than spark-submit's default, and every page of it is faulted in.
-_FEWER_PAGE_FAULTS = "-XX:+UseTransparentHugePages"
-# With this few cores, the driver's optimising compiler takes more from the executors than it gives back.
-_FEW_CORES = 4
 _WAIT_FOR_ALL_EXECUTORS = 30.0
 _WAIT_FOR_AN_EXECUTOR = 120.0
 _WATCH_INTERVAL = 0.5
@@ -110,7 +106,7 @@ def _spark_conf(order: SessionOrder) -> dict[str, str]:
         # A task that ignores its cancellation costs its executor, which RayDP replaces.
         "spark.task.reaper.enabled": "true",
         "spark.task.reaper.killTimeout": "20s",
-        "spark.ray.raydp_app_master.extraJavaOptions": _QUICK_START,
+        "spark.ray.raydp_app_master.extraJavaOptions": QUICK_START,
         "spark.ray.raydp_spark_master.actor.resource.CPU": "0",
         **({"spark.local.dir": str(order.workdir)} if order.cluster.embedded else {}),
         **_logging(settings),
@@ -129,20 +125,8 @@ def _spark_conf(order: SessionOrder) -> dict[str, str]:
         conf["spark.jars.packages"] = ",".join(
             filter(None, (conf.get("spark.jars.packages"), *settings.packages))
         )
-    # A killed JVM leaves its temporary files behind, so they go where they will be removed.
-    temporary = shlex.quote(f"-Djava.io.tmpdir={order.workdir}")
-    _add_java_options(conf, "driver", temporary, shlex.quote(f"-Dray.logging.dir={order.workdir}"))
-    if machine_cores() <= _FEW_CORES:
-        _add_java_options(conf, "driver", "-XX:TieredStopAtLevel=1")
-    if order.cluster.embedded:
-        _add_java_options(conf, "executor", temporary, _FEWER_PAGE_FAULTS)
+    add_java_options(conf, order)
     return conf
-
-
-def _add_java_options(conf: dict[str, str], role: str, *options: str) -> None:
-    """The user's own come last, and so win."""
-    key = f"spark.{role}.extraJavaOptions"
-    conf[key] = " ".join([*options, conf.get(key, "")]).strip()
 
 
 def _logging(settings: SparkSettings) -> dict[str, str]:
