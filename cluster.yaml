@@ -26,7 +26,6 @@ file_mounts:
   ~/paceline-cluster/actors: actors
   ~/paceline-cluster/controller: controller
   ~/paceline-cluster/dsl: dsl
-  ~/paceline-cluster/store: store
   ~/paceline-cluster/scripts/node: scripts/node
   ~/paceline-cluster/examples/cluster: examples/cluster
   # Your own pipeline, if it is not in a shared folder:
@@ -45,7 +44,7 @@ head_start_ray_commands:
   - RAY_enable_autoscaler_v2=0 bash ~/paceline-cluster/scripts/node
     ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
   # Ray sets the workers up in the background, and would not say if that failed.
-  - python -P -m paceline.actors.nodes.roster
+  - python -P -m paceline.actors.cluster.doctor.workers
 
 worker_start_ray_commands:
   - ray stop --force

@@ -5,8 +5,8 @@ from typing import Any
 
 import ray
 
-from paceline.dsl.graph import Application, Edge
-from paceline.store.ledger import OutputRecord
+from paceline.dsl.pipeline import Application, Edge
+from paceline.store.run_store import OutputRecord
 
 
 class Futures:

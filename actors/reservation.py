@@ -15,8 +15,8 @@ import ray
 from ray.exceptions import GetTimeoutError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from paceline.actors.programs import run_program
-from paceline.dsl.graph import Application
+from paceline.actors.runners.command import run_program
+from paceline.dsl.pipeline import Application
 
 _SAY_WAITING_AFTER = 10.0
 WAIT_LIMIT = 1800.0

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from paceline.controller import wording
-from paceline.controller.allowances import Allowances
-from paceline.controller.board import Board
-from paceline.controller.dispatch import Choice, Dispatcher
+from paceline.controller.decide.allowances import Allowances
+from paceline.controller.decide.dispatch import Choice, Dispatcher
+from paceline.controller.decide.pace import PaceGauge
+from paceline.controller.decide.rescue import likely_end
+from paceline.controller.decide.watch import Watch
 from paceline.controller.messages import (
     AttemptFailed,
     AttemptSucceeded,
@@ -25,11 +27,9 @@ from paceline.controller.messages import (
     Start,
     Warn,
 )
-from paceline.controller.outcomes import Outcomes
-from paceline.controller.pace import PaceGauge
-from paceline.controller.rescue import likely_end
-from paceline.controller.slack import predicted_end
-from paceline.controller.watch import Watch
+from paceline.controller.schedule.slack import predicted_end
+from paceline.controller.state.outcomes import Outcomes
+from paceline.controller.state.run_state import Board
 from paceline.controller.workload import Workload
 
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from random import Random
 
-from paceline.controller.board import Board
-from paceline.controller.dispatch import Dispatcher
-from paceline.controller.orders import longest_path_first, play
-from paceline.controller.outcomes import Outcomes
-from paceline.controller.outlook import TOLERANCE, Outlook
+from paceline.controller.decide.dispatch import Dispatcher
 from paceline.controller.policies import sweeps
-from paceline.controller.policies.plans import Assessor
+from paceline.controller.policies.candidates import Assessor
+from paceline.controller.schedule.schedules import longest_path_first, play
 from paceline.controller.simulation import Span, Trace, assumed, simulate
+from paceline.controller.state.outcomes import Outcomes
+from paceline.controller.state.remaining import TOLERANCE, Outlook
+from paceline.controller.state.run_state import Board
 from paceline.controller.timing import Timing
 from paceline.controller.workload import Option, Workload
 

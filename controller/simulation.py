@@ -19,7 +19,7 @@ from paceline.controller.messages import (
     TimePassed,
     Warn,
 )
-from paceline.controller.outlook import TOLERANCE
+from paceline.controller.state.remaining import TOLERANCE
 from paceline.controller.workload import Workload
 
 # The seconds that an application takes at a level. The controller learns them only as they pass.

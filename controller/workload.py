@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import Literal
 
 from paceline.controller.timing import Timing, Worth
-from paceline.dsl.graph import Application, Edge, Pipeline, Settings
+from paceline.dsl.pipeline import Application, Edge, Pipeline, Settings
 
 FEWEST_DEFAULT_SLOTS = 2
 MOST_DEFAULT_SLOTS = 8

@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
-from paceline.dsl.graph import Settings
-from paceline.dsl.limits import MAX_NUMBER
+from paceline.dsl.parse.limits import MAX_NUMBER
+from paceline.dsl.pipeline import Settings
 
 _UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from paceline.dsl.findings import counted
-from paceline.dsl.graph import Application, DirectInput, Edge, Output, Pipeline
+from paceline.dsl.pipeline import Application, DirectInput, Edge, Output, Pipeline
+from paceline.dsl.schema.findings import counted
 from paceline.dsl.secrets import redact
 
 GRAPH_VERSION = 1

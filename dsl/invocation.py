@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from paceline.dsl.errors import Fault, PipelineError
-from paceline.dsl.graph import Application, FromEnvironment, Pipeline
-from paceline.dsl.reading import read_text
+from paceline.dsl.parse.reading import read_text
+from paceline.dsl.pipeline import Application, FromEnvironment, Pipeline
 from paceline.dsl.secrets import unset_variables
 from paceline.dsl.templates import TemplateError, attempt_values, expand, item_values, run_values
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from paceline.dsl.findings import Findings, Place
+from paceline.dsl.schema.findings import Findings, Place
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/|jdbc:")
 _FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(/(?!/).*)", re.IGNORECASE | re.DOTALL)

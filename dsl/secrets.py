@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from paceline.dsl.errors import Fault, PipelineError
-from paceline.dsl.graph import Application, FromEnvironment, Pipeline
+from paceline.dsl.pipeline import Application, FromEnvironment, Pipeline
 from paceline.dsl.templates import TemplateError, expand, item_values, run_values
 
 REDACTED = "[redacted]"

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from paceline.dsl.errors import Fault, PipelineError
-from paceline.dsl.findings import Findings, Place
-from paceline.dsl.graph import Pipeline
+from paceline.dsl.pipeline import Pipeline
+from paceline.dsl.schema.findings import Findings, Place
 
 
 def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:

@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 
-from paceline.dsl.findings import Findings, Place
-from paceline.dsl.graph import Item, Level, Scalar
+from paceline.dsl.pipeline import Item, Level, Scalar
+from paceline.dsl.schema.findings import Findings, Place
 
 NAME = re.compile(r"[^\W\d][\w.-]*")
 _TEMPLATE = re.compile(r"\{([^\W\d][\w.+-]*+)(?::([^{}%\n]*+%[^{}\n]*+))?\}")

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from paceline.api.planning import simulate
+    from paceline.api.plan import simulate
     from paceline.api.result import Result
-    from paceline.api.running import resume, run
+    from paceline.api.run import resume, run
     from paceline.dsl.errors import PipelineError
-    from paceline.dsl.loading import load
+    from paceline.dsl.load import load
 
 __all__ = ["PipelineError", "Result", "load", "resume", "run", "simulate"]
 
@@ -16,10 +16,10 @@ __all__ = ["PipelineError", "Result", "load", "resume", "run", "simulate"]
 _HOMES = {
     "PipelineError": "paceline.dsl.errors",
     "Result": "paceline.api.result",
-    "load": "paceline.dsl.loading",
-    "resume": "paceline.api.running",
-    "run": "paceline.api.running",
-    "simulate": "paceline.api.planning",
+    "load": "paceline.dsl.load",
+    "resume": "paceline.api.run",
+    "run": "paceline.api.run",
+    "simulate": "paceline.api.plan",
 }
 
 if not TYPE_CHECKING:  # A type checker that saw these would accept any misspelt name.

@@ -28,7 +28,7 @@ from rich.table import Table
 from paceline.controller.estimation.estimator import estimate
 from paceline.controller.estimation.settings import setting_of
 from paceline.controller.timing import Circumstances, History, Observation, Timing
-from paceline.dsl.graph import Application, Pipeline, Settings
+from paceline.dsl.pipeline import Application, Pipeline, Settings
 from paceline.store.history import add_to_history, read_history
 
 

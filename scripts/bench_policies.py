@@ -26,7 +26,7 @@ from paceline.controller.forecast import shortest_promise, top_quality_deadline
 from paceline.controller.simulation import Actual, Simulation, Trace, assumed, simulate
 from paceline.controller.timing import Circumstances, History
 from paceline.controller.workload import Workload, build_workload
-from paceline.dsl.graph import Application, Pipeline, Settings
+from paceline.dsl.pipeline import Application, Pipeline, Settings
 
 POLICIES = ("best", "mixed", "simple", "safe")
 Times = Mapping[str, Sequence[float]]

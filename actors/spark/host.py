@@ -37,7 +37,7 @@ def extension(sc: Any, name: str, *, for_executors: bool = False) -> Any:
 
 
 def _source(name: str) -> str:
-    return resources.files(__package__).joinpath(f"{name}.java").read_text()
+    return resources.files(__package__).joinpath("jvm", f"{name}.java").read_text()
 
 
 def install(spark: Any) -> Gateway:

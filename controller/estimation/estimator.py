@@ -7,7 +7,7 @@ from paceline.controller.estimation.overlap import overlaps
 from paceline.controller.estimation.scatter import DEFAULT_MARGIN
 from paceline.controller.estimation.stated import stated_timings
 from paceline.controller.timing import Circumstances, History, Observation, Timing
-from paceline.dsl.graph import Pipeline
+from paceline.dsl.pipeline import Pipeline
 
 
 def estimate(

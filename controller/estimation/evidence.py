@@ -10,7 +10,7 @@ from paceline.controller.estimation.model import to_log
 from paceline.controller.estimation.points import Point
 from paceline.controller.estimation.settings import axis_of, setting_of
 from paceline.controller.timing import Circumstances, Observation
-from paceline.dsl.graph import Application, Pipeline
+from paceline.dsl.pipeline import Application, Pipeline
 
 _HINTS_FOR_EACH_SETTING = 2
 _EDITS_ONCE_REPLACED = 16

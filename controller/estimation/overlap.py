@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from paceline.dsl.graph import Application
+from paceline.dsl.pipeline import Application
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from paceline.dsl.graph import Application
+from paceline.dsl.pipeline import Application
 
 
 def setting_of(application: Application, level: int) -> str:

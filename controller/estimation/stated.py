@@ -8,7 +8,7 @@ from paceline.controller.estimation.scatter import limits
 from paceline.controller.estimation.settings import axis_of, setting_of
 from paceline.controller.estimation.wording import counted
 from paceline.controller.timing import Timing
-from paceline.dsl.graph import Application
+from paceline.dsl.pipeline import Application
 
 _WORST_OVER_AVERAGE = 1.5
 """Near what four samples of the typical scatter would give."""

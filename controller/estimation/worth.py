@@ -7,7 +7,7 @@ from statistics import fmean
 
 from paceline.controller.estimation.settings import setting_of
 from paceline.controller.timing import Circumstances, History, Observation, Worth
-from paceline.dsl.graph import Application, Metric, Pipeline
+from paceline.dsl.pipeline import Application, Metric, Pipeline
 
 LATEST = 5
 AGEING = 0.7

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from paceline.controller.certificate import arranged
-from paceline.controller.orders import shifted
-from paceline.controller.outlook import TOLERANCE, Outlook
-from paceline.controller.policies.plans import Assessor, Plan
+from paceline.controller.policies.candidates import Assessor, Plan
 from paceline.controller.policies.sweeps import raised
+from paceline.controller.schedule.certificate import arranged
+from paceline.controller.schedule.schedules import shifted
+from paceline.controller.state.remaining import TOLERANCE, Outlook
 from paceline.controller.workload import Option
 
 LARGEST = 60

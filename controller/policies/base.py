@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from paceline.controller.certificate import Certificate
-from paceline.controller.outlook import TOLERANCE, Outlook, with_descendants
+from paceline.controller.schedule.certificate import Certificate
+from paceline.controller.state.remaining import TOLERANCE, Outlook, with_descendants
 from paceline.controller.workload import Option
 
 RESTORING_WORK = 2000

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from paceline.controller.certificate import Certificate, arranged
-from paceline.controller.orders import greedy
-from paceline.controller.outlook import TOLERANCE, Outlook
 from paceline.controller.policies import annealing
 from paceline.controller.policies.base import Intent
+from paceline.controller.policies.candidates import Assessor, Plan
 from paceline.controller.policies.chain import ChainSolver, Link
-from paceline.controller.policies.plans import Assessor, Plan
 from paceline.controller.policies.search import search
+from paceline.controller.schedule.certificate import Certificate, arranged
+from paceline.controller.schedule.schedules import greedy
+from paceline.controller.state.remaining import TOLERANCE, Outlook
 from paceline.controller.workload import Option
 
 # Each event pays for planning this many tasks. A larger graph saves up, and follows its last plan meanwhile.

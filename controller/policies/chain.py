@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from paceline.controller.outlook import TOLERANCE
+from paceline.controller.state.remaining import TOLERANCE
 from paceline.controller.workload import Option
 
 Floats = NDArray[np.float64]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from paceline.controller.certificate import Certificate
-from paceline.controller.outlook import Outlook
 from paceline.controller.policies import annealing, sweeps
 from paceline.controller.policies.base import by_worth, shed
-from paceline.controller.policies.plans import Assessor, Plan
+from paceline.controller.policies.candidates import Assessor, Plan
+from paceline.controller.schedule.certificate import Certificate
+from paceline.controller.state.remaining import Outlook
 
 
 def search(

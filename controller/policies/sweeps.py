@@ -8,10 +8,10 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 
-from paceline.controller.network import lay_out
-from paceline.controller.orders import by_start, greedy, path_lengths
-from paceline.controller.outlook import TOLERANCE, Outlook
-from paceline.controller.policies.plans import Assessor, Plan
+from paceline.controller.policies.candidates import Assessor, Plan
+from paceline.controller.schedule.graph import lay_out
+from paceline.controller.schedule.schedules import by_start, greedy, path_lengths
+from paceline.controller.state.remaining import TOLERANCE, Outlook
 from paceline.controller.workload import Option
 
 PRICED_PASSES = 10

@@ -6,15 +6,16 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
-from paceline.actors import launch, warm
-from paceline.actors.java import java_environment
-from paceline.actors.recorder import Recorder
-from paceline.actors.request import Pulse, RunRequest, driver_log
-from paceline.actors.session_spec import Cluster, session_settings
-from paceline.actors.sizing import expected_cores
+from paceline.actors.run import launch
+from paceline.actors.run.recorder import Recorder
+from paceline.actors.run.request import Pulse, RunRequest, driver_log
+from paceline.actors.session import warm
+from paceline.actors.session.java import java_environment
+from paceline.actors.session.sizing import expected_cores
+from paceline.actors.session.spec import Cluster, session_settings
 from paceline.api.hooks import Hook
 from paceline.api.job import Job, endings_of, opening_of
-from paceline.api.keepsakes import keep_log_ends, outlined_workloads
+from paceline.api.report_data import keep_log_ends, outlined_workloads
 from paceline.api.result import Result
 from paceline.api.runs import result_of
 from paceline.controller.core import Controller
@@ -22,11 +23,11 @@ from paceline.controller.messages import Finish, Prepare, RunBegan, Settle, Warn
 from paceline.controller.timing import Observation, StartUp
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.secrets import redact, require_environment, secret_values
-from paceline.store.circumstances import circumstances_of
 from paceline.store.history import add_to_history
-from paceline.store.ledger import Ledger
-from paceline.store.records import Record, RunEnded
-from paceline.store.reuse import assess
+from paceline.store.journal.records import Record, RunEnded
+from paceline.store.reuse.assessment import assess
+from paceline.store.reuse.conditions import circumstances_of
+from paceline.store.run_store import Ledger
 
 Listener = Callable[[Record | Pulse], None]
 

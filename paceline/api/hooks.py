@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from paceline.api.result import Result
-from paceline.dsl.graph import Pipeline
-from paceline.store.records import ApplicationSettled, Notice, Record
+from paceline.dsl.pipeline import Pipeline
+from paceline.store.journal.records import ApplicationSettled, Notice, Record
 
 EVENT_VERSION = 1
 _LIMIT = 30.0

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from paceline.actors.clock import Clock
-from paceline.api.planning import SHUTDOWN_SECONDS, workload_for
+from paceline.api.plan import SHUTDOWN_SECONDS, workload_for
 from paceline.controller.timing import Circumstances
 from paceline.controller.workload import SECONDS_PER_HOUR, Workload
-from paceline.dsl.graph import Pipeline
+from paceline.dsl.pipeline import Pipeline
 from paceline.store.history import read_history
-from paceline.store.ledger import new_run_id
-from paceline.store.records import RunOpened
+from paceline.store.journal.records import RunOpened
+from paceline.store.run_store import new_run_id
+from paceline.system.clock import Clock
 
 _ENDINGS_REMEMBERED = 5
 _ENDING_MARGIN = 1.5

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from paceline.api.result import ApplicationResult, Result
 from paceline.dsl.errors import PipelineError
-from paceline.store.records import (
+from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
     AttemptStarted,
@@ -15,7 +15,7 @@ from paceline.store.records import (
     RunEnded,
     RunOpened,
 )
-from paceline.store.run_folders import RunFolder, run_folders
+from paceline.store.journal.run_folders import RunFolder, run_folders
 
 _CUT_SHORT = "the run stopped without recording its end: it was killed, or its machine or its disk failed"
 

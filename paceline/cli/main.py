@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import typer
 
-from paceline.cli import checking, doctor, planning, report, running, runs, warming
+from paceline.cli.commands import check, doctor, plan, report, run, runs, warm
 from paceline.cli.options import EXIT_BAD_INPUT, EXIT_INTERRUPTED, print_json
 from paceline.dsl.errors import Fault, PipelineError
 
@@ -21,21 +21,21 @@ def paceline() -> None:
 
 
 for command in (
-    checking.validate,
-    checking.graph,
-    planning.plan,
-    planning.simulate,
-    running.run,
-    running.resume,
-    running.profile,
+    check.validate,
+    check.graph,
+    plan.plan,
+    plan.simulate,
+    run.run,
+    run.resume,
+    run.profile,
     runs.runs,
     runs.show,
     runs.logs,
     report.report,
     doctor.doctor,
-    warming.up,
-    warming.down,
-    checking.schema,
+    warm.up,
+    warm.down,
+    check.schema,
 ):
     app.command()(command)
 

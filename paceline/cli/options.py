@@ -12,7 +12,7 @@ from paceline.dsl.errors import PipelineError
 
 if TYPE_CHECKING:
     from paceline.api.result import Result
-    from paceline.dsl.graph import Pipeline
+    from paceline.dsl.pipeline import Pipeline
 
 EXIT_OK = 0
 EXIT_FAILED = 1
@@ -79,7 +79,7 @@ def parse_set_values(set_values: Sequence[str] | None) -> dict[str, str]:
 def load_pipeline(
     files: Sequence[Path], set_values: Sequence[str] | None, check_inputs: bool = True
 ) -> "Pipeline":
-    from paceline.dsl.loading import load
+    from paceline.dsl.load import load
 
     return load(*files, parameters=parse_set_values(set_values), check_inputs=check_inputs)
 

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from paceline.actors.sizing import expected_cores
-from paceline.api.planning import moment, workload_for
-from paceline.api.plans import Plan, PlannedApplication
+from paceline.actors.session.sizing import expected_cores
+from paceline.api.plan import moment, workload_for
+from paceline.api.plan_document import Plan, PlannedApplication
 from paceline.controller.wording import duration_at_least
-from paceline.dsl.graph import Pipeline
+from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.selection import select
 from paceline.report.recorded import name_of, past_runs
 from paceline.report.story import Decision, Step, Story, Stretch, steps_in
-from paceline.store.circumstances import circumstances_of
-from paceline.store.outline import outline_of
+from paceline.store.journal.outline import outline_of
+from paceline.store.reuse.conditions import circumstances_of
 from paceline.store.state import state_folder
 
 _STATUSES = {

@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from paceline.actors.recorder import gist
+from paceline.actors.run.recorder import gist
 from paceline.api.result import Result
 from paceline.api.runs import is_alive, read_run, result_of
 from paceline.controller import forecast, wording
 from paceline.controller.workload import Workload
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.graph import Source
+from paceline.dsl.pipeline import Source
 from paceline.report.story import Decision, PastRun, Step, Story, Stretch, quality_of, steps_in
-from paceline.store import records as r
-from paceline.store.log_ends import read_log_ends
-from paceline.store.outline import Outline, read_outline
-from paceline.store.run_folders import RunFolder, run_folders
+from paceline.store.journal import records as r
+from paceline.store.journal.log_ends import read_log_ends
+from paceline.store.journal.outline import Outline, read_outline
+from paceline.store.journal.run_folders import RunFolder, run_folders
 
 MOST_PAST_RUNS = 30
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from paceline.controller.workload import Option
-from paceline.store.outline import Outline
+from paceline.store.journal.outline import Outline
 
 DELIVERED = ("succeeded", "reused")
 

@@ -4,7 +4,7 @@ import sys
 
 from jar_kit import build_jar
 
-from paceline.actors.processes import is_running
+from paceline.system.processes import is_running
 
 JAVA = """
     import org.apache.spark.SparkConf;

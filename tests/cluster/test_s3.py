@@ -4,7 +4,7 @@ import pytest
 from cluster_kit import Project, describe, runtime_processes
 from s3_kit import ICEBERG, SECRET, require_package, running_s3_server
 
-from paceline.store.s3_settings import CONNECTOR
+from paceline.store.backends.s3.settings import CONNECTOR
 
 
 @pytest.fixture(scope="module")

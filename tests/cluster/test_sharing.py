@@ -76,7 +76,9 @@ def test_edited_modules_and_files_reach_the_executors_and_no_daemon_stays(projec
         project.write("added.txt", version)
         project.run().expect()
         assert project.lines("out") == [version * 2]
-    wait_for(lambda: not find_processes("-m paceline.actors.spark.daemon"), "the daemons to exit", limit=5)
+    wait_for(
+        lambda: not find_processes("-m paceline.actors.spark.executor.daemon"), "the daemons to exit", limit=5
+    )
 
 
 def test_a_second_thread_belongs_to_its_application(project):

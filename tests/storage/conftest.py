@@ -4,7 +4,7 @@ import pytest
 from s3_kit import running_s3_server
 from storage_kit import DataProject, Folder, OnS3
 
-from paceline.store import admission
+from paceline.store.outputs import admission
 
 
 @pytest.fixture(scope="session")

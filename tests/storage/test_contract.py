@@ -12,8 +12,8 @@ from storage_kit import Killed, failing
 from store_project import die, fed_by
 
 from paceline.dsl.errors import PipelineError
-from paceline.store import claims
-from paceline.store.ledger import PublishError
+from paceline.store.outputs import claims
+from paceline.store.run_store import PublishError
 
 
 def test_an_output_appears_only_when_published_and_is_replaced_whole(project):

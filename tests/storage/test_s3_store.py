@@ -13,11 +13,12 @@ from storage_kit import Killed
 from store_project import Project, die
 
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.graph import DirectInput, Output, Settings, SparkSettings
-from paceline.store import claims, s3_bucket
-from paceline.store.ledger import PublishError
-from paceline.store.places import Places
-from paceline.store.s3_bucket import Bucket
+from paceline.dsl.pipeline import DirectInput, Output, Settings, SparkSettings
+from paceline.store.backends.places import Places
+from paceline.store.backends.s3 import bucket as s3_bucket
+from paceline.store.backends.s3.bucket import Bucket
+from paceline.store.outputs import claims
+from paceline.store.run_store import PublishError
 
 
 @pytest.fixture
@@ -97,7 +98,7 @@ def test_a_claim_replaces_no_object(project):
 
 
 def test_long_listings_large_objects_and_empty_folders(project, monkeypatch):
-    monkeypatch.setattr("paceline.store.s3_path._FEW", 2)
+    monkeypatch.setattr("paceline.store.backends.s3.path._FEW", 2)
     monkeypatch.setattr(s3_bucket, "_KEYS_PER_REQUEST", 3)
     monkeypatch.setattr(s3_bucket, "_COPIED_IN_PARTS_ABOVE", 1)
     for version in "12":
@@ -186,7 +187,7 @@ def test_local_and_s3_outputs_are_published_together_or_not_at_all(project, monk
         raise OSError(errno.EROFS, "read-only")
 
     with monkeypatch.context() as patch, pytest.raises(PublishError, match="read-only"):
-        patch.setattr("paceline.store.storage.exchange", refuse)
+        patch.setattr("paceline.store.backends.storage.exchange", refuse)
         project.publish(ledger, "a", staged)
     assert (project.held("out/a"), project.stale()) == (project.written("v1"), {})
     project.perform(ledger, "a", attempt=2)

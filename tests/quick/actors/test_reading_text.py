@@ -4,8 +4,8 @@ import traceback
 
 import pytest
 
-from paceline.actors.recorder import gist
-from paceline.actors.spark.sql_file import writes
+from paceline.actors.run.recorder import gist
+from paceline.actors.runners.sql import writes
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,11 @@
 import pytest
 
 import paceline
-from paceline.actors.java import java_environment
-from paceline.actors.session_spec import own_settings, session_settings
-from paceline.actors.sizing import Node, SessionSize, left_beside, size_session
-from paceline.actors.spark.script_settings import ScriptSettings, SettingCannotTakeEffect
-from paceline.dsl.graph import SparkSettings
+from paceline.actors.session.java import java_environment
+from paceline.actors.session.sizing import Node, SessionSize, left_beside, size_session
+from paceline.actors.session.spec import own_settings, session_settings
+from paceline.actors.spark.script.settings import ScriptSettings, SettingCannotTakeEffect
+from paceline.dsl.pipeline import SparkSettings
 
 
 def java_home(folder, says):

@@ -21,7 +21,7 @@ from paceline.controller.messages import (
     TimePassed,
     Warn,
 )
-from paceline.dsl.graph import Edge, Output
+from paceline.dsl.pipeline import Edge, Output
 
 
 def started(instructions):

@@ -19,7 +19,7 @@ from paceline.controller.messages import (
     TimePassed,
     Warn,
 )
-from paceline.dsl.graph import Output
+from paceline.dsl.pipeline import Output
 
 
 def begun(applications, deadline=None, **keys):

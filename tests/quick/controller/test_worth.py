@@ -9,12 +9,12 @@ from controller_support import app, fed, levels, play, statuses, workload
 from pytest import approx
 
 import paceline
-from paceline.api.planning import plan
+from paceline.api.plan import plan
 from paceline.controller.estimation.worth import learn_worths
 from paceline.controller.timing import Circumstances, History, Observation
-from paceline.dsl.graph import Metric, Output, Pipeline, Settings
-from paceline.store.circumstances import circumstances_of
+from paceline.dsl.pipeline import Metric, Output, Pipeline, Settings
 from paceline.store.history import add_to_history, read_history
+from paceline.store.reuse.conditions import circumstances_of
 
 DEFAULTS = tuple(math.sqrt(level / 4) for level in range(1, 5))
 

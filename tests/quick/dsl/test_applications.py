@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from pipeline_files import faults_of, one, only_application, only_fault, wired
 
 from paceline import PipelineError, load
-from paceline.dsl import model
-from paceline.dsl.graph import AddedFile, DirectInput, Output, SparkSettings
-from paceline.dsl.spark_keys import scope_of
+from paceline.dsl.check.spark_keys import scope_of
+from paceline.dsl.pipeline import AddedFile, DirectInput, Output, SparkSettings
+from paceline.dsl.schema import file_keys
 
 
 def test_defaults_of_a_plain_application(project):
@@ -210,11 +210,11 @@ ANYTHING = st.recursive(
     max_leaves=5,
 )
 SPOTS = [
-    *(("top", key) for key in model.FileKeys.names()),
-    *(("spark", key) for key in model.SparkKeys.names()),
-    *(("defaults", key) for key in model.DefaultKeys.names()),
-    *(("spark-applications", key) for key in model.ApplicationKeys.names()),
-    *(("configuration", key) for key in model.ConfigurationKeys.names()),
+    *(("top", key) for key in file_keys.FileKeys.names()),
+    *(("spark", key) for key in file_keys.SparkKeys.names()),
+    *(("defaults", key) for key in file_keys.DefaultKeys.names()),
+    *(("spark-applications", key) for key in file_keys.ApplicationKeys.names()),
+    *(("configuration", key) for key in file_keys.ConfigurationKeys.names()),
 ]
 
 

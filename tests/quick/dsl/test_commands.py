@@ -54,7 +54,7 @@ def test_ctrl_c_exits_130(paceline, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("paceline.cli.checking.load_pipeline", interrupt)
+    monkeypatch.setattr("paceline.cli.commands.check.load_pipeline", interrupt)
     assert paceline("validate", "p.json") == (130, "", "")
 
 

@@ -3,11 +3,11 @@ import pytest
 from pipeline_files import one, only_fault, wired
 
 from paceline import load
-from paceline.dsl import limits
 from paceline.dsl.drawing import Drawing
-from paceline.dsl.graph import Edge
 from paceline.dsl.invocation import fill
-from paceline.dsl.model import json_schema
+from paceline.dsl.parse import limits
+from paceline.dsl.pipeline import Edge
+from paceline.dsl.schema.file_keys import json_schema
 from paceline.dsl.secrets import secret_values
 from paceline.dsl.selection import select
 

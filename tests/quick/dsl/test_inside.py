@@ -6,8 +6,8 @@ from pipeline_files import one, only_application, only_fault, wired
 
 from paceline import load
 from paceline.dsl.drawing import Drawing
-from paceline.dsl.graph import Metric, Output
 from paceline.dsl.invocation import fill, planned_args
+from paceline.dsl.pipeline import Metric, Output
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from pipeline_files import one, only_application, only_fault, wired
 
 from paceline import load
 from paceline.dsl.drawing import Drawing
-from paceline.dsl.graph import SparkSettings
+from paceline.dsl.pipeline import SparkSettings
 from paceline.dsl.secrets import secret_values
 
 

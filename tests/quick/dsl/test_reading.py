@@ -6,7 +6,7 @@ import pytest
 from pipeline_files import faults_of, one, only_application, only_fault
 
 from paceline import load
-from paceline.dsl import limits
+from paceline.dsl.parse import limits
 
 CLEAN = json.dumps(one(ni=1, levels=[5, 25], average=[1, 2.5], top={"slots": 2}), indent=2)
 YAML = """\

@@ -4,8 +4,8 @@ import pytest
 from pipeline_files import one, only_fault
 
 from paceline import PipelineError, load
+from paceline.dsl.build.settings import override
 from paceline.dsl.deadline import seconds_left
-from paceline.dsl.settings import override
 
 HOUR = 3600
 

@@ -8,7 +8,7 @@ from report_kit import chain, pipeline_file, play
 
 import paceline
 from paceline.api import execution
-from paceline.api.planning import plan
+from paceline.api.plan import plan
 from paceline.api.runs import find_run
 from paceline.cli.main import main
 from paceline.controller import forecast
@@ -18,11 +18,11 @@ from paceline.report.page import headline, render
 from paceline.report.planned import story_of_plan
 from paceline.report.recorded import story_of_run
 from paceline.report.story import Step, Story, Stretch
-from paceline.store.journal import Journal
-from paceline.store.log_ends import KEPT_BYTES, KEPT_LINES, masked_end, read_log_ends
-from paceline.store.outline import read_outline
+from paceline.store.journal.file import Journal
+from paceline.store.journal.log_ends import KEPT_BYTES, KEPT_LINES, masked_end, read_log_ends
+from paceline.store.journal.outline import read_outline
+from paceline.store.journal.records import AttemptStarted
 from paceline.store.packing import pack, unpack
-from paceline.store.records import AttemptStarted
 
 SAMPLES = Path(__file__).parents[1] / "store" / "formats"
 
@@ -142,8 +142,8 @@ def test_a_full_disk_costs_the_report_its_extras_and_the_run_nothing(file, monke
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("paceline.store.outline.write_document", full)
-    monkeypatch.setattr("paceline.store.log_ends.write_document", full)
+    monkeypatch.setattr("paceline.store.journal.outline.write_document", full)
+    monkeypatch.setattr("paceline.store.journal.log_ends.write_document", full)
     result = play(file, deadline=80, says="never masked")
     assert result.met
     page = render(story(file, result))

@@ -9,8 +9,8 @@ import pytest
 
 from paceline.api.runs import result_of
 from paceline.dsl.errors import PipelineError
-from paceline.store.claims import Claim
-from paceline.store.entries import (
+from paceline.store.backends.storage import fingerprint
+from paceline.store.journal.entries import (
     CopiesArrived,
     Copy,
     DirectWriteBegan,
@@ -20,10 +20,8 @@ from paceline.store.entries import (
     PublishBegan,
     PublishEnded,
 )
-from paceline.store.journal import Journal
-from paceline.store.ownership import Arrival, Receipt
-from paceline.store.packing import read_document
-from paceline.store.records import (
+from paceline.store.journal.file import Journal
+from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
     AttemptStarted,
@@ -32,9 +30,11 @@ from paceline.store.records import (
     RunOpened,
     SessionStarted,
 )
-from paceline.store.results import Salt, StoredResult
+from paceline.store.outputs.claims import Claim
+from paceline.store.outputs.receipts import Arrival, Receipt
+from paceline.store.packing import read_document
+from paceline.store.reuse.results import Salt, StoredResult
 from paceline.store.state import safe_name
-from paceline.store.storage import fingerprint
 
 SAMPLES = Path(__file__).parent / "formats"
 RUN = "20260131-020000-000001a2b"

@@ -1,0 +1,87 @@
+"""Starts an embedded Ray or joins a running one."""
+
+import logging
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray._private.node import Node as RayNode
+
+from paceline.actors.cluster import fork_server
+from paceline.actors.session.sizing import MIB, Node
+from paceline.actors.session.spec import Cluster
+from paceline.dsl.errors import PipelineError
+
+# Only small records pass through Ray's object store; the data is Spark's.
+_OBJECT_STORE_BYTES = 256 * MIB
+
+
+def start_embedded(workdir: Path) -> Cluster:
+    """The caller's environment must already be `launch.embedded_environment`."""
+    # Ray starts its dashboard process even with no dashboard, to ask cloud metadata services where it is.
+    # That and the autoscaler's monitor cost seconds, and one machine has no use for either.
+    RayNode.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    RayNode.start_monitor = lambda *_, **__: None  # type: ignore[method-assign]
+    RayNode.start_log_monitor = lambda *_, **__: None  # type: ignore[method-assign]
+    _run_as_worker(fork_server.start(workdir))
+    ray.init(
+        address="local",
+        include_dashboard=False,
+        log_to_driver=False,
+        object_store_memory=_OBJECT_STORE_BYTES,
+        _temp_dir=str(workdir),
+    )
+    return Cluster(_address(), embedded=True, environment=_admission())
+
+
+def join(address: str) -> Cluster:
+    """Becomes a new job with a namespace of its own: RayDP gives its actors fixed names."""
+    if address.startswith("ray://"):
+        raise PipelineError(
+            f"{address} is a Ray Client address. Run Paceline on a cluster node, with `--address auto`."
+        )
+    try:
+        ray.init(
+            address, namespace=f"paceline-{uuid.uuid4()}", log_to_driver=False, logging_level=logging.WARNING
+        )
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise PipelineError(f"Could not join the Ray cluster at {address}: {error}") from error
+    return Cluster(_address(), embedded=False)
+
+
+def nodes() -> list[Node]:
+    here = ray.get_runtime_context().get_node_id()
+    alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    return [_offer(node["Resources"], node["NodeID"] == here) for node in alive]
+
+
+def _run_as_worker(file: str) -> None:
+    start_raylet = RayNode.start_raylet
+
+    def start(node: RayNode, *arguments: Any, **keywords: Any) -> None:
+        node._ray_params.worker_path = file
+        start_raylet(node, *arguments, **keywords)
+
+    RayNode.start_raylet = start  # type: ignore[method-assign,assignment]
+
+
+def _offer(resources: dict[str, float], is_here: bool) -> Node:
+    cpus, memory, gpus = (resources.get(name, 0) for name in ("CPU", "memory", "GPU"))
+    return Node(int(cpus), int(memory / MIB), gpus, is_here)
+
+
+def _address() -> str:
+    return str(ray.get_runtime_context().gcs_address)
+
+
+def _admission() -> dict[str, str]:
+    names = (
+        "RAY_AUTH_MODE",
+        "RAY_AUTH_TOKEN",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER",
+        "SPARK_LOCAL_IP",
+        "RAY_TMPDIR",
+    )
+    return {name: os.environ[name] for name in names}

@@ -1,0 +1,49 @@
+"""Turns attempts into observations for the timing history."""
+
+import time
+from collections.abc import Mapping
+
+from paceline.actors.run.attempt import Attempt
+from paceline.actors.run.request import RunRequest
+from paceline.controller.estimation.settings import setting_of
+from paceline.controller.timing import Observation
+
+
+class Stopwatch:
+    def __init__(self, request: RunRequest) -> None:
+        self._request = request
+        self._running: dict[str, tuple[float, float]] = {}  # the time and the load when each started
+        self._load = 0.0  # application-seconds so far
+        self._last = 0.0
+
+    def started(self, application_id: str) -> None:
+        self._running[application_id] = self._advance(), self._load
+
+    def ended(self, attempt: Attempt, levels: Mapping[str, int], share_of_cores: float) -> Observation:
+        now = self._advance()
+        application, notes, level = attempt.application, attempt.outcome.notes, attempt.start.level
+        since, load_before = self._running.pop(application.id)
+        circumstances = self._request.circumstances
+        rounds_ended = notes.rounds_ended and notes.rounds_ended - self._request.clock.origin
+        return Observation(
+            application=application.id,
+            code=circumstances.code.get(application.id, ""),
+            level=level,
+            setting=setting_of(application, level),
+            seconds=now - since - attempt.waited - notes.extra_seconds,
+            recorded_at=time.time(),
+            run=self._request.ledger.run,
+            cores=max(1, round((circumstances.cores or 1) * share_of_cores)),
+            input_bytes=circumstances.input_bytes.get(application.id),
+            upstream_levels={each: levels[each] for each in application.upstream if each in levels},
+            concurrency=max(1.0, (self._load - load_before) / (now - since)),
+            finished=attempt.outcome.error is None,
+            metrics=notes.metrics,
+            ending=None if rounds_ended is None else max(0.0, now - rounds_ended - attempt.waited),
+        )
+
+    def _advance(self) -> float:
+        now = self._request.clock.now()
+        self._load += len(self._running) * (now - self._last)
+        self._last = now
+        return now

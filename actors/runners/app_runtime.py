@@ -1,0 +1,142 @@
+"""The application actor's side of `paceline.app`."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ray
+
+from paceline import app
+from paceline.actors.messages import Briefing, Notes
+from paceline.dsl.locations import local_path
+from paceline.dsl.pipeline import Application, DirectInput, Output
+
+if TYPE_CHECKING:
+    from paceline.actors.spark.script.memory import MemoryPorts
+
+# With no ending measured yet, this much is kept for it.
+_LEAST_ENDING = 3.0
+_ENDING_SHARE = 0.03
+
+
+class Attendant:
+    """Answers for one attempt, wherever its script runs."""
+
+    def __init__(
+        self, application: Application, tag: str, controller: Any, briefing: Briefing, inputs: Sequence[str]
+    ) -> None:
+        self._application = application
+        self._tag = tag
+        self._controller = controller
+        self._briefing = briefing
+        self._inputs = inputs
+        self._began = time.monotonic()
+        self._notes = Path(briefing.scratch, "notes")
+
+    def description(self) -> dict[str, Any]:
+        application, briefing = self._application, self._briefing
+        inputs = [_port(kind, place) for kind, place in zip(briefing.sources, self._inputs, strict=True)]
+        setting = application.levels[briefing.level - 1] if application.levels else None
+        return {
+            "inputs": [list(gathered) for gathered in application.by_input_port(inputs)],
+            "outputs": [_port(*pair) for pair in zip(application.outputs, briefing.outputs, strict=True)],
+            "quality": dict(setting) if isinstance(setting, Mapping) else setting,
+            "notes": str(self._notes),
+        }
+
+    def environment(self, clock_lead: float = 0.0) -> dict[str, str]:
+        """For a script in another process, whose allowance is fixed when it starts.
+
+        `clock_lead` is how far its host's monotonic clock is ahead of this one's.
+        """
+        stop_at = self.stop_at()
+        description = {**self.description(), "stop_at": None if stop_at is None else stop_at + clock_lead}
+        return {app._VARIABLE: json.dumps(description)}
+
+    def serve(self, memory: "MemoryPorts") -> None:
+        """For a script in this process."""
+        app._installed = _Served(self, memory)
+
+    def stop_at(self) -> float | None:
+        briefing = self._briefing
+        allowance = ray.get(self._controller.allowance.remote(self._application.id, briefing.clock.now()))
+        if allowance is None:
+            return None
+        ends_at = briefing.clock.origin + float(allowance)
+        unmeasured = max(_LEAST_ENDING, (ends_at - self._began) * _ENDING_SHARE)
+        return ends_at - (unmeasured if briefing.ending is None else briefing.ending)
+
+    def announce(self, port: int) -> None:
+        output, written = self._application.outputs[port - 1], self._briefing.outputs[port - 1]
+        if output.kind == "path" and output.write == "staged":
+            staged = local_path(written)
+            if staged is None or self._briefing.ship_code:
+                print(
+                    f"paceline: output {port} is published at the end: see docs/inside.md.", file=sys.stderr
+                )
+                return
+            written = _snapshot(Path(staged), Path(self._briefing.scratch, f"early-{port}"))
+        self._controller.announce.remote(self._tag, port, written)
+
+    def notes(self) -> Notes:
+        lines = self._notes.read_text().splitlines() if self._notes.exists() else []
+        facts = [json.loads(line) for line in lines]
+        return Notes(
+            {name: value for fact in facts for name, value in fact.get("metrics", {}).items()},
+            sum(fact.get("extra_seconds", 0.0) for fact in facts),
+            max((fact["rounds_ended"] for fact in facts if "rounds_ended" in fact), default=None),
+        )
+
+
+class _Served(app._Runtime):
+    def __init__(self, attendant: Attendant, memory: "MemoryPorts") -> None:
+        super().__init__(attendant.description())
+        self._attendant = attendant
+        self._memory = memory
+        self._announced: set[int] = set()
+
+    def load(self, name: str) -> Any:
+        return self._memory.load(name)
+
+    def hold(self, n: int, data: Any) -> None:
+        if n in self._announced:
+            raise RuntimeError(f"output {n} has been published, and cannot be written again")
+        self._memory.hold(self.output(n).location, data)
+
+    def publish(self, n: int) -> None:
+        port = self.output(n)
+        if port.kind == "memory":
+            self._memory.require(port.location)
+        if n not in self._announced:
+            self._announced.add(n)
+            self._attendant.announce(n)
+
+    def time_left(self) -> float | None:
+        self._stop_at = self._attendant.stop_at()
+        return super().time_left()
+
+
+def _port(port: DirectInput | Output, location: str) -> dict[str, Any]:
+    return {
+        "location": location,
+        "kind": port.kind,
+        "append": isinstance(port, Output) and port.write == "append",
+    }
+
+
+def _snapshot(staged: Path, folder: Path) -> str:
+    """Early consumers read this, since the staged files move when their producer is published."""
+    if not staged.exists():
+        raise FileNotFoundError(f"app.publish came before anything was written to {staged}")
+    folder.mkdir()
+    link = os.link if staged.stat().st_dev == folder.stat().st_dev else shutil.copy2
+    if staged.is_dir():
+        shutil.copytree(staged, folder / staged.name, copy_function=link)
+    else:
+        link(staged, folder / staged.name)
+    return str(folder / staged.name)

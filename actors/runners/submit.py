@@ -1,0 +1,119 @@
+"""An application with a Spark session of its own: spark-submit against a RayDP master made for it."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+from paceline.actors.runners.command import run_program
+from paceline.actors.session.client import SessionProcess
+from paceline.actors.session.spec import MasterInfo, SessionOrder
+from paceline.actors.spark.executor.shipping import code_files, pack
+from paceline.actors.spark.properties import write_properties
+from paceline.actors.spark.workspace import Workspace
+from paceline.dsl.invocation import Invocation
+from paceline.dsl.pipeline import Application
+
+_MAIN = Path(__file__).parents[1] / "spark" / "script" / "isolated_main.py"
+
+
+@dataclass(frozen=True)
+class OwnSession:
+    """`environ` is what a process needs to join the cluster."""
+
+    order: SessionOrder
+    folder: str
+    log: Path
+    environ: Mapping[str, str] = field(repr=False)
+
+
+class IsolatedSession:
+    """Its master starts at once, ahead of the turn. That is a child of the actor, and ends with it."""
+
+    def __init__(self, own: OwnSession) -> None:
+        self._own = own
+        self._process = SessionProcess(own.folder, own.log, own.environ)
+        self._process.order(own.order)
+
+    def submit(
+        self,
+        application: Application,
+        invocation: Invocation,
+        workspace: Workspace,
+        environment: Mapping[str, str],
+        describe: Callable[[], Mapping[str, str]],
+    ) -> str | None:
+        master = self._process.answer(MasterInfo)
+        home = _spark_home()
+        python = application.python or sys.executable
+        conf = _with_own_files(master.conf, application, invocation, workspace, home)
+        properties = write_properties(Path(workspace.scratch, "spark.properties"), conf)
+        command = [str(home / "bin/spark-submit"), "--master", master.url, "--properties-file", properties]
+        env = {
+            **environment,
+            **describe(),
+            **self._own.order.cluster.environment,
+            "SPARK_HOME": str(home),
+            "PYSPARK_PYTHON": python,
+            "PYSPARK_DRIVER_PYTHON": python,
+        }
+        if conf_dir := self._own.order.settings.conf_dir:
+            env["SPARK_CONF_DIR"] = conf_dir
+        if application.kind == "jar":
+            main_class = ["--class", application.main_class] if application.main_class else []
+            command += [*main_class, Path(application.path).as_uri(), *invocation.args]
+        else:
+            env["PACELINE_SCRIPT"] = json.dumps(
+                {"master": master.url, "argv": [application.path, *invocation.args]}
+            )
+            env["PYTHONPATH"] = os.pathsep.join((*workspace.import_paths[1:], str(workspace.files)))
+            command.append(_MAIN.as_uri())
+        return run_program(command, cwd=application.cwd, env=env, log=workspace.log, name="spark-submit")
+
+
+def _spark_home() -> Path:
+    spec = find_spec("pyspark")
+    assert spec and spec.origin
+    return Path(spec.origin).parent
+
+
+def _with_own_files(
+    session_conf: Mapping[str, str],
+    application: Application,
+    invocation: Invocation,
+    workspace: Workspace,
+    home: Path,
+) -> dict[str, str]:
+    conf = {**session_conf, "spark.app.name": application.id}
+    for key, value in invocation.conf.items():
+        # RayDP's own entries in these must stay.
+        separator = {"spark.driver.extraJavaOptions": " ", "spark.driver.extraClassPath": os.pathsep}.get(key)
+        conf[key] = f"{conf[key]}{separator}{value}" if separator else value
+    conf.update({f"spark.executorEnv.{name}": value for name, value in invocation.env.items()})
+    modules = workspace.import_paths if application.kind == "python" else ()
+    if modules:
+        own_copy = () if application.python is None else map(str, (home / "python/lib").glob("*.zip"))
+        conf["spark.executorEnv.PYTHONPATH"] = os.pathsep.join((*modules, *own_copy))
+    added = sorted(workspace.files.iterdir())
+    _extend(conf, "spark.jars", [Path(jar) for jar in application.jars])
+    _extend(conf, "spark.files", added)
+    _extend(conf, "spark.submit.pyFiles", _packed(modules, workspace) if workspace.shipped else [])
+    return conf
+
+
+def _packed(modules: tuple[str, ...], workspace: Workspace) -> list[Path]:
+    archives = []
+    for index, source in enumerate(map(Path, modules)):
+        archives.append(source if source.is_file() else Path(workspace.scratch, f"code-{index}.zip"))
+        if not source.is_file():
+            files = code_files(source, with_data=index > 0)
+            pack(archives[-1], [(path, str(path.relative_to(source))) for path in files])
+    return archives
+
+
+def _extend(conf: dict[str, str], key: str, paths: list[Path]) -> None:
+    if paths:
+        conf[key] = ",".join(filter(None, (conf.get(key), *(path.as_uri() for path in paths))))

@@ -1,0 +1,38 @@
+"""The options that Paceline gives a session's JVMs."""
+
+import shlex
+
+from paceline.actors.session.sizing import SessionSize, machine_cores
+from paceline.actors.session.spec import SessionOrder
+
+QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+# With this few cores, the driver's optimising compiler takes more from the executors than it gives back.
+_FEW_CORES = 4
+_YOUNG_MIB_PER_CORE = 256
+
+
+def add_java_options(conf: dict[str, str], order: SessionOrder) -> None:
+    # A killed JVM leaves its temporary files behind, so they go where they will be removed.
+    temporary = shlex.quote(f"-Djava.io.tmpdir={order.workdir}")
+    _add(conf, "driver", temporary, shlex.quote(f"-Dray.logging.dir={order.workdir}"))
+    if machine_cores() <= _FEW_CORES:
+        _add(conf, "driver", "-XX:TieredStopAtLevel=1")
+    if order.cluster.embedded:
+        users = conf.get("spark.executor.extraJavaOptions", "")
+        _add(conf, "executor", temporary, *heap_options(order.size, users))
+
+
+def heap_options(size: SessionSize, users: str) -> list[str]:
+    """Fewer page faults. Left alone, the JVM fills most of a large heap with garbage before it collects."""
+    options = ["-XX:+UseTransparentHugePages"]
+    young = _YOUNG_MIB_PER_CORE * size.cores
+    # The cap would override a user's NewRatio, wherever that stood.
+    if young <= size.memory // 4 and "New" not in users and "-Xmn" not in users:
+        options.append(f"-XX:MaxNewSize={young}m")
+    return options
+
+
+def _add(conf: dict[str, str], role: str, *options: str) -> None:
+    """The user's own come last, and so win."""
+    key = f"spark.{role}.extraJavaOptions"
+    conf[key] = " ".join([*options, conf.get(key, "")]).strip()

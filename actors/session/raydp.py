@@ -1,0 +1,179 @@
+"""The process that holds one Spark session: a Ray job of its own, so that another can replace it."""
+
+import contextlib
+import os
+import shlex
+import sys
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+import psutil
+import pyspark
+import ray
+import raydp
+from raydp.spark import SparkCluster
+
+from paceline.actors.cluster import connect
+from paceline.actors.session.java_options import QUICK_START, add_java_options
+from paceline.actors.session.sizing import SessionSize
+from paceline.actors.session.spec import MasterInfo, SessionInfo, SessionOrder
+from paceline.actors.spark import host
+from paceline.actors.spark.driver.early_start import overlap_with_master
+from paceline.actors.spark.driver.lost_hosts import drop_lost_executors
+from paceline.actors.spark.driver.upkeep import Sweeping, rehearse
+from paceline.actors.spark.properties import write_properties
+from paceline.dsl.pipeline import SparkSettings
+from paceline.dsl.secrets import looks_secret, redact
+from paceline.system.processes import Channel, become_sweeper, is_running, kill_tree
+
+_WAIT_FOR_ALL_EXECUTORS = 30.0
+_WAIT_FOR_AN_EXECUTOR = 120.0
+_WATCH_INTERVAL = 0.5
+_SWEEP_AFTER = 60.0
+
+
+def main(channel: "Channel[Any, Any]") -> None:
+    order: SessionOrder | None = None
+    try:
+        order = channel.recv()
+        connect.join(order.cluster.address)
+        os.environ["SPARK_HOME"] = str(Path(pyspark.__file__).parent)
+        (_hold_master if order.isolated else _hold_session)(channel, order)
+    except (EOFError, BrokenPipeError):
+        pass
+    except Exception as error:
+        traceback.print_exc()
+        with contextlib.suppress(OSError):
+            channel.send(str(error).strip().partition("\n\tat ")[0] or type(error).__name__)
+    finally:
+        if not is_running(os.getsid(0)):
+            become_sweeper(order.workdir if order else None)
+        for child in psutil.Process().children():
+            kill_tree(child.pid)
+        os._exit(0)
+
+
+def _hold_master(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
+    conf, size = _spark_conf(order), order.size
+    # It adds the class path and the agent to `conf`.
+    master = SparkCluster("paceline", size.executors, size.cores, f"{size.memory}m", False, conf)
+    channel.send(MasterInfo(master.get_cluster_url(), conf))
+    channel.poll(None)
+
+
+def _hold_session(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
+    spark, info = _start(order)
+    sweeping = Sweeping(spark, info.size.total_cores)
+    if order.stays_warm:
+        sweeping.reach_new_executors()
+        rehearse(spark, with_files=order.cluster.embedded)
+    channel.send(info)
+    _watch(channel, host.Host(info.gateway), spark, sweeping)
+    spark.stop()
+
+
+def _start(order: SessionOrder) -> tuple[Any, SessionInfo]:
+    conf = {
+        "spark.scheduler.mode": "FAIR",
+        **_spark_conf(order),
+        "spark.python.daemon.module": "paceline.actors.spark.executor.daemon",
+    }
+    os.environ.update(
+        PYSPARK_PYTHON=sys.executable,
+        PYSPARK_PIN_THREAD="true",
+        PYSPARK_SUBMIT_ARGS=shlex.join(["--properties-file", _hide_secrets(conf, order), "pyspark-shell"]),
+    )
+    os.environ.pop("PYSPARK_GATEWAY_PORT", None)
+    if order.settings.conf_dir:
+        os.environ["SPARK_CONF_DIR"] = order.settings.conf_dir
+    size = order.size
+    overlap_with_master()
+    spark = raydp.init_spark(
+        "paceline", size.executors, size.cores, f"{size.memory}m", fault_tolerant_mode=False, configs=conf
+    )
+    gateway = host.install(spark)
+    host.load_sql_classes(spark)
+    executors = _wait_for_executors(host.Host(gateway), size)
+    return spark, SessionInfo(gateway, os.getpid(), size, executors, spark.sparkContext.uiWebUrl)
+
+
+def _spark_conf(order: SessionOrder) -> dict[str, str]:
+    settings = order.settings
+    conf = {
+        "spark.ui.showConsoleProgress": "false",
+        # A task that ignores its cancellation costs its executor, which RayDP replaces.
+        "spark.task.reaper.enabled": "true",
+        "spark.task.reaper.killTimeout": "20s",
+        "spark.ray.raydp_app_master.extraJavaOptions": QUICK_START,
+        "spark.ray.raydp_spark_master.actor.resource.CPU": "0",
+        **({"spark.local.dir": str(order.workdir)} if order.cluster.embedded else {}),
+        **_logging(settings),
+        **settings.conf,
+    }
+    if order.isolated or order.cluster.embedded:
+        # Executors that held the CPUs would leave none for an isolated session or a command, for ever.
+        conf["spark.ray.raydp_spark_executor.actor.resource.cpu"] = "0"
+    if not order.cluster.embedded:
+        # RayDP's master stays beside the driver: on a worker, it would end the session with that host.
+        here = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
+        conf[f"spark.ray.raydp_spark_master.actor.resource.node:{here}"] = "0.001"
+    if settings.driver_memory:
+        conf["spark.driver.memory"] = f"{settings.driver_memory}m"
+    if settings.packages:
+        conf["spark.jars.packages"] = ",".join(
+            filter(None, (conf.get("spark.jars.packages"), *settings.packages))
+        )
+    add_java_options(conf, order)
+    return conf
+
+
+def _logging(settings: SparkSettings) -> dict[str, str]:
+    """RayDP names a log4j file of its own, which would hide the one in `conf-dir`."""
+    file = Path(settings.conf_dir, "log4j2.properties") if settings.conf_dir else None
+    return {"spark.log4j.config.file.name": file.as_uri()} if file and file.exists() else {}
+
+
+def _hide_secrets(conf: dict[str, str], order: SessionOrder) -> str:
+    """Moves secrets from `conf`, which RayDP puts on a command line, to a properties file."""
+    hidden = {
+        key: conf.pop(key)
+        for key, value in order.settings.conf.items()
+        if looks_secret(key) or redact(value, order.secrets) != value
+    }
+    if exposed := [key for key in hidden if key.endswith((".extraJavaOptions", ".extraClassPath"))]:
+        raise ValueError(f"{exposed[0]} holds a secret, which would show on the JVM's command line")
+    return write_properties(order.workdir / f"spark-{os.getpid()}.properties", hidden)
+
+
+def _wait_for_executors(session: host.Host, size: SessionSize) -> int:
+    began = time.monotonic()
+    while (count := session.executors()) < size.executors:
+        waited = time.monotonic() - began
+        if count and waited > _WAIT_FOR_ALL_EXECUTORS:
+            break
+        if waited > _WAIT_FOR_AN_EXECUTOR:
+            raise TimeoutError(
+                f"no executor of {size.cores} core(s) and {size.memory} MiB started in {waited:.0f} s; "
+                "other work may be holding the cluster (see `ray status`)"
+            )
+        time.sleep(0.05)
+    return count
+
+
+def _watch(channel: "Channel[Any, Any]", session: host.Host, spark: Any, sweeping: Sweeping) -> None:
+    """Returns when the owner hangs up; raises when the session is of no more use."""
+    began = executor_seen = time.monotonic()
+    while not channel.poll(_WATCH_INTERVAL):
+        if session.executors():
+            executor_seen = time.monotonic()
+        elif time.monotonic() - executor_seen > _WAIT_FOR_AN_EXECUTOR:
+            raise TimeoutError(f"the session has had no executor for {_WAIT_FOR_AN_EXECUTOR:.0f} s")
+        drop_lost_executors(spark)
+        if time.monotonic() - began > _SWEEP_AFTER:
+            sweeping.reach_new_executors()
+        for name, pid in session.owners().items():
+            if not is_running(pid):
+                session.evict(name)
+                session.free([name])

@@ -1,0 +1,89 @@
+"""How large a session is. Imports no Ray, so that `plan` can ask too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import psutil
+
+from paceline.dsl.errors import PipelineError
+from paceline.dsl.pipeline import SparkSettings
+
+MIB = 2**20
+_LEAST_MEMORY = 512
+# Python workers, the driver and Ray live beside the executors' heaps.
+_HEAP_SHARE = 0.5
+_MOST_MEMORY_PER_CORE = 4096
+
+
+@dataclass(frozen=True)
+class Node:
+    """What a node offers. Memory is in MiB."""
+
+    cpus: int
+    memory: int
+    gpus: float = 0.0
+    is_here: bool = True
+
+
+@dataclass(frozen=True)
+class SessionSize:
+    executors: int
+    cores: int
+    memory: int
+
+    @property
+    def total_cores(self) -> int:
+        return self.executors * self.cores
+
+
+def machine_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+
+
+def expected_cores(spark: SparkSettings) -> int:
+    """The cores of an embedded session, before Ray has counted them."""
+    executors, cores = _shape(spark, [machine_cores()])
+    return executors * cores
+
+
+def size_session(spark: SparkSettings, nodes: Sequence[Node], *, embedded: bool) -> SessionSize:
+    """The whole machine when embedded, else half of each node. Raises if it can never fit."""
+    share = 1 if embedded else 2
+    usable = [node for node in nodes if node.cpus > 0]
+    if not usable:
+        raise PipelineError("No node of the Ray cluster offers a CPU, so no Spark executor can start.")
+    executors, cores = _shape(spark, [max(1, node.cpus // share) for node in usable])
+    per_core = min(node.memory / node.cpus for node in usable) * _HEAP_SHARE
+    memory = spark.memory or max(_LEAST_MEMORY, int(min(per_core, _MOST_MEMORY_PER_CORE) * cores))
+    room = sum(min(node.cpus // cores, node.memory // memory) for node in usable)
+    if room < executors:
+        offered = "; ".join(f"{node.cpus} CPUs and {node.memory} MiB" for node in usable)
+        raise PipelineError(
+            f"The Spark session can never fit: it needs {executors} executor(s) of {cores} core(s) and "
+            f"{memory} MiB each, and there is room for {room} (the nodes offer {offered}). "
+            "Lower `executors`, `cores` or `memory` in the `spark` block."
+        )
+    return SessionSize(executors, cores, memory)
+
+
+def left_beside(size: SessionSize, nodes: Sequence[Node], *, holds_cpus: bool) -> list[Node]:
+    """What the nodes have left once the executors are spread over them."""
+    left = list(nodes)
+    for _ in range(size.executors):
+        fitting = [
+            at for at, node in enumerate(left) if node.cpus >= size.cores and node.memory >= size.memory
+        ]
+        at = max(fitting, key=lambda at: left[at].cpus / nodes[at].cpus)
+        left[at] = replace(left[at], cpus=left[at].cpus - size.cores, memory=left[at].memory - size.memory)
+    return (
+        left
+        if holds_cpus
+        else [replace(each, cpus=node.cpus) for each, node in zip(left, nodes, strict=True)]
+    )
+
+
+def _shape(spark: SparkSettings, offered_cpus: Sequence[int]) -> tuple[int, int]:
+    even_share = sum(offered_cpus) // spark.executors if spark.executors else sum(offered_cpus)
+    cores = spark.cores or max(1, min(*offered_cpus, even_share))
+    return spark.executors or max(1, sum(cpus // cores for cpus in offered_cpus)), cores

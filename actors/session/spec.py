@@ -1,0 +1,134 @@
+"""What a Spark session is asked to be, and how to reach one that runs. Imports no Ray."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from paceline.actors.session.sizing import SessionSize
+from paceline.actors.spark.gateway import Gateway
+from paceline.dsl.errors import PipelineError
+from paceline.dsl.inspect.imports import script_files
+from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
+from paceline.store.backends.s3.settings import spark_settings_for_s3
+
+_PROPERTY = re.compile(r"\s*(spark\.[^\s=:]+)\s*[=:]?\s*(.*?)\s*")
+_SIZE_KEYS = {
+    "spark.executor.instances": "executors",
+    "spark.executor.cores": "cores",
+    "spark.executor.memory": "memory",
+    "spark.driver.memory": "driver_memory",
+}
+_MIB_PER_UNIT = {"k": 1 / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A running Ray cluster. `environment` holds what a process needs to be let in."""
+
+    address: str
+    embedded: bool
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class SessionOrder:
+    cluster: Cluster
+    settings: SparkSettings
+    size: SessionSize
+    workdir: Path
+    secrets: frozenset[str] = field(repr=False)
+    isolated: bool = False
+    stays_warm: bool = False
+
+
+@dataclass(frozen=True)
+class MasterInfo:
+    """All that an isolated application's spark-submit needs."""
+
+    url: str
+    conf: Mapping[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class SessionInfo:
+    """`executors` have registered; `size` is what was asked for."""
+
+    gateway: Gateway
+    pid: int
+    size: SessionSize
+    executors: int
+    ui_url: str | None
+
+    @property
+    def cores(self) -> int:
+        return self.executors * self.size.cores
+
+
+def shares_spark(application: Application) -> bool:
+    return application.kind != "command" and not application.isolated
+
+
+def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = None) -> SparkSettings:
+    """The `spark` block with all that it implies spelled out. Equal settings can share a session."""
+    spark = pipeline.settings.spark
+    conf = {**_spark_defaults(spark.conf_dir), **spark.conf}
+    conf.pop("spark.master", None)
+    conf.setdefault("spark.sql.warehouse.dir", str(Path(pipeline.folder, "spark-warehouse")))
+    users = [each for each in pipeline.applications if shares_spark(each)] if users is None else users
+    if _needs_lasting_catalog(pipeline, users, conf):
+        conf.setdefault("spark.sql.catalogImplementation", "hive")
+    sizes = {name: _amount(conf.pop(key), name) for key, name in _SIZE_KEYS.items() if key in conf}
+    unset = {name: amount for name, amount in sizes.items() if getattr(spark, name) is None}
+    spark = replace(spark, conf=conf, **unset)  # type: ignore[arg-type]
+    return spark_settings_for_s3(pipeline, spark, os.environ)
+
+
+def own_settings(pipeline: Pipeline, application: Application) -> SparkSettings:
+    """An isolated application's `spark` block, over the pipeline's `conf`, `packages` and `conf-dir`."""
+    shared, own = pipeline.settings.spark, application.spark or SparkSettings()
+    merged = replace(
+        own,
+        packages=tuple(dict.fromkeys((*shared.packages, *own.packages))),
+        conf={**{key: value for key, value in shared.conf.items() if key not in _SIZE_KEYS}, **own.conf},
+        conf_dir=own.conf_dir or shared.conf_dir,
+    )
+    return session_settings(
+        replace(pipeline, settings=replace(pipeline.settings, spark=merged)), [application]
+    )
+
+
+def _spark_defaults(conf_dir: str | None) -> dict[str, str]:
+    file = Path(conf_dir, "spark-defaults.conf") if conf_dir else None
+    if file is None or not file.exists():
+        return {}
+    lines = re.sub(r"\\\n\s*", "", file.read_text(encoding="utf-8-sig")).splitlines()
+    return {match[1]: match[2] for match in map(_PROPERTY.fullmatch, lines) if match}
+
+
+def _amount(text: str, name: str) -> int:
+    match = re.fullmatch(r"(\d+)([kmgt]?)b?", text.strip().lower())
+    if match is None:
+        raise PipelineError(
+            f"The Spark setting for `{name.replace('_', '-')}` is {text!r}, which is not a size."
+        )
+    return int(int(match[1]) * _MIB_PER_UNIT[match[2]])
+
+
+def _needs_lasting_catalog(pipeline: Pipeline, users: Sequence[Application], conf: Mapping[str, str]) -> bool:
+    """Spark's default catalog forgets its tables, yet keeps their files and refuses to write there again."""
+    catalogs = {key.split(".")[3] for key in conf if key.startswith("spark.sql.catalog.")}
+    tables = [
+        port.location
+        for application in users
+        for port in (*map(pipeline.source_of, application.inputs), *application.outputs)
+        if port.kind == "table"
+    ]
+    if "spark.sql.defaultCatalog" not in conf and any(
+        name.partition(".")[0] not in catalogs for name in tables
+    ):
+        return True
+    entry_points = {(each.path, each.cwd, each.py_files) for each in users if each.kind == "python"}
+    scripts = {file for entry_point in entry_points for file in script_files(*entry_point)}
+    return any(b".enableHiveSupport(" in Path(script).read_bytes() for script in scripts)

@@ -1,0 +1,4 @@
+"""What runs in the executors' Python processes, and how code reaches them.
+
+It may import PySpark and `actors.spark.workspace`, but not Ray.
+"""

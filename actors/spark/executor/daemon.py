@@ -1,0 +1,98 @@
+"""PySpark's worker daemon on an executor, serving one attempt and ending with it.
+
+Spark starts a daemon for each distinct environment and never stops one; it does start another on demand.
+"""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from paceline.actors.spark.executor.shipping import receive
+from paceline.actors.spark.workspace import Workspace
+
+_TICK = 0.25
+_IDLE_TICKS = 40
+
+
+class _Watch:
+    """Ends the daemon when the attempt's lease is gone or, on a host that cannot see it, when idle."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._lease = workspace.lease if workspace.lease.exists() else None
+        self._idle_ticks = 0
+
+    def __call__(self, _signal: int, _frame: FrameType | None) -> None:
+        self._idle_ticks = 0 if _has_children() else self._idle_ticks + 1
+        if self._idle_ticks > _IDLE_TICKS or (self._lease and not self._lease.exists()):
+            os.killpg(os.getpid(), signal.SIGKILL)
+
+
+class _Worker:
+    """Before each task, PySpark puts its shared folder on a worker's path, and then each added archive."""
+
+    def __init__(self, workspace: Workspace, add_path: Callable[[str], None]) -> None:
+        self._workspace = workspace
+        self._add_path = add_path
+        self._here: Workspace | None = None
+
+    def add_path(self, path: str) -> None:
+        from pyspark.files import SparkFiles
+
+        workspace = self._workspace
+        if self._here and path != SparkFiles._root_directory:
+            self._add_path(path.replace(workspace.scratch, self._here.scratch, 1))
+            return
+        here = receive(workspace, path) if workspace.shipped else workspace
+        if self._here is None:
+            self._here = here
+            _move_in(here)
+
+
+def _move_in(workspace: Workspace) -> None:
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    workspace.adopt()
+    if os.path.isdir(workspace.cwd):
+        os.chdir(workspace.cwd)
+        sys.path.append(workspace.cwd)
+    else:
+        os.chdir(workspace.files)
+    if os.path.exists(workspace.log):
+        log = os.open(workspace.log, os.O_WRONLY | os.O_APPEND)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.close(log)
+        sys.stdout = sys.stderr  # which, unlike the daemon's standard output, is not held back in a buffer
+
+
+def _has_children() -> bool:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def main() -> None:
+    # The zipped copy has no bytecode, and the installed one is the same version.
+    sys.path[:] = [entry for entry in sys.path if not entry.endswith(("pyspark.zip", "-src.zip"))]
+    from pyspark import daemon, worker
+
+    workspace = Workspace.from_environment()
+    for module in workspace.slow_imports:
+        importlib.import_module(module)
+    gc.freeze()  # a worker collects garbage after every task, and would go over all these modules each time
+    hooks: Any = worker
+    hooks.add_path = _Worker(workspace, hooks.add_path).add_path
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGALRM, _Watch(workspace))
+    signal.setitimer(signal.ITIMER_REAL, _TICK, _TICK)
+    daemon.manager()  # type: ignore[no-untyped-call]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,147 @@
+"""Memory ports: data that the driver JVM holds on to after its producer has gone.
+
+A DataFrame is held as packed rows (PackedRows.java). It is a leaf of its consumers' plans,
+so their UDFs are never fused with the producer's, yet it keeps its partitioning and its lineage.
+"""
+
+import base64
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyspark.rdd
+from pyspark import RDD, Broadcast, StorageLevel
+from pyspark.serializers import CloudPickleSerializer
+from pyspark.sql import DataFrame, SparkSession
+
+from paceline.actors.spark.host import extension, port_key, tenants_of
+from paceline.dsl.pipeline import Output
+
+_LEVELS = {
+    "memory": StorageLevel.MEMORY_AND_DISK_DESER,
+    "serialised": StorageLevel.MEMORY_AND_DISK,
+    "disk": StorageLevel.DISK_ONLY,
+}
+
+
+class MemoryPorts:
+    """One application's. Each port is also a temporary view of its own name."""
+
+    def __init__(
+        self,
+        *,
+        run: str,
+        tag: str,
+        owner: int,
+        inputs: Sequence[str],
+        outputs: Sequence[Output],
+        scratch: str,
+    ) -> None:
+        self._run = run
+        self._tag = tag
+        self._owner = owner
+        self._inputs = inputs
+        self._outputs = {output.location: output for output in outputs if output.kind == "memory"}
+        self._scratch = scratch
+        self._held: set[str] = set()
+
+    def install(self) -> None:
+        # The JVM tells partitioners apart by their function's address, which differs between processes.
+        module: Any = pyspark.rdd
+        module.id = lambda value: 1 if value is pyspark.rdd.portable_hash else id(value)
+        if self._outputs:
+            # A lost partition is computed again, with the broadcasts that went into it.
+            broadcast: Any = Broadcast
+            broadcast.destroy = broadcast.unpersist
+
+    def load(self, name: str, spark: Any = None) -> Any:
+        spark = spark or SparkSession.builder.getOrCreate()
+        sc = spark.sparkContext
+        port = tenants_of(sc._gateway).port(port_key(self._run, name))
+        if port is None:
+            raise LookupError(f"mem:{name} is no longer in the Spark session")
+        if not (python_side := port.pythonSide()):
+            frame = sc._jvm.org.apache.spark.sql.Dataset.ofRows(
+                spark._jsparkSession, port.data().newInstance()
+            )
+            return DataFrame(frame, spark)
+        deserializer, partitioner = pickle.loads(base64.b64decode(python_side))
+        # A union of one is the consumer's own to cache or unpersist.
+        rdd = sc.union([RDD(port.data(), sc, deserializer)])
+        rdd.partitioner = partitioner
+        return rdd
+
+    def hold(self, name: str, data: Any) -> None:
+        output = self._outputs[name]
+        sc = data.context if isinstance(data, RDD) else data.sparkSession.sparkContext
+        level = sc._getJavaStorageLevel(_LEVELS[output.storage])
+        if isinstance(data, RDD):
+            held, blocks = data._jrdd, data._jrdd.rdd()
+            dumps: Any = CloudPickleSerializer().dumps
+            python_side = base64.b64encode(dumps((data._jrdd_deserializer, data.partitioner))).decode()
+        else:
+            (held, blocks), python_side = _packed(data), ""
+        if not blocks.getStorageLevel().isValid():
+            blocks.persist(level)
+        tenants = tenants_of(sc._gateway)
+        if output.checkpoint:
+            tenants.checkpoint(blocks, Path(self._scratch, "checkpoints").as_uri())
+        blocks.count()
+        tenants.hold(port_key(self._run, name), self._tag, self._owner, blocks, held, python_side)
+        self._held.add(name)
+
+    def offer_views(self, spark: Any) -> None:
+        for name in self._inputs:
+            if isinstance(data := self.load(name, spark), DataFrame):
+                data.createOrReplaceTempView(name)
+
+    def collect_views(self) -> None:
+        """Holds the outputs that the application has left as views."""
+        spark: Any = SparkSession._instantiatedSession
+        for name in self._outputs.keys() - self._held:
+            if spark and has_view(spark, name):
+                self.hold(name, spark.table(name))
+
+    def require(self, name: str) -> None:
+        spark: Any = SparkSession._instantiatedSession
+        if name not in self._held and spark and has_view(spark, name):
+            self.hold(name, spark.table(name))
+        if name not in self._held:
+            raise LookupError(
+                f"nothing was written to mem:{name}: use app.write, or make a view of that name"
+            )
+
+    def require_all(self) -> None:
+        for name in self._outputs:
+            self.require(name)
+
+
+def has_view(spark: Any, name: str) -> bool:
+    return bool(spark._jsparkSession.sessionState().catalog().getRawTempView(name).isDefined())
+
+
+def _packed(frame: Any) -> tuple[Any, Any]:
+    """The plan that reads the frame's rows back, and the RDD of blocks that they are packed in."""
+    sc = frame.sparkSession.sparkContext
+    sql = sc._jvm.org.apache.spark.sql
+    session = frame.sparkSession._jsparkSession.cloneSession()
+    # An adaptive plan does not tell its partitioning.
+    session.conf().set("spark.sql.adaptive.enabled", "false")
+    session.conf().set("spark.sql.sources.bucketing.autoBucketedScan.enabled", "false")
+    execution = sql.Dataset.ofRows(session, frame._jdf.logicalPlan()).queryExecution()
+    packer = extension(sc, "PackedRows", for_executors=True).instance()
+    blocks = packer.pack(execution.toRdd())
+    physical, option = execution.executedPlan(), sc._jvm.scala.Option
+    # Not LogicalRDD.fromDataset, which keeps only one of the keys that the rows are partitioned by.
+    plan = sql.execution.LogicalRDD(
+        execution.analyzed().output(),
+        packer.unpack(blocks, len(frame.columns)),
+        physical.outputPartitioning(),
+        physical.outputOrdering(),
+        False,
+        session,
+        option.apply(execution.optimizedPlan().stats()),
+        option.empty(),
+    )
+    return plan, blocks

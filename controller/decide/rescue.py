@@ -1,0 +1,69 @@
+"""Decides when to kill an interruptible application, to run it at its fallback level or drop it.
+
+A kill throws work away, so it waits for the last moment at which it can still save the deadline.
+"""
+
+from paceline.controller.schedule.certificate import Certificate
+from paceline.controller.schedule.graph import lay_out
+from paceline.controller.schedule.schedules import fallback_end, longest_path_first
+from paceline.controller.state.attempt import Attempt
+from paceline.controller.state.remaining import Outlook, Scenario
+
+# Whatever slows an attempt may slow the next. The further it is past its worst time, the more is set aside
+# for the rerun: the fallback's worst time at first, and this many times that at 40% over.
+MOST_SUSPICION = 3.0
+SUSPICION_GROWTH = 5.0
+BISECTIONS = 40
+
+
+def likely_end(outlook: Outlook, certificate: Certificate) -> float:
+    """When the run ends at the fallback levels and usual times. Searches only until the deadline is met."""
+    end = fallback_end(outlook, outlook.usual, certificate.order(outlook))
+    if outlook.fits(end):
+        return end
+    order = longest_path_first(outlook, outlook.usual, outlook.usual.fallback)
+    return min(end, fallback_end(outlook, outlook.usual, order))
+
+
+def kill_time(
+    outlook: Outlook, certificate: Certificate, task: int, attempt: Attempt, restart: float, droppable: bool
+) -> float | None:
+    """When to kill this running task if it has not ended; None if a kill would save nothing.
+
+    `outlook` holds the required work only.
+    """
+    now, fallback = outlook.usual.opens, outlook.options[task][0]
+    if not droppable and (
+        fallback.level >= attempt.option.level or fallback.average >= attempt.option.average
+    ):
+        return None
+    usual, worst = (0.0, 0.0) if droppable else (fallback.average, fallback.worst)
+    rerun = outlook.recalling(task).ending(task, now + restart + usual)
+    if droppable:
+        rerun = rerun.without_descendants(task)
+    if not outlook.fits(likely_end(rerun, certificate)):
+        return None
+    if not attempt.overruns(now):
+        return None if outlook.fits(likely_end(outlook, certificate)) else now
+
+    safe = _latest_end(rerun, rerun.worst, certificate, task) - restart
+    if attempt.worst_end + worst <= safe:
+        return _last_safe_moment(attempt, worst, safe)
+    # No rerun is certain to fit. Share what room there is between this attempt and the next.
+    likely = _latest_end(rerun, rerun.usual, certificate, task) - restart - usual
+    return (attempt.worst_end + likely) / 2
+
+
+def _latest_end(outlook: Outlook, scenario: Scenario, certificate: Certificate, task: int) -> float:
+    network, _ = lay_out(outlook, scenario, certificate.order(outlook), scenario.fallback)
+    return outlook.deadline - network.tails(scenario.fallback)[task]
+
+
+def _last_safe_moment(attempt: Attempt, rerun_worst: float, latest_end: float) -> float:
+    early, late = attempt.worst_end, latest_end
+    for _ in range(BISECTIONS):
+        moment = (early + late) / 2
+        over = (moment - attempt.worst_end) / attempt.option.worst if attempt.option.worst else 0.0
+        suspicion = min(1 + SUSPICION_GROWTH * over, MOST_SUSPICION)
+        early, late = (moment, late) if moment + suspicion * rerun_worst <= latest_end else (early, moment)
+    return early

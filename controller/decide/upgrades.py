@@ -1,0 +1,132 @@
+"""Chooses which stored results to keep, and which to make again at a higher level.
+
+A rerun makes every result downstream stale. Those run again too, at no less than their stored levels.
+A memory port is gone with its run, so its producer runs again with any consumer. An append is never repeated.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from paceline.controller.policies.search import search
+from paceline.controller.schedule.certificate import Certificate
+from paceline.controller.state.remaining import TOLERANCE, Outlook, with_descendants
+from paceline.controller.workload import Option, Task, Workload
+
+# Counted in tasks planned.
+WORK = 3000
+FEWEST_TRIALS = 12
+
+Upgrades = dict[int, Sequence[Option]]
+
+
+def reusable(tasks: Sequence[Task]) -> dict[int, int]:
+    """The stored level of each selected task that nothing upstream forces to run."""
+    levels: dict[int, int] = {}
+    for index, task in enumerate(tasks):
+        stands = all(parent in levels or not tasks[parent].selected for parent in task.parents)
+        if task.selected and task.stored is not None and stands:
+            levels[index] = task.stored
+    return levels
+
+
+def choose_upgrades(workload: Workload, outlook: Outlook, stored: Mapping[int, int]) -> Upgrades:
+    """The stored tasks to run again, each with the levels then open to it. `outlook` has them all pending."""
+    if not workload.upgrade:
+        return {}
+    tasks = workload.tasks
+    roots = [task for task in stored if _higher(tasks[task], stored[task])]
+    if not workload.paced:
+        roots = [task for task in roots if _opened(tasks, stored, [task]) is not None]
+        return _opened(tasks, stored, roots) or {}
+    if not all(tasks[task].timed for task in outlook.pending if task not in stored):
+        return {}  # No time can be spared while some application's need is unknown.
+    roots = [task for task in roots if all(tasks[other].timed for other in rerun_with(tasks, [task]))]
+    return _most_valuable(outlook, stored, roots) if roots else {}
+
+
+def rerun_with(tasks: Sequence[Task], roots: Collection[int]) -> set[int]:
+    """All that has to run if these do."""
+    rerun: set[int] = set()
+    while roots:
+        rerun |= with_descendants(tasks, roots)
+        roots = {parent for task in rerun for parent in tasks[task].memory_parents} - rerun
+    return rerun
+
+
+def _higher(task: Task, level: int) -> list[Option]:
+    return [
+        option for option in task.options if option.level > level and option.value > task.values[level - 1]
+    ]
+
+
+def _opened(tasks: Sequence[Task], stored: Mapping[int, int], roots: Sequence[int]) -> Upgrades | None:
+    """None if some descendant would have to end lower than it is, or append a second time."""
+    rerun = rerun_with(tasks, roots).intersection(stored)
+    if any(tasks[task].appends for task in rerun):
+        return None
+    improved = with_descendants(tasks, roots)
+    upgrades: Upgrades = {}
+    for task in sorted(rerun):
+        if task in improved and improved.isdisjoint(tasks[task].parents):
+            upgrades[task] = tuple(_higher(tasks[task], stored[task]))
+        else:
+            upgrades[task] = tuple(option for option in tasks[task].options if option.level >= stored[task])
+    return upgrades if all(upgrades.values()) else None
+
+
+def _most_valuable(outlook: Outlook, stored: Mapping[int, int], roots: Sequence[int]) -> Upgrades:
+    """Try all the roots, then each half of them, and so on, keeping each group that adds value."""
+    tasks = outlook.tasks
+    chosen: list[int] = []
+    best = _total_value(outlook, stored, {})
+    if best is None:
+        return {}
+    trials = max(WORK // len(outlook.pending), FEWEST_TRIALS)
+    ranked = sorted(roots, key=lambda root: -_gain_per_second(tasks, stored, root))
+    groups = [ranked]
+    while groups and trials:
+        trials -= 1
+        group = groups.pop()
+        upgrades = _opened(tasks, stored, chosen + group)
+        value = None if upgrades is None else _total_value(outlook, stored, upgrades)
+        if value is not None and value > best + TOLERANCE:
+            chosen, best = chosen + group, value
+        elif len(group) > 1:
+            groups += [group[len(group) // 2 :], group[: len(group) // 2]]
+    # One rerun may be taking time that the others would use better.
+    for root in chosen[::-1][:trials]:
+        fewer = [other for other in chosen if other != root]
+        upgrades = _opened(tasks, stored, fewer)
+        value = None if upgrades is None else _total_value(outlook, stored, upgrades)
+        if value is not None and value >= best:
+            chosen, best = fewer, value
+    return _opened(tasks, stored, chosen) or {}
+
+
+def _gain_per_second(tasks: Sequence[Task], stored: Mapping[int, int], root: int) -> float:
+    upgrades = _opened(tasks, stored, [root]) or {}
+    cheapest = [(task, options[0]) for task, options in upgrades.items()]
+    gain = sum(option.value - tasks[task].values[stored[task] - 1] for task, option in cheapest)
+    return gain / (sum(option.average for _, option in cheapest) + TOLERANCE)
+
+
+def _total_value(outlook: Outlook, stored: Mapping[int, int], upgrades: Upgrades) -> float | None:
+    """What the run can be expected to leave, kept results included; None if its worst case does not fit."""
+    kept = {task for task in stored if task not in upgrades}
+    value = sum(outlook.tasks[task].values[stored[task] - 1] for task in sorted(kept))
+    options = [upgrades.get(task, each) for task, each in enumerate(outlook.options)]
+    outlook = replace(
+        outlook,
+        pending=[task for task in outlook.pending if task not in kept],
+        parents=[[parent for parent in parents if parent not in kept] for parents in outlook.parents],
+        options=options,
+        optional=outlook.optional.difference(stored),
+        usual=replace(outlook.usual, fallback=[each[0].average for each in options]),
+        worst=replace(outlook.worst, fallback=[each[0].worst for each in options]),
+    )
+    if not outlook.pending:
+        return value
+    certificate = Certificate()
+    if not certificate.cover(outlook.required()):
+        return None
+    return value + search(outlook, certificate, polish=False).value

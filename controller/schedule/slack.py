@@ -1,0 +1,132 @@
+"""Shares out the time that the worst case leaves over.
+
+On each path every elastic task gets the same share above its floor. So does a task with no times, whose need
+is unknown, and a task with levels gets as much of a share as its best level within that takes.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from paceline.controller.decide.rescue import likely_end
+from paceline.controller.policies.base import shed
+from paceline.controller.policies.sweeps import most_valuable
+from paceline.controller.schedule.certificate import Certificate
+from paceline.controller.schedule.graph import Network, lay_out
+from paceline.controller.schedule.schedules import play
+from paceline.controller.state.remaining import Outlook
+from paceline.controller.workload import Option
+
+BISECTIONS = 24
+
+
+class Slack:
+    """What the running tasks may take, in one order of the pending ones."""
+
+    def __init__(self, outlook: Outlook, order: Sequence[int]) -> None:
+        self._outlook = outlook
+        self.network: Network = lay_out(outlook, outlook.worst, order, outlook.worst.fallback)[0]
+
+    def latest_end(self, task: int) -> float:
+        """For a running task: the last that leaves the worst case of what follows it."""
+        return self._outlook.deadline - self._tail(task, self._outlook.worst.fallback)
+
+    def fair_end(self, task: int, floor_end: float) -> float:
+        """For a running elastic task: its share, and whatever more keeps nobody waiting."""
+        outlook = self._outlook
+
+        def fits(share: float) -> bool:
+            return floor_end + share + self._tail(task, _claims(outlook, share)) <= outlook.deadline
+
+        end = outlook.deadline - self._tail(task, _claims(outlook, _largest(fits, outlook.deadline)))
+        starts = self.network.starts(outlook.usual, outlook.usual.fallback)
+        unnoticed = min((starts[each] for each in self._followers(task)), default=end)
+        # Its own end is among what they wait for, and is no reason to go on.
+        if unnoticed > max(end, outlook.usual.opens, outlook.usual.ends[task] + outlook.handover):
+            return min(unnoticed, self.latest_end(task))
+        return end
+
+    def _followers(self, task: int) -> list[int]:
+        ahead = self._waiting_for(task).keys()
+        return [each for each in self.network.order if not ahead.isdisjoint(self.network.before[each])]
+
+    def _waiting_for(self, task: int) -> dict[int, float]:
+        """The task and its early consumers, each with how long after the task it ends at the soonest."""
+        outlook, delays = self._outlook, {task: 0.0}
+        for other in sorted(outlook.worst.ends):
+            if ahead := [delays[parent] for parent in outlook.parents[other] if parent in delays]:
+                delays[other] = max(ahead) + outlook.handover
+        return delays
+
+    def _tail(self, task: int, seconds: Sequence[float]) -> float:
+        tails = self.network.tails(seconds)
+        return max(delay + tails[other] for other, delay in self._waiting_for(task).items())
+
+
+def with_shares(outlook: Outlook, certificate: Certificate) -> Outlook:
+    """The outlook with each pending elastic task as long as its share, which others must then leave it.
+
+    The certificate covers the required work, and covers it in the result too.
+    """
+    elastic = [task for task in outlook.pending if outlook.tasks[task].elastic]
+    if not elastic:
+        return outlook
+    kept = outlook.without(shed(outlook, certificate, ()))
+    order = certificate.order(kept)
+    share = _largest(
+        lambda share: play(kept, kept.worst, order, _claims(kept, share))[0] <= outlook.deadline,
+        outlook.deadline,
+    )
+    options = list(outlook.options)
+    averages, worsts = list(outlook.usual.fallback), list(outlook.worst.fallback)
+    for task in set(elastic).intersection(kept.pending) if share else ():
+        options[task] = tuple(_lasting(option, worsts[task] + share) for option in options[task])
+        averages[task], worsts[task] = options[task][0].average, options[task][0].worst
+    usual, worst = replace(outlook.usual, fallback=averages), replace(outlook.worst, fallback=worsts)
+    return replace(outlook, options=options, usual=usual, worst=worst)
+
+
+def predicted_end(outlook: Outlook, certificate: Certificate) -> float | None:
+    """At usual times, with the slack spent as far as something can spend it. None if rounds have no limit."""
+    left = [outlook.tasks[task] for task in (*outlook.usual.ends, *outlook.pending)]
+    if math.isinf(outlook.deadline) and any(task.elastic for task in left):
+        return None
+    seconds = list(outlook.usual.fallback)
+    for task in outlook.pending:
+        seconds[task] = (
+            math.inf if outlook.tasks[task].elastic else most_valuable(outlook.options[task]).average
+        )
+    at_best = play(outlook, outlook.usual, certificate.order(outlook), seconds)[0]
+    return max(
+        likely_end(outlook.required(), certificate), min(at_best, outlook.deadline), outlook.usual.opens
+    )
+
+
+def _lasting(option: Option, seconds: float) -> Option:
+    spread = tuple(max(each, seconds) for each in option.spread)
+    return replace(
+        option, average=max(option.average, seconds), worst=max(option.worst, seconds), spread=spread
+    )
+
+
+def _claims(outlook: Outlook, share: float) -> list[float]:
+    """The seconds that each pending task takes at worst, with a share of this size."""
+    seconds = list(outlook.worst.fallback)
+    for task in outlook.pending if share else ():
+        most = seconds[task] + share
+        if outlook.tasks[task].elastic or not outlook.tasks[task].timed:
+            seconds[task] = most
+        else:
+            within = (option for option in outlook.options[task] if option.worst <= most)
+            best = max(within, key=lambda option: (option.value, -option.worst))
+            seconds[task] = max(seconds[task], best.worst)
+    return seconds
+
+
+def _largest(fits: Callable[[float], bool], most: float) -> float:
+    """The largest share that fits, from below; 0 if none does."""
+    low, high = 0.0, max(most, 0.0)
+    for _ in range(BISECTIONS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if fits(middle) else (low, middle)
+    return low

@@ -1,0 +1,157 @@
+"""Gives each application its last word, or another attempt."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from paceline.controller import wording
+from paceline.controller.decide.upgrades import choose_upgrades, rerun_with, reusable
+from paceline.controller.messages import Finish, Instruction, Settle, Warn
+from paceline.controller.state.remaining import with_descendants
+from paceline.controller.state.run_state import Board
+
+FREE_RETRIES = 3
+FIRST_BACK_OFF = 1.0
+LONGEST_BACK_OFF = 60.0
+MOST_DOUBLINGS = 16
+
+
+class Outcomes:
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._tasks = board.tasks
+        self._failed: list[str] = []
+        # Stored levels of the tasks that are to be upgraded, for as long as their results stand.
+        self._standing: dict[int, int] = {}
+        self._rerun_after: dict[int, str] = {}
+        # Early consumers that are to be skipped as soon as they have stopped, and why.
+        self._orphans: dict[int, tuple[str, str]] = {}
+
+    def settle_what_need_not_run(self, now: float) -> Iterator[Instruction]:
+        board = self._board
+        for index, task in enumerate(self._tasks):
+            if not task.selected:
+                yield self._settle(
+                    index, "skipped", None, "unselected", "it is outside the chosen part of the graph"
+                )
+        stored = reusable(self._tasks)
+        upgrades = choose_upgrades(board.workload, board.outlook(now), stored)
+        for index, level in stored.items():
+            if index in upgrades:
+                board.permit(index, upgrades[index])
+                board.optional.discard(index)
+                self._standing[index] = level
+            else:
+                yield self._reuse(index, level, self._why_kept(index, level))
+
+    def may_withdraw(self) -> bool:
+        return bool(self._standing) and self._board.workload.paced
+
+    def withdraw_upgrades(self) -> Iterator[Instruction]:
+        why = f"a rerun no longer fits {wording.limit(self._board.workload)}"
+        for task, level in list(self._standing.items()):
+            yield self._reuse(task, level, why)
+
+    def start(self, task: int, reason: str) -> str:
+        """Note a start, and return its reason in full."""
+        if task in self._standing:
+            level = self._standing[task]
+            improves = all(option.level > level for option in self._board.permitted(task))
+            why = f"improves on the stored level {level}" if improves else "again, to fill a mem: port"
+            reason = f"{why}: {reason}"
+            for stale in rerun_with(self._tasks, [task]):
+                self._standing.pop(stale, None)
+        if producers := [self._tasks[parent].id for parent in self._board.parents[task]]:
+            reason = f"early, while {wording.names(producers)} went on: {reason}"
+        if task in self._rerun_after:
+            reason = f"again, after {self._rerun_after[task]}: {reason}"
+        return reason
+
+    def succeed(self, task: int) -> Settle:
+        attempt = self._board.running[task]
+        return self._settle(task, "succeeded", attempt.option.level, attempt.reason)
+
+    def cancel(self, task: int, reason: str) -> Settle:
+        attempt = self._board.running.get(task)
+        return self._settle(task, "cancelled", attempt.option.level if attempt else None, reason)
+
+    def fail(self, task: int, error: str, now: float, *, lost: bool) -> Iterator[Instruction]:
+        board, application = self._board, self._tasks[task]
+        attempt = board.running[task]
+        error = attempt.kill_reason or error
+        # A consumer may hear of its producer's end first, and then reports itself lost.
+        recalled = attempt.killed_for == "upstream" or attempt.void or (lost and board.parents[task])
+        if task in self._orphans:
+            yield self._settle(task, "skipped", None, *self._orphans.pop(task))
+        elif recalled:
+            self._requeue(task, now, "an early start came to nothing")
+        elif attempt.killed_for == "deadline":
+            self._requeue(task, now, f"level {attempt.option.level} was stopped to save time")
+        elif lost and not (attempt.killed_for or application.appends) and board.losses[task] < FREE_RETRIES:
+            board.losses[task] += 1
+            self._requeue(task, now, "an attempt was lost")
+            yield Warn("retry", f"{application.id} was lost, and will run again: {error}")
+        elif board.failures[task] < application.retries:
+            pause = min(FIRST_BACK_OFF * 2 ** min(board.failures[task], MOST_DOUBLINGS), LONGEST_BACK_OFF)
+            board.failures[task] += 1
+            self._requeue(task, now + pause, "a failure")
+            retry = f"retry {board.failures[task]} of {application.retries} in {wording.duration(pause)}"
+            yield Warn("retry", f"{application.id} failed, {retry}: {error}")
+        else:
+            self._failed.append(application.id)
+            yield self._settle(task, "failed", attempt.option.level, error)
+            yield from self._skip_descendants(task, "upstream", f"it needs {application.id}, which failed")
+
+    def drop_the_rest(self) -> Iterator[Instruction]:
+        """Call when only work that the policy has no time for is left."""
+        board = self._board
+        for task in sorted(board.optional):
+            if task not in board.pending:
+                continue
+            name = self._tasks[task].id
+            if board.failures[task]:
+                self._failed.append(name)
+                yield self._settle(task, "failed", None, "it failed, and there is no time left for a retry")
+                yield from self._skip_descendants(task, "upstream", f"it needs {name}, which failed")
+            else:
+                why = f"it is optional, and there is no room for it within {wording.limit(board.workload)}"
+                yield self._settle(task, "skipped", None, "dropped", why)
+                yield from self._skip_descendants(task, "dropped", f"it needs {name}, which was dropped")
+
+    def verdict(self) -> Finish:
+        return (
+            Finish("failed", f"{wording.names(self._failed)} failed") if self._failed else Finish("succeeded")
+        )
+
+    def _why_kept(self, task: int, level: int) -> str:
+        workload = self._board.workload
+        if workload.paced and workload.upgrade and level < len(self._tasks[task].values):
+            return f"no rerun within {wording.limit(workload)} is known to add value"
+        return "nothing that it depends on has changed"
+
+    def _reuse(self, task: int, level: int, why: str) -> Settle:
+        return self._settle(
+            task, "reused", level, f"stored at {wording.level(self._tasks[task], level)}; {why}"
+        )
+
+    def _requeue(self, task: int, not_before: float, cause: str) -> None:
+        self._board.requeue(task, not_before)
+        self._rerun_after[task] = cause
+
+    def _skip_descendants(self, task: int, reason: str, detail: str) -> Iterator[Settle]:
+        for other in sorted(with_descendants(self._tasks, [task])):
+            if other in self._board.pending:
+                yield self._settle(other, "skipped", None, reason, detail)
+            elif other in self._board.running:
+                self._orphans.setdefault(other, (reason, detail))
+
+    def _settle(
+        self,
+        task: int,
+        status: Literal["succeeded", "reused", "failed", "cancelled", "skipped"],
+        level: int | None,
+        reason: str,
+        detail: str = "",
+    ) -> Settle:
+        self._board.settle(task)
+        self._standing.pop(task, None)
+        return Settle(self._tasks[task].id, status, level, reason, detail)

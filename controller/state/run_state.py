@@ -1,0 +1,180 @@
+"""Where each application stands: pending, running or settled."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from paceline.controller.decide.pace import Pace, stretched
+from paceline.controller.state.attempt import Attempt, ends
+from paceline.controller.state.remaining import Outlook, Scenario, with_descendants
+from paceline.controller.workload import Option, Workload
+
+# A session with no cores at all is waiting for some; its times must stay finite.
+LEAST_SHARE = 0.05
+
+
+class Board:
+    """Tasks are known by position. `attempts` numbers the running attempt of each, or else its next."""
+
+    def __init__(self, workload: Workload) -> None:
+        self.workload = workload
+        self.tasks = tasks = workload.tasks
+        self.pending = dict.fromkeys(range(len(tasks)))
+        self.running: dict[int, Attempt] = {}
+        self.attempts = [1] * len(tasks)
+        self.prepared: set[int] = set()
+        self.held: dict[int, float] = {}
+        self.failures: Counter[int] = Counter()
+        self.losses: Counter[int] = Counter()
+        self.optional = {index for index, task in enumerate(tasks) if task.optional and workload.paced}
+        self.starting_since: float | None = 0.0
+        self.parents = [list(task.parents) for task in tasks]
+        self._permitted: list[Sequence[Option]] = [task.options for task in tasks]
+        self._pace = Pace()
+        self._stretch = 1.0
+        self._ready: dict[int, set[int]] = {}
+        # A task starts early on one attempt of a parent only once, so that a failure cannot repeat unchecked.
+        self._served: set[tuple[int, int, int]] = set()
+        self._options = list(self._permitted)
+        self._averages = [options[0].average for options in self._options]
+        self._worsts = [options[0].worst for options in self._options]
+
+    def permit(self, task: int, options: Sequence[Option]) -> None:
+        self._permitted[task] = options
+        paced = tuple(
+            self._pace.applied(stretched(option, self._stretch), by_choice=option is not options[0])
+            for option in options
+        )
+        self._options[task] = paced
+        self._averages[task], self._worsts[task] = paced[0].average, paced[0].worst
+
+    def permitted(self, task: int) -> Sequence[Option]:
+        return self._permitted[task]
+
+    def set_pace(self, pace: Pace) -> None:
+        if pace != self._pace:
+            self._pace = pace
+            for task in (*self.pending, *self.running):
+                self.permit(task, self._permitted[task])
+
+    def resize(self, share: float, now: float) -> None:
+        before, self._stretch = self._stretch, 1 / min(max(LEAST_SHARE, share), 1.0)
+        for attempt in self.running.values():
+            attempt.stretch(now, self._stretch / before)
+        for task in (*self.pending, *self.running):
+            self.permit(task, self._permitted[task])
+
+    def offer(self, task: int, port: int) -> None:
+        self._ready.setdefault(task, set()).add(port)
+
+    def early_consumers(self, task: int) -> list[int]:
+        """The running tasks that rest on this one, directly or through each other."""
+        if not any(child in self.running for child in self.tasks[task].children):
+            return []
+        return sorted(with_descendants(self.tasks, [task]).intersection(self.running) - {task})
+
+    def release_consumers(self, task: int, now: float) -> None:
+        """Call once the task has succeeded and is settled."""
+        for child in self.tasks[task].children:
+            if child in self.running and not self.parents[child]:
+                self.running[child].release(now, self.workload.handover)
+
+    def expire_back_offs(self, now: float) -> None:
+        self.held = {task: until for task, until in self.held.items() if until > now}
+
+    def start(self, task: int, level: int, now: float, reason: str) -> None:
+        del self.pending[task]
+        self.prepared.discard(task)
+        option = next(option for option in self._permitted[task] if option.level == level)
+        early = bool(self.parents[task])
+        option = stretched(option, self._stretch)
+        self.running[task] = Attempt(option, now, reason, math.inf if early else now, early)
+        self._served.update((task, parent, self.attempts[parent]) for parent in self.parents[task])
+
+    def requeue(self, task: int, not_before: float) -> None:
+        del self.running[task]
+        self._ready.pop(task, None)
+        self.pending = dict.fromkeys(sorted([*self.pending, task]))
+        self.attempts[task] += 1
+        self.held[task] = not_before
+
+    def settle(self, task: int) -> None:
+        self.pending.pop(task, None)
+        self.running.pop(task, None)
+        self.held.pop(task, None)
+        self._ready.pop(task, None)
+        self.prepared.discard(task)
+        for child in self.tasks[task].children:
+            self.parents[child].remove(task)
+
+    def untimed(self) -> list[str]:
+        """Not the elastic ones, which take the time that they are given."""
+        left = (self.tasks[task] for task in (*self.running, *self.pending))
+        return [task.id for task in left if not (task.timed or task.elastic)]
+
+    def outlook(self, now: float, *, at_floor: bool = False) -> Outlook:
+        """Changes nothing. A running elastic task ends with its allowance, unless `at_floor`."""
+        held = {task: until for task, until in self.held.items() if until > now}
+        usual_opens = worst_opens = now
+        if self.starting_since is not None and (start_up := self.workload.start_up):
+            usual_opens, worst_opens = ends(self.starting_since, start_up.average, start_up.worst, now)
+        usual, worst = self._running_ends(now, at_floor)
+        return Outlook(
+            tasks=self.tasks,
+            slots=self.workload.slots,
+            deadline=math.inf if self.workload.deadline is None else self.workload.deadline,
+            pending=list(self.pending),
+            parents=self.parents,
+            options=self._options,
+            optional=frozenset(self.optional.intersection(self.pending)),
+            usual=Scenario(usual_opens, usual, self._averages, held),
+            worst=Scenario(worst_opens, worst, self._worsts, held),
+            early=self._may_start_early(),
+            handover=self.workload.handover,
+        )
+
+    def _may_start_early(self) -> frozenset[int]:
+        def is_served(task: int, parent: int) -> bool:
+            ports = self.tasks[task].early_ports.get(parent)
+            ready = self._ready.get(parent, ())
+            return (
+                ports is not None
+                and ports.issubset(ready)
+                and not self.running[parent].killed_for
+                and (task, parent, self.attempts[parent]) not in self._served
+            )
+
+        children = {child for parent in self._ready for child in self.tasks[parent].children}
+        return frozenset(
+            task
+            for task in children
+            if task in self.pending and all(is_served(task, parent) for parent in self.parents[task])
+        )
+
+    def _running_ends(self, now: float, at_floor: bool) -> tuple[dict[int, float], dict[int, float]]:
+        usual, worst = dict.fromkeys(self.running, now), dict.fromkeys(self.running, now)
+        for task in sorted(self.running):
+            attempt = self.running[task]
+            own = self._attempt_ends(task, attempt, now, at_floor)
+            for known, fallback, end in zip((usual, worst), (self._averages, self._worsts), own, strict=True):
+                rest = fallback[task] if attempt.killed_for == "upstream" else self.workload.handover
+                waits = (known.get(parent, now + fallback[parent]) + rest for parent in self.parents[task])
+                known[task] = max([end, *waits])
+        return usual, worst
+
+    def _attempt_ends(self, task: int, attempt: Attempt, now: float, at_floor: bool) -> tuple[float, float]:
+        """Leaves out the wait for its parents."""
+        if attempt.killed_for in ("deadline", "upstream"):
+            again = now + self.workload.restart
+            if task in self.optional and attempt.killed_for == "deadline":
+                return again, again
+            return again + self._averages[task], again + self._worsts[task]
+        option = self._pace.applied(attempt.option, by_choice=False)
+        usual, worst = attempt.began + option.average, attempt.began + option.worst
+        excused = now <= max(attempt.excused_until, attempt.unhindered_from)
+        if attempt.allowance > attempt.floor_end and not excused:
+            return ends(attempt.allowance, 0.0, 0.0, now)
+        if not excused:
+            usual, worst = ends(attempt.began, option.average, option.worst, now)
+        least = now if at_floor else max(now, attempt.allowance)
+        return max(usual, least), max(worst, least)

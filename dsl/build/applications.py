@@ -1,0 +1,111 @@
+"""An application's keys and ports to an `Application`, with every default resolved."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from paceline.dsl.build.fan_out import Instance
+from paceline.dsl.build.kinds import applicable, with_program
+from paceline.dsl.build.ports import Ports
+from paceline.dsl.build.quality import with_quality
+from paceline.dsl.build.settings import anchor_program
+from paceline.dsl.check.template_use import check_templates
+from paceline.dsl.inspect.imports import AppUse
+from paceline.dsl.locations import existing
+from paceline.dsl.pipeline import AddedFile, Application, DirectInput
+from paceline.dsl.schema.findings import Findings, counted
+from paceline.dsl.schema.sections import Section
+
+
+def build_application(
+    instance: Instance,
+    own: Section,
+    defaults: Section,
+    ports: Ports,
+    app_use: Callable[[str, str, tuple[str, ...]], AppUse],
+    findings: Findings,
+) -> Application:
+    """After a fault the result is incomplete, and serves only to find more faults."""
+    keys = applicable(_inherit(own, defaults), own, findings)
+    _check_counts(keys, ports, findings)
+    inputs = tuple(port.value for port in ports.inputs if port.value is not None)
+    outputs = tuple(port.value for port in ports.outputs if port.value is not None)
+    reads_table = any(isinstance(port, DirectInput) and port.kind == "table" for port in inputs)
+    all_staged = bool(outputs) and all(output.write == "staged" for output in outputs)
+    application = Application(
+        id=instance.id,
+        path="",
+        cwd=existing(keys.get("cwd", "."), keys.place_of("cwd"), "folder", os.path.isdir, findings),
+        inputs=inputs,
+        outputs=outputs,
+        after=tuple(dict.fromkeys(each.value for each in ports.after)),
+        args=tuple(keys.get("args", _default_args(keys, ports))),
+        env={name: each.value for name, each in keys.named("env").items()},
+        conf={key: each.value for key, each in keys.named("conf").items()},
+        py_files=tuple(
+            existing(each.value, each.place, "file or folder", os.path.exists, findings)
+            for each in keys.items("py-files")
+        ),
+        files=_added_files(keys, findings),
+        optional=keys.get("optional", False),
+        interruptible=keys.get("interruptible", all_staged),
+        locks=tuple(dict.fromkeys(keys.get("lock", ()))),
+        retries=keys.get("retries", 0),
+        timeout=keys.get("timeout"),
+        before_attempt=anchor_program(keys.get("before-attempt", ()), keys.place_of("before-attempt")),
+        reuse=keys.get("reuse", bool(outputs) and not reads_table),
+        cpus=keys.get("cpus", 0.0),
+        gpus=keys.get("gpus", 0.0),
+        copy_of=instance.copy_of,
+        item=instance.item,
+        input_widths=ports.input_widths if len(ports.input_widths) < len(ports.inputs) else (),
+    )
+    application = with_program(application, keys, instance.scope, findings)
+    if application.kind == "python" and application.path:
+        use = app_use(application.path, application.cwd, tuple(filter(None, application.py_files)))
+        application = replace(application, uses_app=use.imports_it, elastic=use.calls_rounds)
+    application = with_quality(application, keys, own, findings)
+    check_templates(application, keys, ports, instance.scope, findings)
+    return application
+
+
+def _inherit(own: Section, defaults: Section) -> Section:
+    if own.get("command") or "command" in own.damaged:
+        defaults = defaults.without("path")
+    if own.get("path") or "path" in own.damaged:
+        defaults = defaults.without("command")
+    # The two ways to give times exclude each other, so an application's own way replaces the other.
+    if own.get("samples"):
+        defaults = defaults.without("average", "worst")
+    if own.get("average") or own.get("worst"):
+        defaults = defaults.without("samples")
+    return own.over(defaults)
+
+
+def _default_args(keys: Section, ports: Ports) -> list[str]:
+    inputs = [f"{{i{n}}}" for n in range(1, len(ports.input_widths) + 1)]
+    outputs = [f"{{o{n}}}" for n in range(1, len(ports.outputs) + 1)]
+    return [*inputs, *outputs, *(["{quality}"] if keys.get("levels") else [])]
+
+
+def _check_counts(keys: Section, ports: Ports, findings: Findings) -> None:
+    sides = (("i", "input", len(ports.input_widths)), ("o", "output", len(ports.outputs)))
+    for side, noun, count in sides:
+        declared = keys.get(f"n{side}", count)
+        if declared != count and side not in ports.damaged:
+            message = f'is {declared}, but the configuration gives "{keys.get("id")}" {counted(count, noun)}'
+            findings.add(keys.place_of(f"n{side}"), message)
+
+
+def _added_files(keys: Section, findings: Findings) -> tuple[AddedFile, ...]:
+    files = tuple(
+        AddedFile(existing(each.value.path, each.place, "file", os.path.isfile, findings), each.value.render)
+        for each in keys.items("files")
+    )
+    for name, count in Counter(os.path.basename(each.path) for each in files if each.path).items():
+        if count > 1:
+            findings.add(
+                keys.place_of("files"), f'{count} files are named "{name}"; Spark finds them by name'
+            )
+    return files

@@ -1,0 +1,69 @@
+"""An application's levels, with the times and the worth of each."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from paceline.dsl.pipeline import Application, Level, Metric
+from paceline.dsl.schema.findings import Findings, counted
+from paceline.dsl.schema.sections import Section
+
+
+def with_quality(application: Application, keys: Section, own: Section, findings: Findings) -> Application:
+    """Add what `keys` says of levels. `own` is the part of it that did not come from `defaults`."""
+    if "levels" in keys.damaged:
+        return application
+    levels: tuple[Level, ...] = tuple(keys.get("levels", ()))
+    count = max(1, len(levels))
+    if len({frozenset(level) if isinstance(level, Mapping) else None for level in levels}) > 1:
+        findings.add(keys.place_of("levels"), "must all be scalars, or all be objects with the same keys")
+    metric = _metric(application, keys, own, findings)
+    if any(isinstance(each, Metric) for each in keys.get("value", ())):
+        keys = keys.without("value")
+    average, worst, samples, value = (
+        _for_each_level(keys, key, len(levels), findings) for key in ("average", "worst", "samples", "value")
+    )
+    if samples and (average or worst):
+        findings.add(keys.place_of("samples"), "give either samples, or average and worst")
+    for level, (usual, longest) in enumerate(zip(average or (), worst or (), strict=False), 1):
+        if longest < usual:
+            where = f" at level {level}" if levels else ""
+            findings.add(keys.place_of("worst"), f"{longest:g} s is below the average, {usual:g} s{where}")
+    # A floor in `defaults` is meant for the applications that have so many levels.
+    if own.get("min-level", 1) > count:
+        findings.add(keys.place_of("min-level"), f"is above the top level, {count}")
+    return replace(
+        application,
+        levels=levels,
+        average=average,
+        worst=worst,
+        samples=samples,
+        value=value or tuple(math.sqrt(level / count) for level in range(1, count + 1)),
+        min_level=min(keys.get("min-level", 1), count),
+        metric=metric,
+    )
+
+
+def _metric(application: Application, keys: Section, own: Section, findings: Findings) -> Metric | None:
+    entries = keys.get("value", ())
+    metric = next((each for each in entries if isinstance(each, Metric)), None)
+    if metric and len(entries) > 1:
+        findings.add(keys.place_of("value"), "give either a number for each level, or one metric")
+    elif metric and application.kind != "python" and own.get("value"):
+        findings.add(keys.place_of("value"), "only a PySpark script can report a metric, with paceline.app")
+    return metric if application.kind == "python" else None
+
+
+def _for_each_level(keys: Section, key: str, levels: int, findings: Findings) -> tuple[Any, ...] | None:
+    entries = keys.get(key)
+    if entries is None:
+        return None
+    if len(entries) != max(1, levels):
+        noun = "list" if key == "samples" else "number"
+        needs = f"one for each of its {counted(levels, 'level')}" if levels else "one, as it has no levels"
+        findings.add(
+            keys.place_of(key), f'has {counted(len(entries), noun)}; "{keys.get("id")}" needs {needs}'
+        )
+        return None
+    return tuple(entries)

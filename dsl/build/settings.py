@@ -1,0 +1,69 @@
+"""The top-level settings, from the files and from the caller."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from paceline.dsl.build.parameters import Scope
+from paceline.dsl.errors import PipelineError
+from paceline.dsl.locations import absolute, report_missing
+from paceline.dsl.parse.tree import Copier
+from paceline.dsl.pipeline import Pipeline, Settings, SparkSettings
+from paceline.dsl.schema import file_keys
+from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.schema.sections import Section, read_section
+
+
+def override(pipeline: Pipeline, **settings: object) -> Pipeline:
+    """The pipeline with other settings, checked as those in a file are. None keeps a setting."""
+    findings = Findings()
+    given = {name.replace("_", "-"): value for name, value in settings.items() if value is not None}
+    section = read_section(file_keys.SettingKeys, Copier(findings).copy(given, Place()), Place(), findings)
+    changed = with_flags(pipeline.settings, section, findings)
+    if findings.faults:
+        raise PipelineError(findings.faults)
+    return replace(pipeline, settings=changed)
+
+
+def with_flags(settings: Settings, section: Section, findings: Findings) -> Settings:
+    """Apply the keys that are also flags."""
+    given = {key: section.get(key) for key in file_keys.SettingKeys.names() if section.get(key) is not None}
+    settings = replace(settings, **{key.replace("-", "_"): value for key, value in given.items()})
+    if settings.budget and not settings.price_per_hour and "price-per-hour" not in section.damaged:
+        findings.add(section.place_of("budget"), "needs price-per-hour, to turn the cost into a time")
+    return settings
+
+
+def with_session(
+    settings: Settings, top: Section, spark: Section, scope: Scope, findings: Findings
+) -> Settings:
+    """Apply `on-event` and the `spark` block, with their templates filled."""
+    words = [scope.fill(word.value, word.place, findings) or "" for word in top.items("on-event")]
+    on_event = anchor_program(words, top.place_of("on-event"))
+    return replace(settings, on_event=on_event, spark=spark_settings(spark, scope, findings))
+
+
+def anchor_program(words: Sequence[str], place: Place) -> tuple[str, ...]:
+    """A command whose program, if it is a relative path, starts at the file that names it."""
+    if words and "/" in words[0] and not words[0].startswith("{"):
+        return (absolute(words[0], place.folder), *words[1:])
+    return tuple(words)
+
+
+def spark_settings(spark: Section, scope: Scope, findings: Findings) -> SparkSettings:
+    conf_dir = spark.get("conf-dir")
+    if conf_dir is not None:
+        conf_dir = absolute(conf_dir, spark.place_of("conf-dir").folder)
+        if not os.path.isdir(conf_dir):
+            report_missing("folder", conf_dir, spark.place_of("conf-dir"), findings)
+    conf = spark.named("conf")
+    packages = (each.strip() for listed in spark.get("packages", ()) for each in listed.split(","))
+    return SparkSettings(
+        executors=spark.get("executors"),
+        cores=spark.get("cores"),
+        memory=spark.get("memory"),
+        driver_memory=spark.get("driver-memory"),
+        packages=tuple(filter(None, packages)),
+        conf={key: scope.fill(each.value, each.place, findings) or "" for key, each in conf.items()},
+        conf_dir=conf_dir,
+    )

@@ -1,0 +1,147 @@
+"""Checks that outputs keep clear of each other, of direct inputs, and of the pipeline's own files."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+
+from paceline.dsl.build.ports import Ports
+from paceline.dsl.check.wiring import Ancestry
+from paceline.dsl.locations import glob_patterns, is_glob, local_path, matches_something, report_missing
+from paceline.dsl.pipeline import DirectInput, Output
+from paceline.dsl.schema.findings import Findings, Place
+
+Address = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Writer:
+    application: str
+    port: int
+    output: Output
+    place: Place
+    copy_of: str | None
+
+    def __str__(self) -> str:
+        return f'output {self.port} of "{self.application}" ({self.output.location})'
+
+
+class Outputs:
+    """Every output of a pipeline, found by what lies in it."""
+
+    def __init__(self, ports: Mapping[str, Ports], findings: Findings) -> None:
+        self._findings = findings
+        self._addresses = cache(_addresses)
+        self._writers = [
+            _Writer(name, number, port.value, port.place, own.copy_of)
+            for name, own in ports.items()
+            for number, port in enumerate(own.outputs, 1)
+            if port.value is not None
+        ]
+        self._first_at: dict[Address, _Writer] = {}
+        for writer in self._writers:
+            for address in self._addresses(writer.output.location, writer.output.kind):
+                self._first_at.setdefault(address, writer)
+
+    def check_writers(self) -> None:
+        for writer in self._writers:
+            holders = self._holders(writer.output.location, writer.output.kind)
+            if other := next((each for each in holders if each is not writer), None):
+                self._findings.add(writer.place, _two_writers(writer, other))
+
+    def protect(self, paths: Iterable[tuple[str, str]]) -> None:
+        """Refuse an output that would replace one of the (noun, path) pairs; one fault for each output."""
+        refused: set[_Writer] = set()
+        for noun, path in paths:
+            for writer in self._holders(path, "path"):
+                if writer not in refused:
+                    refused.add(writer)
+                    self._findings.add(writer.place, f"this output would overwrite {noun}, {path}")
+
+    def keep_out_of(self, state: str) -> None:
+        folders = self._addresses(state, "path")
+        for address, writer in self._first_at.items():
+            if any(address[: len(folder)] == folder and address != folder for folder in folders):
+                self._findings.add(writer.place, f"an output cannot lie in the state folder, {state}")
+
+    def check_inputs(self, ports: Mapping[str, Ports], ancestry: Ancestry, must_exist: bool) -> None:
+        for name, own in ports.items():
+            for port in own.inputs:
+                if not isinstance(port.value, DirectInput):
+                    continue
+                writers = self._writers_of(port.value)
+                for writer in writers:
+                    if not ancestry.precedes(writer.application, name):
+                        self._findings.add(port.place, _race(name, port.value, writer))
+                if must_exist and not writers:
+                    self._check_exists(port.value, port.place)
+
+    def _check_exists(self, port: DirectInput, place: Place) -> None:
+        path = local_path(port.location)
+        if port.kind == "table" or not port.check or path is None or matches_something(path):
+            return
+        if is_glob(port.location):
+            self._findings.add(place, f"nothing matches {port.location}")
+        else:
+            report_missing("input", path, place, self._findings)
+
+    def _writers_of(self, port: DirectInput) -> list[_Writer]:
+        writers = self._holders(port.location, port.kind)
+        if port.kind == "path" and is_glob(port.location):
+            patterns = (
+                each for text in glob_patterns(port.location) for each in self._addresses(text, "path")
+            )
+            writers += (writer for pattern in patterns for writer in self._matching(pattern))
+        return list(dict.fromkeys(writers))
+
+    def _matching(self, pattern: Address) -> Iterator[_Writer]:
+        fixed = next((n for n, part in enumerate(pattern) if is_glob(part)), len(pattern))
+        start, rest = pattern[:fixed], pattern[fixed:]
+        for address, writer in self._first_at.items():
+            inside = address[:fixed] == start and len(address) <= len(pattern)
+            if inside and all(map(fnmatchcase, address[fixed:], rest)):
+                yield writer
+
+    def _holders(self, location: str, kind: str) -> list[_Writer]:
+        """The outputs that are the location or contain it."""
+        addresses = self._addresses(location, kind)
+        found = (self._first_at.get(each[:n]) for each in addresses for n in range(1, len(each) + 1))
+        return list(dict.fromkeys(filter(None, found)))
+
+
+def _addresses(location: str, kind: str) -> tuple[Address, ...]:
+    """A location's parts, in each spelling under which another could name it."""
+    if kind == "memory":
+        return (("mem:", location.lower()),)
+    if kind == "table":
+        return (("table:", location.lower().replace("`", "").removeprefix("default.")),)
+    path = local_path(location)
+    if path is None:
+        scheme, _, rest = location.partition(":")
+        return (_parts("s3:" if scheme.lower() in ("s3a", "s3n") else f"{scheme.lower()}:", rest),)
+    return tuple(dict.fromkeys(_parts("/", each) for each in (path, os.path.realpath(path))))
+
+
+def _parts(root: str, path: str) -> Address:
+    return (root, *filter(None, os.path.normpath(path).split("/")))
+
+
+def _two_writers(writer: _Writer, other: _Writer) -> str:
+    if writer.copy_of and (writer.copy_of, writer.port) == (other.copy_of, other.port):
+        return (
+            f'two writers: copies of "{writer.copy_of}" share {other.output.location}; '
+            "give each a place of its own, with {item} or {item.NAME}"
+        )
+    if writer.output.kind == "memory":
+        return f"two writers: mem:{writer.output.location} is also {other}; a view's name ignores case"
+    return f"two writers: {writer.output.location} is, or lies inside, {other}"
+
+
+def _race(reader: str, port: DirectInput, writer: _Writer) -> str:
+    if writer.application == reader:
+        return f'"{reader}" would write over its own input: {port.location} is, or lies inside, {writer}'
+    return (
+        f"{port.location} is, or lies inside, {writer}, and nothing makes that run first; "
+        f'write "#{writer.application}.o{writer.port}", or add "after": ["{writer.application}"]'
+    )

@@ -1,0 +1,146 @@
+"""Pipeline files and dicts to a `Pipeline`."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime
+from functools import cache
+from typing import Any
+
+from paceline.dsl.build.applications import build_application
+from paceline.dsl.build.fan_out import FanOut
+from paceline.dsl.build.parameters import Scope, resolve_parameters
+from paceline.dsl.build.ports import Ports, read_ports
+from paceline.dsl.build.settings import with_flags, with_session
+from paceline.dsl.check.memory_ports import check_memory_ports
+from paceline.dsl.check.overlaps import Outputs
+from paceline.dsl.check.wiring import Ancestry, check_wiring, dependency_order
+from paceline.dsl.deadline import zone_of
+from paceline.dsl.errors import Fault, PipelineError
+from paceline.dsl.inspect.imports import app_use
+from paceline.dsl.parse.merging import Merged, merge
+from paceline.dsl.parse.reading import Document, read_source
+from paceline.dsl.pipeline import Application, Pipeline, Settings, Source
+from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.secrets import redact, secret_values
+from paceline.dsl.templates import run_values
+
+STATE_FOLDER_NAME = ".paceline"
+
+
+def load(
+    *sources: str | os.PathLike[str] | Mapping[str, Any],
+    parameters: Mapping[str, object] | None = None,
+    today: date | None = None,
+    check_inputs: bool = True,
+) -> Pipeline:
+    """Merge pipeline files and dicts, in order. Raises `PipelineError` with every fault.
+
+    `parameters` set those that the sources declare. `today` fixes `{today}`. With `check_inputs` false,
+    direct inputs need not exist.
+    """
+    findings = Findings()
+    remembered, documents = _read_all(sources, findings)
+    merged = merge(documents, findings)
+    settings = with_flags(Settings(), merged.top, findings)
+    today = today or datetime.now(zone_of(settings))
+    today = date(today.year, today.month, today.day)
+    resolved = resolve_parameters(merged.top, parameters or {}, findings)
+    scope = Scope(
+        run_values(resolved, today),
+        unset=frozenset(merged.top.named("parameters").keys() - resolved.keys()),
+        complete="parameters" not in merged.top.damaged,
+    )
+    settings = with_session(settings, merged.top, merged.spark, scope, findings)
+
+    fan_out = FanOut(merged, scope, findings)
+    ports = {
+        each.id: read_ports(each, merged.configuration[each.entry], fan_out, findings)
+        for each in fan_out.instances
+    }
+    applications = _build_applications(merged, fan_out, ports, findings)
+    upstream = check_wiring(ports, merged.applications, findings)
+    check_memory_ports(applications, ports, findings)
+    order = dependency_order(upstream, findings)
+    files = [source for source in remembered if isinstance(source, str)]
+    pipeline = Pipeline(
+        applications=tuple(applications[name] for name in order if name in applications),
+        settings=settings,
+        parameters=resolved,
+        today=today,
+        folder=os.path.dirname(files[0]) if files else documents[0].place.folder,
+        sources=tuple(remembered),
+    )
+
+    outputs = Outputs(ports, findings)
+    outputs.check_writers()
+    outputs.protect(_own_files(pipeline, files))
+    outputs.keep_out_of(os.path.join(pipeline.folder, STATE_FOLDER_NAME))
+    outputs.check_inputs(ports, Ancestry(order, upstream), must_exist=check_inputs)
+    if findings.faults:
+        raise PipelineError(_presentable(findings.faults, pipeline))
+    return pipeline
+
+
+def _read_all(sources: Sequence[object], findings: Findings) -> tuple[list[Source], list[Document]]:
+    """Stops at sources that cannot be parsed: what seems missing from the rest may well be in them."""
+    if not sources:
+        raise PipelineError("no pipeline file was given")
+    remembered: list[Source] = []
+    documents: list[Document] = []
+    for source in sources:
+        try:
+            kept, found = read_source(source, findings)
+        except PipelineError as error:
+            findings.faults += error.faults
+        else:
+            remembered.append(kept)
+            documents += found
+    if len(remembered) < len(sources):
+        raise PipelineError(findings.faults)
+    return remembered, documents
+
+
+def _build_applications(
+    merged: Merged, fan_out: FanOut, ports: Mapping[str, Ports], findings: Findings
+) -> dict[str, Application]:
+    if not ports and not findings.faults:
+        message = 'nothing to run: an application runs only if it has an entry in "configuration"'
+        findings.add(Place(merged.top.place.file), message)
+    applications = {}
+    use = cache(app_use)  # Many applications may name one script.
+    for each in fan_out.instances:
+        if own := merged.applications.get(each.entry):
+            applications[each.id] = build_application(
+                each, own, merged.defaults, ports[each.id], use, findings
+            )
+        else:
+            hint = findings.suggest(each.entry, merged.applications)
+            place = merged.configuration[each.entry].place
+            findings.add(place, f'"{each.entry}" is not in spark-applications{hint}')
+    return applications
+
+
+def _own_files(pipeline: Pipeline, files: Sequence[str]) -> Iterator[tuple[str, str]]:
+    yield from (("the pipeline file", file) for file in files)
+    yield "the state folder", os.path.join(pipeline.folder, STATE_FOLDER_NAME)
+    if pipeline.settings.spark.conf_dir:
+        yield "Spark's conf-dir", pipeline.settings.spark.conf_dir
+    for each in pipeline.applications:
+        needed = [
+            ("the JAR" if each.kind == "jar" else "the script", each.path),
+            *(("the program", word) for word in each.args[:1] if each.kind == "command" and word[0] == "/"),
+            *(("a jars entry", path) for path in each.jars),
+            ("the python", each.python),
+            ("the conf-dir", each.spark.conf_dir if each.spark else None),
+            ("the working folder", each.cwd),
+            *(("a py-files entry", path) for path in each.py_files),
+            *(("an added file", added.path) for added in each.files),
+        ]
+        yield from ((f'{noun} of "{each.id}"', path) for noun, path in needed if path)
+
+
+def _presentable(faults: Sequence[Fault], pipeline: Pipeline) -> list[Fault]:
+    """Without secrets, and without the repeats that a fault in `defaults` makes."""
+    secrets = secret_values(pipeline, os.environ)
+    return [replace(fault, message=redact(fault.message, secrets)) for fault in dict.fromkeys(faults)]

@@ -1,0 +1,180 @@
+"""The keys of a pipeline file. These models check it and give its JSON Schema."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from paceline.dsl.parse import limits
+from paceline.dsl.schema import values
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _as_object(value: object) -> object:
+    if value is None:
+        raise ValueError('is null; in YAML an unquoted # starts a comment, so write "#ID.o1" in quotes')
+    return value if isinstance(value, dict) and list(value.values()) != [None] else {"path": value}
+
+
+def _one_or_more(item: Any) -> BeforeValidator:
+    return BeforeValidator(_as_list, json_schema_input_type=list[item] | item)
+
+
+def _path_or(model: Any) -> BeforeValidator:
+    return BeforeValidator(_as_object, json_schema_input_type=str | model)
+
+
+def _key(description: str, **options: Any) -> Any:
+    return Field(default=None, description=description, **options)
+
+
+class Keys(BaseModel):
+    """An object of the file."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        alias_generator=lambda name: name.replace("_", "-"),
+    )
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+
+class InputKeys(Keys):
+    """An input: a path, glob, URI, table:NAME, #ID.oN or #ID.*.oN."""
+
+    path: values.Name
+    check: values.Flag = Field(default=True, description="False for storage that only Spark can reach.")
+
+
+class OutputKeys(InputKeys):
+    """An output: a path, URI, table:NAME or mem:NAME."""
+
+    write: Literal["staged", "in-place", "append"] | None = _key("Default: staged, and published on success.")
+    storage: values.Storage | None = _key("How a mem: port is held. Default: memory.")
+    checkpoint: values.Flag | None = _key("Cut the lineage of a mem: port.")
+
+
+class MetricKeys(Keys):
+    """What the levels are worth is learned from a figure that the script reports."""
+
+    metric: values.Name
+    goal: Literal["max", "min"]
+
+
+class AddedFileKeys(Keys):
+    """A file sent to the driver and the executors."""
+
+    path: values.Name
+    render: values.Flag = Field(default=False, description="Fill its templates first.")
+
+
+Input = Annotated[InputKeys, _path_or(InputKeys)]
+Output = Annotated[OutputKeys, _path_or(OutputKeys)]
+AddedFile = Annotated[AddedFileKeys, _path_or(AddedFileKeys)]
+Names = Annotated[list[values.Name], _one_or_more(values.Name)]
+Worths = Annotated[
+    list[values.Worth],
+    BeforeValidator(_as_list, json_schema_input_type=list[values.Amount] | values.Amount | MetricKeys),
+]
+Times = Annotated[list[values.Seconds], _one_or_more(values.Seconds)]
+
+
+class SparkKeys(Keys):
+    """A Spark session: the shared one, or an isolated application's own."""
+
+    executors: values.PositiveCount | None = _key("The number of executors.")
+    cores: values.PositiveCount | None = _key("Cores for each executor.")
+    memory: values.Memory | None = _key("Memory for each executor, such as 2g.")
+    driver_memory: values.Memory | None = _key("Memory for the driver, such as 1g.")
+    packages: Names | None = _key("Maven coordinates.")
+    conf: dict[values.Name, values.ConfValue] | None = _key("Spark settings for the whole session.")
+    conf_dir: values.Name | None = _key("A folder to use as SPARK_CONF_DIR.")
+
+
+class DefaultKeys(Keys):
+    """Application keys for all applications."""
+
+    path: values.Name | None = _key("The PySpark script, the .sql file or the JAR.")
+    command: values.WholeCommand | None = _key("Instead of path and args: any program, with its arguments.")
+    main_class: values.Name | None = _key("A JAR's main class. Default: its manifest's.", alias="class")
+    jars: Names | None = _key("Further JARs, for a JAR or an isolated script.")
+    isolated: values.Flag | None = _key("Has a Spark session of its own. Default: true for JARs only.")
+    spark: SparkKeys | None = _key("Settings for an isolated application's session.")
+    python: values.Name | None = _key("An isolated script's interpreter: a program on PATH, or a path.")
+    cpus: values.Cpus | None = _key("Ray CPUs for the application's own process.")
+    gpus: values.Gpus | None = _key("Ray GPUs for the application's own process.")
+    for_each: values.Items | None = _key("One copy for each item, which fills {item} or {item.NAME}.")
+    ni: values.Count | None = _key("The number of inputs; checked when given.")
+    no: values.Count | None = _key("The number of outputs; checked when given.")
+    args: list[values.Text] | None = _key("Default: inputs, outputs, then {quality} if there are levels.")
+    levels: list[values.LevelSetting] | None = _key(
+        "The setting for each quality level, lowest first.", max_length=limits.MAX_LEVELS
+    )
+    average: Times | None = _key("Average seconds at each level.")
+    worst: Times | None = _key("Worst seconds at each level.")
+    samples: values.Samples | None = _key("Measured seconds, a list for each level.")
+    value: Worths | None = _key("The worth of each level, or a metric. Default: sqrt(level / levels).")
+    min_level: values.PositiveCount | None = _key("The lowest level that may be chosen.")
+    optional: values.Flag | None = _key("May be dropped, with all that needs it, to save the deadline.")
+    retries: values.Count | None = _key("Further attempts after a failure.")
+    timeout: values.Timeout | None = _key("The longest that one attempt may take.")
+    before_attempt: values.Command | None = _key("A clean-up command, run before each attempt.")
+    reuse: values.Flag | None = _key("False for an application that reads what Paceline cannot see.")
+    interruptible: values.Flag | None = _key("May be killed to save the deadline.")
+    lock: Names | None = _key("Applications that name one lock never overlap.")
+    conf: dict[values.Name, values.ConfValue] | None = _key("Spark settings for this application alone.")
+    env: dict[values.Variable, values.EnvironmentValue] | None = _key("Environment variables.")
+    cwd: values.Name | None = _key("The working folder. Default: this file's folder.")
+    py_files: Names | None = _key("Modules, archives and folders to import from.")
+    files: Annotated[list[AddedFile], _one_or_more(AddedFile)] | None = _key("Files for SparkFiles.get.")
+
+
+class ApplicationKeys(DefaultKeys):
+    """A PySpark script, a SQL file, a JAR or a command."""
+
+    id: values.Identifier
+
+
+class ConfigurationKeys(Keys):
+    """What one application reads and writes."""
+
+    id: values.Identifier
+    i: Annotated[list[Input], _one_or_more(Input)] = Field(default=[], description="Inputs, in order.")
+    o: Annotated[list[Output], _one_or_more(Output)] = Field(default=[], description="Outputs, in order.")
+    after: Names | None = _key("Ids to wait for.")
+
+
+class SettingKeys(Keys):
+    """The top-level keys that are also flags."""
+
+    deadline: values.Deadline | None = _key("Seconds, a duration, a time of day or an ISO timestamp.")
+    timezone: values.Timezone | None = _key("The zone of the deadline and of {today}.")
+    policy: values.Policy | None = _key("best (the default), safe, simple, mixed or fixed:N.")
+    slots: values.PositiveCount | None = _key("How many applications may run at once.")
+    margin: values.Amount | None = _key("The fraction added to worst times from samples or history.")
+    on_miss: Literal["finish", "stop"] | None = _key("What to do if the deadline cannot be met.")
+    budget: values.PositiveAmount | None = _key("A cost ceiling. Needs price-per-hour.")
+    price_per_hour: values.PositiveAmount | None = _key("What an hour of the cluster costs.")
+
+
+class FileKeys(SettingKeys):
+    """A Paceline pipeline file."""
+
+    model_config = ConfigDict(title="Paceline pipeline")
+    schema_address: values.Text | None = _key("For editors; Paceline ignores it.", alias="$schema")
+    on_event: values.Command | None = _key("A command told of a likely miss, a failure and the end.")
+    parameters: dict[values.Name, values.Text | None] | None = _key("Values for templates; null is required.")
+    spark: SparkKeys | None = None
+    defaults: DefaultKeys | None = None
+    spark_applications: list[ApplicationKeys] | None = None
+    configuration: list[ConfigurationKeys] | None = None
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **FileKeys.model_json_schema()}

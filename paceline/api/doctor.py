@@ -1,0 +1,28 @@
+"""Whether this machine, or a cluster, is fit to run a pipeline."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from paceline.actors.cluster.doctor.health import Health
+from paceline.actors.cluster.doctor.launch import examine_cluster, examine_machine
+from paceline.actors.run.launch import ray_address
+from paceline.dsl.errors import PipelineError
+from paceline.dsl.pipeline import Pipeline
+from paceline.dsl.secrets import redact, require_environment, secret_values
+from paceline.store.state import state_folder
+
+
+def diagnose(pipeline: Pipeline | None, address: str | None, state: Path | None) -> Health:
+    """Looks where a run with this address would go. Starts neither Ray nor Spark."""
+    joined, folder = ray_address(address), state_folder(pipeline, state)
+    health = examine_cluster(pipeline, joined, folder) if joined else examine_machine(pipeline)
+    if pipeline is None:
+        return health
+    faults = list(health.faults)
+    try:
+        require_environment(pipeline, os.environ)
+    except PipelineError as error:
+        faults += map(str, error.faults)
+    secrets = secret_values(pipeline, os.environ)
+    return replace(health, faults=tuple(redact(fault, secrets) for fault in faults))

@@ -1,0 +1,259 @@
+"""`simulate` and `plan`, and the workload that they share with a real run. No Ray, no JVM, no writes."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from paceline.actors.session.sizing import expected_cores
+from paceline.api.plan_document import Plan, plan_of
+from paceline.api.result import ApplicationResult, Result
+from paceline.controller import simulation, wording
+from paceline.controller.estimation.estimator import estimate
+from paceline.controller.estimation.start_up import estimate_start_up
+from paceline.controller.estimation.worth import learn_worths
+from paceline.controller.timing import Circumstances, History
+from paceline.controller.workload import Workload, build_workload, default_slots, has_given_times
+from paceline.dsl.build.settings import override
+from paceline.dsl.deadline import seconds_left, zone_of
+from paceline.dsl.errors import Fault, PipelineError
+from paceline.dsl.parse.limits import MAX_NUMBER
+from paceline.dsl.pipeline import Pipeline
+from paceline.dsl.schema.findings import Findings
+from paceline.dsl.selection import select
+from paceline.store.history import read_history
+from paceline.store.reuse.assessment import assess
+from paceline.store.reuse.conditions import circumstances_of
+from paceline.store.state import state_folder
+
+# From the order to start until the script runs, and from its end until its outputs are published.
+HANDOVER_SECONDS = 0.5
+# From the order to kill until a new actor can run the next attempt.
+RESTART_SECONDS = 3.0
+# Kept back from the deadline of a real run, for stopping Ray and Spark.
+SHUTDOWN_SECONDS = 1.0
+
+When = float | str | timedelta | time | datetime
+Folder = str | os.PathLike[str]
+
+
+def workload_for(
+    pipeline: Pipeline,
+    *,
+    state: Path,
+    circumstances: Circumstances,
+    deadline: float | None,
+    stored: Mapping[str, int],
+    selected: frozenset[str] | None,
+    upgrade: bool = True,
+    real: bool,
+) -> Workload:
+    """The caller takes `SHUTDOWN_SECONDS` off the deadline of a `real` workload before it is run."""
+    given = all(has_given_times(each) and not each.metric for each in pipeline.applications)
+    history = History() if given and not real else read_history(state)
+    slots = pipeline.settings.slots or default_slots(circumstances.cores)
+    timings = estimate(pipeline, history, circumstances, slots)
+    learned = any(timings[each.id] and not has_given_times(each) for each in pipeline.applications)
+    workload = build_workload(
+        pipeline,
+        timings=timings,
+        slots=slots,
+        deadline=deadline,
+        start_up=estimate_start_up(history, circumstances.warm) if real or learned else None,
+        handover=HANDOVER_SECONDS if real else 0.0,
+        stored=stored,
+        selected=selected,
+        upgrade=upgrade,
+        worths=learn_worths(pipeline, history, circumstances),
+    )
+    return replace(workload, restart=RESTART_SECONDS, shutdown=SHUTDOWN_SECONDS) if real else workload
+
+
+def simulate(
+    pipeline: Pipeline,
+    *,
+    deadline: When | None = None,
+    timezone: str | None = None,
+    policy: str | None = None,
+    slots: int | None = None,
+    margin: float | None = None,
+    on_miss: str | None = None,
+    budget: float | None = None,
+    price_per_hour: float | None = None,
+    actual: str | Mapping[str, Sequence[float] | float] = "average",
+    now: datetime | str | None = None,
+    state: Folder | None = None,
+) -> Result:
+    """Plays the pipeline against the controller. Stored results are ignored.
+
+    `actual` is "average", "worst", or the seconds that each level of each application would take.
+    """
+    pipeline = _with_settings(
+        pipeline,
+        deadline=deadline,
+        timezone=timezone,
+        policy=policy,
+        slots=slots,
+        margin=margin,
+        on_miss=on_miss,
+        budget=budget,
+        price_per_hour=price_per_hour,
+    )
+    stated = _stated_times(pipeline, actual)
+    folder = state_folder(pipeline, state)
+    workload = workload_for(
+        pipeline,
+        state=folder,
+        circumstances=_simulated_circumstances(pipeline, folder),
+        deadline=seconds_left(pipeline.settings, moment(pipeline, now)),
+        stored={},
+        selected=None,
+        real=False,
+    )
+    worst = actual == "worst"
+    otherwise, start_up = simulation.assumed(workload, worst=worst), workload.start_up
+    trace = simulation.simulate(
+        workload,
+        lambda name, level: stated[name][level - 1] if name in stated else otherwise(name, level),
+        0.0 if start_up is None else start_up.worst if worst else start_up.average,
+    )
+    untimed = (task for task in workload.tasks if not task.timed and task.id not in stated)
+    unknown = [task.id for task in untimed if not task.elastic or workload.deadline is None]
+    return _result(pipeline, workload, trace, unknown)
+
+
+def plan(
+    pipeline: Pipeline,
+    *,
+    now: datetime | str | None = None,
+    state: Folder | None = None,
+    force: bool = False,
+    only: Sequence[str] = (),
+    **settings: Any,
+) -> Plan:
+    """Predicts a real run on a new embedded session. `settings` are those of `simulate`."""
+    pipeline = _with_settings(pipeline, **settings)
+    folder, selected = state_folder(pipeline, state), select(pipeline, only)
+    verdicts = assess(pipeline, folder, os.environ, force=force, selected=selected)
+    circumstances = circumstances_of(pipeline, cores=expected_cores(pipeline.settings.spark))
+
+    def workload(deadline: float | None) -> Workload:
+        return workload_for(
+            pipeline,
+            state=folder,
+            circumstances=circumstances,
+            deadline=deadline,
+            stored={name: verdict.level for name, verdict in verdicts.items() if verdict.level},
+            selected=selected,
+            real=True,
+        )
+
+    as_asked = workload(seconds_left(pipeline.settings, moment(pipeline, now)))
+    # Only a workload with a deadline lists every level.
+    with_every_level = workload(0.0) if as_asked.deadline is None else as_asked
+    return plan_of(as_asked, with_every_level, verdicts)
+
+
+def moment(pipeline: Pipeline, now: datetime | str | None) -> datetime:
+    """`now` in the pipeline's time zone, in which it is also read if it names none."""
+    zone = zone_of(pipeline.settings)
+    try:
+        given = (
+            datetime.now(zone)
+            if now is None
+            else now
+            if isinstance(now, datetime)
+            else datetime.fromisoformat(now)
+        )
+        return given.replace(tzinfo=given.tzinfo or zone).astimezone(zone)
+    except (TypeError, ValueError, OverflowError):
+        raise PipelineError(f"now: {now!r} is not an ISO timestamp, such as 2026-01-31T05:00") from None
+
+
+def _with_settings(pipeline: Pipeline, **settings: object) -> Pipeline:
+    if not isinstance(pipeline, Pipeline):
+        raise PipelineError(f"expected what paceline.load() returns, not a {type(pipeline).__name__}")
+    return override(pipeline, **settings)
+
+
+def _simulated_circumstances(pipeline: Pipeline, state: Path) -> Circumstances:
+    """The session is the one that the file sizes, or else the one that times were last learned on."""
+    spark = pipeline.settings.spark
+    cores = spark.executors * spark.cores if spark.executors and spark.cores else None
+    to_learn = {each.id for each in pipeline.applications if not has_given_times(each)}
+    observations = read_history(state).observations if to_learn else ()
+    last = next((each for each in reversed(observations) if each.application in to_learn), None)
+    if last or any(each.metric for each in pipeline.applications):
+        return circumstances_of(pipeline, cores=cores or (last.cores if last else None))
+    return Circumstances(cores=cores)
+
+
+def _stated_times(pipeline: Pipeline, actual: object) -> dict[str, list[float]]:
+    if isinstance(actual, str) and actual in ("average", "worst"):
+        return {}
+    if not isinstance(actual, Mapping):
+        raise PipelineError(f'actual: expected "average", "worst" or seconds by application, not {actual!r}')
+    stated, faults = {}, []
+    for name, given in actual.items():
+        times = (
+            list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
+        )
+        if name not in pipeline.by_id:
+            problem = f"unknown application{Findings().suggest(str(name), pipeline.by_id)}"
+        elif not all(map(_is_seconds, times)):
+            problem = f"expected seconds from 0 to {MAX_NUMBER:g}, not {given!r}"
+        elif len(times) != pipeline.by_id[name].level_count:
+            problem = (
+                f"expected one time for each of {pipeline.by_id[name].level_count} level(s), not {len(times)}"
+            )
+        else:
+            stated[name] = list(map(float, times))
+            continue
+        faults.append(Fault(problem, place=f"actual.{name}"))
+    if faults:
+        raise PipelineError(faults)
+    return stated
+
+
+def _is_seconds(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and not value < 0 and value <= MAX_NUMBER
+
+
+def _result(
+    pipeline: Pipeline, workload: Workload, trace: simulation.Trace, unknown: Sequence[str]
+) -> Result:
+    attempts = Counter(span.application for span in trace.spans)
+    last = {span.application: span for span in trace.spans}
+    applications = []
+    for application in pipeline.applications:
+        settle, span = trace.settled[application.id], last.get(application.id)
+        applications.append(
+            ApplicationResult(
+                id=application.id,
+                status=settle.status,
+                level=settle.level,
+                reason=settle.reason,
+                start=span.start if span else None,
+                end=span.end if span else None,
+                attempts=attempts[application.id],
+                outputs=tuple(each.location for each in application.outputs if settle.status == "succeeded"),
+                error=settle.reason if settle.status == "failed" else None,
+            )
+        )
+    warnings = [warning.message for _, warning in trace.warnings]
+    if unknown:
+        warnings.append(f"with no times to go on, this simulation gives none to {wording.names(unknown)}")
+    finish = trace.finish
+    return Result(
+        "simulation",
+        finish.status,
+        workload.deadline,
+        trace.elapsed,
+        tuple(applications),
+        finish.reason,
+        tuple(warnings),
+    )

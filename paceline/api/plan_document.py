@@ -1,0 +1,127 @@
+"""What `plan` says of a coming run. Times are seconds from the call, start-up and shutdown included."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from paceline.controller import forecast, simulation
+from paceline.controller.messages import Settle
+from paceline.controller.state.remaining import TOLERANCE
+from paceline.controller.timing import Timing
+from paceline.controller.workload import Task, Workload
+from paceline.store.reuse.assessment import Verdict
+
+PLAN_VERSION = 1
+_ACTIONS = {"succeeded": "run", "reused": "reuse", "dropped": "drop", "failed": "fail", "cancelled": "cancel"}
+
+
+@dataclass(frozen=True)
+class PlannedApplication:
+    """`why` it will or will not run, the `reason` for its level, and the `source` of its times.
+
+    `value` is what its level is worth. `value_source` is given where the file names a metric.
+    """
+
+    id: str
+    action: str
+    why: str
+    level: int | None
+    levels: int
+    reason: str = ""
+    start: float | None = None
+    end: float | None = None
+    average: float | None = None
+    worst: float | None = None
+    source: str | None = None
+    value: float | None = None
+    value_source: str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`status` and `elapsed` are those of a run at average times. None is unknown, or does not apply.
+
+    `deadline` is the tighter of the deadline and what the budget buys, and `bound` says which.
+    """
+
+    status: str
+    policy: str
+    slots: int
+    deadline: float | None
+    bound: str | None
+    elapsed: float
+    promised: bool | None
+    chance: float | None
+    shortest_deadline: float | None
+    top_quality_deadline: float | None
+    start_up: Timing | None
+    shutdown: float
+    critical_path: tuple[str, ...]
+    warnings: tuple[str, ...]
+    applications: tuple[PlannedApplication, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        document: dict[str, Any] = {
+            name: list(each) if isinstance(each, tuple) else each for name, each in asdict(self).items()
+        }
+        if self.start_up:
+            del document["start_up"]["spread"]
+        return {"version": PLAN_VERSION, **document}
+
+
+def plan_of(asked: Workload, with_every_level: Workload, verdicts: Mapping[str, Verdict]) -> Plan:
+    shutdown, deadline = asked.shutdown, asked.deadline
+    workload = asked if deadline is None else replace(asked, deadline=deadline - shutdown)
+    trace = forecast.at_average_times(workload)
+    shortest = forecast.shortest_promise(with_every_level)
+    top = forecast.top_quality_deadline(with_every_level)
+    promised = chance = None
+    if deadline is not None:
+        promised = shortest is not None and (shortest + shutdown if shortest else 0.0) <= deadline + TOLERANCE
+        chance = None if shortest is None else forecast.chance_of_meeting(workload)
+    last = {span.application: span for span in trace.spans}
+    warnings = [warning.message for _, warning in trace.warnings]
+    return Plan(
+        status=trace.finish.status,
+        policy=workload.policy,
+        slots=workload.slots,
+        deadline=deadline,
+        bound=None if deadline is None else workload.bound,
+        elapsed=trace.elapsed + shutdown if trace.spans else 0.0,
+        promised=promised,
+        chance=chance,
+        shortest_deadline=shortest and shortest + shutdown,
+        top_quality_deadline=top and top + shutdown,
+        start_up=workload.start_up if trace.spans or shortest else None,
+        shutdown=shutdown,
+        critical_path=tuple(forecast.critical_path(workload, trace)),
+        warnings=tuple(warnings),
+        applications=tuple(
+            _planned(task, trace.settled[task.id], last.get(task.id), verdicts[task.id])
+            for task in workload.tasks
+        ),
+    )
+
+
+def _planned(
+    task: Task, settle: Settle, span: simulation.Span | None, verdict: Verdict
+) -> PlannedApplication:
+    action = _ACTIONS.get(settle.reason if settle.status == "skipped" else settle.status, "skip")
+    why = settle.detail or settle.reason
+    planned = PlannedApplication(task.id, action, why, settle.level, len(task.values))
+    value = task.values[settle.level - 1] if settle.level else None
+    planned = replace(planned, value=value, value_source=task.value_source or None)
+    if settle.status == "reused":
+        return replace(planned, why=verdict.reason, reason=settle.reason)
+    if settle.status == "succeeded":
+        stands = f"it is stored at level {verdict.level}, but it or something upstream can be improved"
+        planned = replace(
+            planned, why=verdict.reason if verdict.level is None else stands, reason=settle.reason
+        )
+    if span is None:
+        return planned
+    option = next(option for option in task.options if option.level == span.level)
+    planned = replace(planned, start=span.start, source=option.source)
+    if task.timed:
+        return replace(planned, end=span.end, average=option.average, worst=option.worst)
+    return replace(planned, end=span.end) if task.elastic and span.end > span.start else planned

@@ -1,0 +1,200 @@
+"""`run`, `resume` and `profile`: what each asks of an execution."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from datetime import time as time_of_day
+from pathlib import Path
+from typing import Any
+
+from paceline.api.execution import execute
+from paceline.api.job import Job
+from paceline.api.result import Result
+from paceline.api.runs import find_run, is_alive, read_run, result_of
+from paceline.controller.workload import SECONDS_PER_HOUR
+from paceline.dsl.build.settings import override
+from paceline.dsl.deadline import seconds_left
+from paceline.dsl.errors import PipelineError
+from paceline.dsl.load import load
+from paceline.dsl.pipeline import Pipeline
+from paceline.dsl.selection import select
+from paceline.store.journal.records import RunOpened
+from paceline.store.reuse.assessment import unfinished_appends
+from paceline.store.state import state_folder
+from paceline.system.clock import Clock
+from paceline.system.processes import wait_until
+
+When = float | str | timedelta | time_of_day | datetime
+Folder = str | os.PathLike[str]
+
+_DYING_LIMIT = 10.0
+_KEPT_SETTINGS = ("timezone", "policy", "slots", "margin", "on_miss", "price_per_hour")
+
+
+def run(
+    pipeline: Pipeline,
+    *,
+    deadline: When | None = None,
+    timezone: str | None = None,
+    policy: str | None = None,
+    slots: int | None = None,
+    margin: float | None = None,
+    on_miss: str | None = None,
+    budget: float | None = None,
+    price_per_hour: float | None = None,
+    address: str | None = None,
+    state: Folder | None = None,
+    force: bool = False,
+    only: Sequence[str] = (),
+    overwrite: bool = False,
+) -> Result:
+    """Runs the pipeline. Raises `PipelineError` only for a bad file, usage or set-up.
+
+    A failure, a missed deadline and Ctrl-C are all told by the result.
+    """
+    clock = Clock(time.monotonic())
+    settings = {
+        "deadline": deadline,
+        "timezone": timezone,
+        "policy": policy,
+        "slots": slots,
+        "margin": margin,
+        "on_miss": on_miss,
+        "budget": budget,
+        "price_per_hour": price_per_hour,
+    }
+    job = run_job(pipeline, clock, settings, state=state, only=only)
+    return execute(replace(job, address=address, force=force, overwrite=overwrite))
+
+
+def resume(
+    run: str | None = None,
+    *,
+    pipeline: Pipeline | None = None,
+    parameters: Mapping[str, object] | None = None,
+    deadline: When | None = None,
+    address: str | None = None,
+    state: Folder | None = None,
+) -> Result:
+    """Does what a run, by default the latest, left unfinished.
+
+    Secret `parameters` are given again. So is a `pipeline` that was loaded from dicts.
+    """
+    clock = Clock(time.monotonic())
+    job = resume_job(
+        run, clock, {"deadline": deadline}, state=state, parameters=parameters or {}, pipeline=pipeline
+    )
+    return execute(replace(job, address=address or job.address))
+
+
+def run_job(
+    pipeline: Pipeline,
+    clock: Clock,
+    settings: Mapping[str, Any],
+    *,
+    state: Folder | None,
+    only: Sequence[str],
+) -> Job:
+    if not isinstance(pipeline, Pipeline):
+        raise PipelineError(f"expected what paceline.load() returns, not a {type(pipeline).__name__}")
+    pipeline = override(pipeline, **settings)
+    called_at = datetime.now().astimezone() - timedelta(seconds=clock.now())
+    return Job(
+        pipeline,
+        state_folder(pipeline, state),
+        clock,
+        deadline=seconds_left(pipeline.settings, called_at),
+        selected=select(pipeline, [only] if isinstance(only, str) else only),
+        options={name: getattr(pipeline.settings, name) for name in _KEPT_SETTINGS},
+    )
+
+
+def profile_job(
+    pipeline: Pipeline, clock: Clock, *, state: Folder | None, only: Sequence[str], repeat: int
+) -> Job:
+    job = run_job(pipeline, clock, {}, state=state, only=only)
+    measured = [each for each in pipeline.applications if each.id in job.selected]
+    levels = range(min(each.min_level for each in measured), max(each.level_count for each in measured) + 1)
+    return replace(job, deadline=None, profile_levels=tuple(levels) * repeat)
+
+
+def resume_job(
+    run: str | None,
+    clock: Clock,
+    settings: Mapping[str, Any],
+    *,
+    state: Folder | None,
+    parameters: Mapping[str, object],
+    pipeline: Pipeline | None = None,
+) -> Job:
+    folder = state_folder(pipeline, state)
+    records = read_run(folder, find_run(folder, run))
+    opened = records[0]
+    assert isinstance(opened, RunOpened)
+    pipeline = _reload(opened, parameters) if pipeline is None else _as_it_was(pipeline, opened)
+    _refuse_unsafe_resume(pipeline, folder, opened)
+    kept = {name: opened.options.get(name) for name in _KEPT_SETTINGS}
+    given = {name: value for name, value in settings.items() if value is not None}
+    job = run_job(pipeline, clock, kept | given, state=folder, only=())
+    if "deadline" not in given:
+        instant = opened.options.get("deadline_at")
+        job = replace(job, deadline=None if instant is None else instant - (time.time() - clock.now()))
+    if "budget" not in given:
+        job = replace(job, pipeline=_with_budget_left(job.pipeline, opened, result_of(records).elapsed))
+    whole_graph = len(opened.selected) == len(opened.applications)
+    return replace(
+        job,
+        selected=job.selected if whole_graph else job.selected & frozenset(opened.selected),
+        resumes=opened.run,
+        address=opened.options.get("address"),
+        overwrite=bool(opened.options.get("overwrite")),
+    )
+
+
+def _reload(opened: RunOpened, parameters: Mapping[str, object]) -> Pipeline:
+    if not opened.reloadable:
+        raise PipelineError(
+            f"run {opened.run} was loaded from a dict, so pass it again: paceline.resume(pipeline=...)"
+        )
+    if changed := [
+        name for name, value in parameters.items() if opened.parameters.get(name, str(value)) != str(value)
+    ]:
+        raise PipelineError(
+            f"a resume keeps its parameters; to change {', '.join(changed)}, use `paceline run`"
+        )
+    if missing := [name for name in opened.secret_parameters if name not in parameters]:
+        flags = " ".join(f"--set {name}=..." for name in missing)
+        raise PipelineError(f"secret parameters are not stored, so give them again: {flags}")
+    return load(
+        *opened.sources,
+        parameters={**opened.parameters, **parameters},
+        today=date.fromisoformat(opened.today),
+    )
+
+
+def _as_it_was(pipeline: Pipeline, opened: RunOpened) -> Pipeline:
+    parameters = {**pipeline.parameters, **opened.parameters}
+    return load(*pipeline.sources, parameters=parameters, today=date.fromisoformat(opened.today))
+
+
+def _refuse_unsafe_resume(pipeline: Pipeline, state: Path, opened: RunOpened) -> None:
+    if opened.profiling:
+        raise PipelineError(
+            f"run {opened.run} is a profile, which is not resumed; `paceline runs` lists the others"
+        )
+    # The driver of a run that was killed takes a moment to stop.
+    if not wait_until(lambda: not is_alive(state, opened.run), _DYING_LIMIT):
+        raise PipelineError(f"run {opened.run} is still running")
+    if appends := unfinished_appends(pipeline, state, opened.run):
+        raise PipelineError(
+            f"{', '.join(appends)} may have appended a part of its data, so a resume does not repeat it. "
+            "Check the data; then give it `retries`, or start again with `paceline run`."
+        )
+
+
+def _with_budget_left(pipeline: Pipeline, opened: RunOpened, elapsed: float) -> Pipeline:
+    budget, price = opened.options.get("budget"), opened.options.get("price_per_hour") or 0.0
+    left = None if budget is None else max(0.0, budget - elapsed * price / SECONDS_PER_HOUR)
+    return replace(pipeline, settings=replace(pipeline.settings, budget=left))

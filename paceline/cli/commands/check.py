@@ -1,0 +1,53 @@
+"""The commands that only read pipeline files: `validate`, `graph` and `schema`."""
+
+import os
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from paceline.cli.options import Files, Json, SetValues, load_pipeline, print_json
+
+VALIDATION_VERSION = 1
+
+
+class GraphFormat(StrEnum):
+    TEXT = "text"
+    DOT = "dot"
+    MERMAID = "mermaid"
+
+
+def validate(files: Files, set_values: SetValues = None, as_json: Json = False) -> None:
+    """Check pipeline files, and report every fault."""
+    from paceline.dsl.schema.findings import counted
+
+    ids = list(load_pipeline(files, set_values).by_id)
+    if as_json:
+        print_json({"version": VALIDATION_VERSION, "status": "valid", "faults": [], "applications": ids})
+    else:
+        print(f"Valid: {counted(len(ids), 'application')}.")
+
+
+def graph(
+    files: Files,
+    form: Annotated[GraphFormat, typer.Option("--format", help="How to draw it.")] = GraphFormat.TEXT,
+    set_values: SetValues = None,
+    as_json: Json = False,
+) -> None:
+    """Show the applications and how they are connected. Inputs need not exist."""
+    from paceline.dsl.drawing import Drawing
+    from paceline.dsl.secrets import secret_values
+
+    pipeline = load_pipeline(files, set_values, check_inputs=False)
+    drawing = Drawing(pipeline, secret_values(pipeline, os.environ))
+    if as_json:
+        print_json(drawing.document())
+    else:
+        print({"text": drawing.text, "dot": drawing.dot, "mermaid": drawing.mermaid}[form]())
+
+
+def schema(as_json: Json = False) -> None:
+    """Print the JSON Schema of a pipeline file, for editors."""
+    from paceline.dsl.schema.file_keys import json_schema
+
+    print_json(json_schema())

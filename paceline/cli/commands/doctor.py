@@ -1,0 +1,80 @@
+"""`doctor`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from paceline.cli import options as o
+from paceline.cli.commands.run import Address
+
+if TYPE_CHECKING:
+    from paceline.actors.cluster.doctor.health import Health, NodeHealth
+
+DOCTOR_VERSION = 1
+
+_VERSIONS = ("java", "python", "ray", "raydp", "pyspark", "paceline")
+_HEADINGS = ("host", *_VERSIONS, "free CPUs", "free GiB")
+
+SomeFiles = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[FILE...]", help="A pipeline whose paths and size to check too."),
+]
+
+
+def doctor(
+    files: SomeFiles = None,
+    set_values: o.SetValues = None,
+    address: Address = None,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> int:
+    """Check Java, versions, free resources and shared paths on every node."""
+    from paceline.api.doctor import diagnose
+
+    health = diagnose(o.load_pipeline(files, set_values) if files else None, address, state)
+    if as_json:
+        o.print_json(_document(health))
+    else:
+        _print(health)
+    return o.EXIT_BAD_INPUT if health.faults else o.EXIT_OK
+
+
+def _document(health: "Health") -> dict[str, object]:
+    return {
+        "version": DOCTOR_VERSION,
+        "status": "faulty" if health.faults else "healthy",
+        "address": health.address,
+        "nodes": [_node_document(node) for node in health.nodes],
+        # In the shape that every command gives a bad file's faults.
+        "faults": [{"message": fault, "file": None, "place": None} for fault in health.faults],
+        "warnings": list(health.warnings),
+    }
+
+
+def _node_document(node: "NodeHealth") -> dict[str, object]:
+    document = asdict(node)
+    software = document.pop("software") or {}
+    return {**document, "versions": {name: software.get(name) for name in _VERSIONS}}
+
+
+def _print(health: "Health") -> None:
+    print(f"The Ray cluster at {health.address}:" if health.address else "This machine, with Ray embedded:")
+    rows = [_HEADINGS, *map(_row, health.nodes)] if health.nodes else []
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    for label, lines in (("Warning", health.warnings), ("Fault", health.faults)):
+        for line in lines:
+            print(f"{label}: {line}")
+    print(f"{len(health.faults)} fault(s)." if health.faults else "No fault found.")
+
+
+def _row(node: "NodeHealth") -> tuple[str, ...]:
+    return (
+        node.host,
+        *(str(getattr(node.software, name, None) or "-") for name in _VERSIONS),
+        f"{node.free_cpus:g} of {node.cpus:g}",
+        f"{node.free_memory / 1024:.1f} of {node.memory / 1024:.1f}",
+    )

@@ -1,0 +1,176 @@
+"""The commands that run applications: `run`, `resume` and `profile`."""
+
+import shlex
+import sys
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from paceline.cli import options as o
+from paceline.cli.commands.runs import Run, print_result
+from paceline.dsl.errors import PipelineError
+
+if TYPE_CHECKING:
+    from paceline.api.job import Job
+    from paceline.api.result import Result
+    from paceline.store.journal.records import Record
+    from paceline.system.clock import Clock
+
+_CALLED_AT = time.monotonic()
+
+Address = Annotated[
+    str | None,
+    typer.Option(
+        "--address", metavar="ADDRESS", help="Join this Ray cluster. Default: RAY_ADDRESS, else embedded."
+    ),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace output data that Paceline did not write.")
+]
+Repeat = Annotated[
+    int, typer.Option("--repeat", min=1, max=100, help="How many times to measure each level.")
+]
+Yes = Annotated[bool, typer.Option("--yes", help="Repeat in-place, append and table writes without asking.")]
+
+
+def run(
+    files: o.Files,
+    deadline: o.Deadline = None,
+    timezone: o.Timezone = None,
+    policy: o.Policy = None,
+    slots: o.Slots = None,
+    margin: o.Margin = None,
+    on_miss: o.OnMiss = None,
+    budget: o.Budget = None,
+    price_per_hour: o.PricePerHour = None,
+    set_values: o.SetValues = None,
+    only: o.Only = None,
+    force: o.Force = False,
+    overwrite: Overwrite = False,
+    address: Address = None,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> int:
+    """Run the pipeline, and finish by the deadline at the highest quality that fits."""
+    from paceline.api.run import run_job
+
+    settings = {
+        "deadline": deadline,
+        "timezone": timezone,
+        "policy": policy,
+        "slots": slots,
+        "margin": margin,
+        "on_miss": on_miss,
+        "budget": budget,
+        "price_per_hour": price_per_hour,
+    }
+    job = run_job(o.load_pipeline(files, set_values), _clock(), settings, state=state, only=only or ())
+    return _carry_out(replace(job, address=address, force=force, overwrite=overwrite), as_json)
+
+
+def resume(
+    run: Run = None,
+    deadline: o.Deadline = None,
+    on_miss: o.OnMiss = None,
+    budget: o.Budget = None,
+    set_values: o.SetValues = None,
+    overwrite: Overwrite = False,
+    address: Address = None,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> int:
+    """Do what a run left unfinished, by its original deadline unless given another."""
+    from paceline.api.run import resume_job
+
+    settings = {"deadline": deadline, "on_miss": on_miss, "budget": budget}
+    job = resume_job(run, _clock(), settings, state=state, parameters=o.parse_set_values(set_values))
+    return _carry_out(
+        replace(job, address=address or job.address, overwrite=overwrite or job.overwrite), as_json
+    )
+
+
+def profile(
+    files: o.Files,
+    repeat: Repeat = 1,
+    yes: Yes = False,
+    set_values: o.SetValues = None,
+    only: o.Only = None,
+    overwrite: Overwrite = False,
+    address: Address = None,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> int:
+    """Measure each application at each level, for later runs to plan with. Publishes nothing."""
+    from paceline.api.run import profile_job
+
+    job = profile_job(
+        o.load_pipeline(files, set_values), _clock(), state=state, only=only or (), repeat=repeat
+    )
+    if not yes:
+        _confirm_real_writes(job)
+    return _carry_out(
+        replace(job, clock=_clock(time.monotonic()), address=address, overwrite=overwrite), as_json
+    )
+
+
+def _clock(origin: float = _CALLED_AT) -> "Clock":
+    from paceline.system.clock import Clock
+
+    return Clock(origin)
+
+
+def _confirm_real_writes(job: "Job") -> None:
+    measured = (each for each in job.pipeline.applications if each.id in job.selected)
+    places = [output.location for each in measured for output in each.outputs if output.write != "staged"]
+    if not places:
+        return
+    warning = f"Profiling writes {len(job.profile_levels)} time(s), for real, to {', '.join(places)}."
+    if not sys.stdin.isatty():
+        raise PipelineError(f"{warning} Pass --yes to go on.")
+    if not typer.confirm(f"{warning} Go on?", err=True):
+        raise PipelineError("Nothing was profiled.")
+
+
+def _carry_out(job: "Job", as_json: bool) -> int:
+    from paceline.actors.run.request import Pulse
+    from paceline.api.execution import execute
+    from paceline.cli.views.live import progress_of
+    from paceline.cli.views.profile import Measurements
+    from paceline.cli.views.tables import table_console
+
+    measurements = Measurements()
+    with progress_of(job) as show:
+
+        def listen(news: "Record | Pulse") -> None:
+            if not isinstance(news, Pulse):
+                measurements.note(news)
+            show(news)
+
+        result = execute(job, listen)
+    if job.profile_levels and result.status == "succeeded":
+        measurements.print(result, as_json)
+    elif as_json:
+        o.print_json(result.to_dict())
+        if result.status != "succeeded":
+            print_result(result, table_console(stderr=True))
+    else:
+        print_result(result, table_console())
+    if result.status in ("failed", "cancelled") and not job.profile_levels:
+        print(f"To carry on: {_resume_command(job, result)}", file=sys.stderr)
+    return o.exit_code(result)
+
+
+def _resume_command(job: "Job", result: "Result") -> str:
+    from paceline.dsl.secrets import looks_secret
+    from paceline.store.state import state_folder
+
+    words = ["paceline", "resume", result.run]
+    if job.state != state_folder(None, None):
+        words += ["--state", str(job.state)]
+    if result.reason == "deadline":
+        words += ["--on-miss", "finish"]
+    for name in filter(looks_secret, job.pipeline.parameters):
+        words += ["--set", f"{name}=..."]
+    return shlex.join(words)

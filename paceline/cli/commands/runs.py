@@ -1,0 +1,204 @@
+"""The commands that read runs: `runs`, `show` and `logs`."""
+
+import shutil
+import sys
+import time
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from paceline.cli.options import Json, State, print_json
+from paceline.dsl.errors import PipelineError
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from paceline.api.result import ApplicationResult, Result
+    from paceline.store.journal.records import AttemptStarted, RunOpened
+
+Run = Annotated[
+    str | None, typer.Argument(metavar="[RUN]", help="A run's id, or the start of it. Default: the latest.")
+]
+App = Annotated[str | None, typer.Option("--app", metavar="ID", help="Only this application's logs.")]
+
+_STYLES = {
+    "succeeded": "green",
+    "reused": "cyan",
+    "running": "blue",
+    "failed": "red",
+    "refused": "red",
+    "cancelled": "yellow",
+    "skipped": "dim",
+}
+
+
+def runs(state: State = None, as_json: Json = False) -> None:
+    """List the recorded runs, newest first."""
+    from paceline.api.runs import recorded_runs
+    from paceline.cli.views.tables import table_console
+    from paceline.store.state import state_folder
+
+    folder = state_folder(None, state)
+    found = [_read(folder, run) for run in recorded_runs(folder)]
+    if as_json:
+        print_json({"version": 1, "runs": [_summary(opened, result) for opened, result in found]})
+    elif not found:
+        print(f"There are no runs in {folder}.")
+    else:
+        table = _table("Run", "Started", "Status", "Elapsed", "Deadline", "Note")
+        for opened, result in found:
+            started = f"{datetime.fromtimestamp(opened.started_at):%Y-%m-%d %H:%M}"
+            deadline = _seconds(result.deadline) + (" missed" if _missed(result) else "")
+            note = "profile" if opened.profiling else f"resumes {opened.resumes}" if opened.resumes else ""
+            cells = (_text(_seconds(result.elapsed)), _text(deadline), _text(note))
+            table.add_row(_text(result.run), _text(started), _status(result.status), *cells)
+        table_console().print(table)
+
+
+def show(run: Run = None, state: State = None, as_json: Json = False) -> None:
+    """Show what became of a run and of each of its applications."""
+    from paceline.api.runs import find_run
+    from paceline.cli.views.tables import table_console
+    from paceline.store.state import state_folder
+
+    folder = state_folder(None, state)
+    _, result = _read(folder, find_run(folder, run))
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print_result(result, table_console())
+
+
+def logs(run: Run = None, app: App = None, state: State = None, as_json: Json = False) -> None:
+    """Print what a run's applications wrote to their logs. RUN may be an application's id instead."""
+    from paceline.store.journal.run_folders import RunFolder
+    from paceline.store.state import state_folder
+
+    folder = state_folder(None, state)
+    run, attempts = _logged_attempts(folder, run, app)
+    # By name, so that a state folder that was moved still finds its logs.
+    files = [(each, RunFolder(folder, run).logs / Path(each.log).name) for each in attempts]
+    if as_json:
+        print_json({"version": 1, "run": run, "logs": [_log_document(each, path) for each, path in files]})
+        return
+    if not files:
+        print(f"No application started in run {run}.", file=sys.stderr)
+    for attempt, path in files:
+        print(f"==> {attempt.application}, attempt {attempt.attempt}: {path} <==", flush=True)
+        if path.is_file():
+            with path.open(encoding="utf-8", errors="replace") as log:
+                shutil.copyfileobj(log, sys.stdout)
+
+
+def print_result(result: "Result", console: "Console") -> None:
+    """The summary of a run or a simulation. No text in it is read as markup."""
+    table = _table("Application", "Status", "Level", "Start", "End", "Attempts", "Reason")
+    for each in result.applications:
+        figures = (str(each.level or ""), _seconds(each.start), _seconds(each.end), str(each.attempts or ""))
+        table.add_row(_text(each.id), _status(each.status), *map(_text, figures), _text(each.reason))
+    console.print(table)
+    lines = [_text(f"Warning: {warning}", "yellow") for warning in result.warnings]
+    lines += [line for each in result.applications if each.status == "failed" for line in _failure(each)]
+    for line in (*lines, _verdict(result)):
+        console.print(line, soft_wrap=True)
+
+
+def _failure(application: "ApplicationResult") -> list["Text"]:
+    lines = [_text(f"{application.id} failed:", "red"), _text(application.error or application.reason)]
+    return [*lines, _text(f"Log: {application.log}")] if application.log else lines
+
+
+def _verdict(result: "Result") -> "Text":
+    line = _text(f"Run {result.run}: ") + _status(result.status)
+    line.append(f" after {_seconds(result.elapsed)}")
+    if result.deadline is not None:
+        outcome = " met" if result.met else " missed" if _missed(result) else ""
+        line.append(f"; deadline of {_seconds(result.deadline)}{outcome}")
+    return line + _text(f" ({result.reason})" if result.reason else "")
+
+
+def _missed(result: "Result") -> bool:
+    return result.deadline is not None and result.elapsed > result.deadline
+
+
+def _table(*headings: str) -> "Table":
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        # A run's id is copied into other commands, so it stays in one piece.
+        table.add_column(heading, overflow="fold", no_wrap=heading in ("Run", "Status"))
+    return table
+
+
+def _text(text: str, style: str = "") -> "Text":
+    from rich.text import Text
+
+    return Text(text.encode(errors="backslashreplace").decode().replace("\x1b", "\\x1b"), style=style)
+
+
+def _status(status: str) -> "Text":
+    return _text(status, _STYLES.get(status, ""))
+
+
+def _seconds(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds:.1f} s"
+
+
+def _read(state: Path, run: str) -> tuple["RunOpened", "Result"]:
+    from paceline.api.runs import is_alive, read_run, result_of
+    from paceline.store.journal.records import RunOpened
+
+    alive = is_alive(state, run)  # asked first: a run that ends in between has its end in the records
+    records = read_run(state, run)
+    result = result_of(records, alive)
+    opened = next(record for record in records if isinstance(record, RunOpened))
+    if result.status == "running":
+        result = replace(result, elapsed=time.time() - opened.started_at)
+    return opened, result
+
+
+def _summary(opened: "RunOpened", result: "Result") -> dict[str, object]:
+    return {
+        "run": result.run,
+        "started": datetime.fromtimestamp(opened.started_at).astimezone().isoformat(timespec="seconds"),
+        "status": result.status,
+        "elapsed": result.elapsed,
+        "deadline": result.deadline,
+        "met": result.met,
+        "resumes": opened.resumes,
+        "profiling": opened.profiling,
+    }
+
+
+def _logged_attempts(state: Path, run: str | None, app: str | None) -> tuple[str, "Sequence[AttemptStarted]"]:
+    from paceline.api.runs import find_run, read_run, recorded_runs
+    from paceline.store.journal.records import AttemptStarted
+
+    def attempts_of(run: str, app: str | None) -> list[AttemptStarted]:
+        started = (record for record in read_run(state, run) if isinstance(record, AttemptStarted))
+        return [each for each in started if app in (None, each.application)]
+
+    # An application alone means the latest run in which it started: since then it may have been reused.
+    if (run is None) != (app is None):
+        for each in recorded_runs(state):
+            if attempts := attempts_of(each, app or run):
+                return each, attempts
+    found = find_run(state, run)
+    attempts = attempts_of(found, app)
+    if app is not None and not attempts:
+        known = ", ".join(dict.fromkeys(each.application for each in attempts_of(found, None))) or "none"
+        raise PipelineError(f"no application {app!r} started in run {found}; those that did: {known}")
+    return found, attempts
+
+
+def _log_document(attempt: "AttemptStarted", path: Path) -> dict[str, object]:
+    text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
+    return {"application": attempt.application, "attempt": attempt.attempt, "path": str(path), "text": text}

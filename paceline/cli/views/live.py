@@ -1,0 +1,211 @@
+"""A run in a terminal: a few lines that are redrawn, below the warnings and failures, which stay."""
+
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from paceline.actors.run.request import Pulse
+from paceline.api.job import Job
+from paceline.cli.views.progress import line_for, print_progress
+from paceline.controller.wording import duration
+from paceline.report.text import shortened
+from paceline.store.journal import records as r
+
+MOST_ROWS = 16
+REDRAWS_PER_SECOND = 2
+_OTHER_LINES = 7
+_OTHER_COLUMNS = 58
+_NARROW = 70
+_STYLES = {
+    "running": "bold blue",
+    "retrying": "yellow",
+    "failed": "red",
+    "succeeded": "green",
+    "reused": "cyan",
+    "cancelled": "yellow",
+    "skipped": "dim",
+    "waiting": "dim",
+}
+_VISIBLE_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
+
+
+@dataclass(frozen=True)
+class _Row:
+    state: str = "waiting"
+    level: int | None = None
+    attempt: int = 0
+    start: float | None = None
+    end: float | None = None
+
+
+class RunView:
+    """Records come on one thread, and it is drawn on another. `levels` counts each application's levels."""
+
+    def __init__(self, levels: Mapping[str, int], now: Callable[[], float]) -> None:
+        self._levels = levels
+        self._now = now
+        self._lock = threading.Lock()
+        self._rows = dict.fromkeys(levels, _Row())
+        self._deadline: float | None = None
+        self._ui_url: str | None = None
+        self._pulse = Pulse(0.0, None, {})
+
+    def note(self, news: r.Record | Pulse) -> None:
+        with self._lock:
+            match news:
+                case Pulse():
+                    self._pulse = news
+                case r.RunOpened():
+                    self._deadline = news.deadline
+                case r.SessionStarted():
+                    self._ui_url = news.ui_url
+                case r.AttemptStarted(at, name, attempt, level):
+                    self._rows[name] = _Row("running", level, attempt, at)
+                case r.AttemptEnded(at, name) if name in self._rows:
+                    state = "succeeded" if news.error is None else "retrying"
+                    self._rows[name] = replace(self._rows[name], state=state, end=at)
+                case r.ApplicationSettled(_, name, status, level) if name in self._rows:
+                    self._rows[name] = replace(self._rows[name], state=status, level=level)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        with self._lock:
+            rows, pulse, now = dict(self._rows), self._pulse, self._now()
+        shown = _most_telling(rows, max(1, min(MOST_ROWS, options.size.height - _OTHER_LINES)))
+        yield Text()
+        yield self._table({name: rows[name] for name in shown}, pulse, now, options.max_width)
+        yield _counts(rows, hidden=len(rows) - len(shown))
+        yield self._times(pulse.predicted_end, now)
+        if self._ui_url:
+            yield _line(f"Spark UI: {self._ui_url}", "dim")
+
+    def _table(self, rows: Mapping[str, _Row], pulse: Pulse, now: float, width: int) -> Table:
+        table = Table(box=None, pad_edge=False)
+        wide = width >= _NARROW
+        for heading in ("Application", "State", "Level", *(("Time", "Spark tasks") if wide else ("Tasks",))):
+            table.add_column(heading, no_wrap=True)
+        for name, row in rows.items():
+            count = self._levels.get(name, 1)
+            level = f"{row.level}/{count}" if row.level and count > 1 else ""
+            again = f" #{row.attempt}" if row.state == "running" and row.attempt > 1 else ""
+            end = now if row.end is None else row.end
+            time = _line("" if row.start is None else _clock(end - row.start))
+            table.add_row(
+                _line(shortened(name, max(11, width - _OTHER_COLUMNS))),
+                _line(row.state + again, _STYLES[row.state]),
+                _line(level),
+                *([time] if wide else []),
+                _progress(*pulse.tasks.get(name, (0, 0)), wide) if row.state == "running" else "",
+            )
+        return table
+
+    def _times(self, predicted_end: float | None, now: float) -> Text:
+        line, deadline = _line(f"{_clock(now)} elapsed"), self._deadline
+        if deadline is not None and now <= deadline:
+            line.append(f" | {_clock(deadline - now)} left", "bold")
+        elif deadline is not None:
+            line.append(f" | {_clock(now - deadline)} past the deadline", "bold red")
+        if predicted_end is not None:
+            end = max(predicted_end, now)
+            line.append(f" | predicted end {_clock(end)}")
+            if deadline is not None:
+                word, style = ("early", "green") if end <= deadline else ("late", "red")
+                line.append(f", {_clock(abs(deadline - end))} {word}", style)
+        return line
+
+
+def progress_of(job: Job) -> AbstractContextManager[Callable[[r.Record | Pulse], None]]:
+    """The live view on a terminal that can redraw; otherwise plain lines."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    if not (sys.stderr.isatty() and console.is_interactive):
+        return nullcontext(print_progress)
+    levels = {each.id: each.level_count for each in job.pipeline.applications if each.id in job.selected}
+    return showing(RunView(levels, job.clock.now), console)
+
+
+@contextmanager
+def showing(view: RunView, console: Console) -> Iterator[Callable[[r.Record | Pulse], None]]:
+    """Gives the run's listener. The view is gone afterwards, since the result says it all."""
+
+    def listen(news: r.Record | Pulse) -> None:
+        view.note(news)
+        if not isinstance(news, Pulse) and (style := _lasting_style(news)) and (line := line_for(news)):
+            console.print(Text(_printable(line), style), soft_wrap=True)
+
+    live = Live(
+        view, console=console, transient=True, redirect_stdout=False, refresh_per_second=REDRAWS_PER_SECOND
+    )
+    try:
+        with suppress(OSError):  # A closed terminal must not cost a run, or its exit code.
+            live.start()
+        yield listen
+    finally:
+        with suppress(OSError):
+            live.stop()
+
+
+def _lasting_style(record: r.Record) -> str | None:
+    match record:
+        case r.RunOpened() | r.SessionStarted():
+            return "none"
+        case r.AttemptEnded(error=str()) | r.ApplicationSettled(status="failed"):
+            return "red"
+        case r.Notice() | r.ApplicationSettled(reason="dropped"):
+            return "yellow"
+    return None
+
+
+def _most_telling(rows: Mapping[str, _Row], room: int) -> list[str]:
+    """What is under way, then by turns the latest to fail, the latest to end and the next to start."""
+
+    def those(*states: str) -> list[str]:
+        return sorted(
+            (name for name in rows if rows[name].state in states), key=lambda name: -(rows[name].end or 0)
+        )
+
+    turns = zip_longest(
+        those("failed"), those("succeeded", "reused", "cancelled", "skipped"), those("waiting")
+    )
+    ranked = [*those("running"), *those("retrying"), *filter(None, chain.from_iterable(turns))]
+    chosen = set(ranked[:room])
+    return [name for name in rows if name in chosen]
+
+
+def _counts(rows: Mapping[str, _Row], hidden: int) -> Text:
+    counts = Counter(row.state for row in rows.values())
+    line = _line(", ").join(
+        Text(f"{counts[state]} {state}", style) for state, style in _STYLES.items() if counts[state]
+    )
+    if all(row.start is None for row in rows.values()) and counts["waiting"]:
+        line.append(" for start-up", "dim")
+    return line.append(f" ({hidden} not shown)", "dim") if hidden else line
+
+
+def _progress(done: int, total: int, wide: bool) -> Table | Text:
+    figures = _line(f"{done}/{total}" if total else "")
+    if not total or not wide:
+        return figures
+    grid = Table.grid(padding=(0, 1))
+    grid.add_row(ProgressBar(total, done, width=16, complete_style="blue"), figures)
+    return grid
+
+
+def _clock(seconds: float) -> str:
+    return duration(max(0, round(seconds)))
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(_printable(text).replace("\n", " "), style, no_wrap=True, overflow="ellipsis")
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode().translate(_VISIBLE_CONTROLS)

@@ -1,0 +1,103 @@
+"""A plan, for the terminal. No text in it is read as markup."""
+
+import math
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from paceline.api.plan_document import Plan, PlannedApplication
+from paceline.controller.wording import duration, duration_at_least
+
+TIMELINE_WIDTH = 24
+PROMISE = (
+    "The promise: if the lowest-level schedule fits in the worst case, nothing fails, the cluster keeps its "
+    "size, and no application takes longer than its worst time (sharing of executors included), the deadline "
+    "is met."
+)
+
+
+def print_plan(plan: Plan, console: Console) -> None:
+    console.print(_timeline(plan))
+    console.print()
+    console.print(_explanations(plan))
+    console.print()
+    facts = Table.grid(padding=(0, 2))
+    facts.add_column(style="bold", no_wrap=True)
+    facts.add_column(overflow="fold")
+    for name, fact in _facts(plan):
+        facts.add_row(name, Text(fact))
+    console.print(facts)
+    for warning in plan.warnings:
+        console.print(Text(f"Warning: {warning}", "yellow"), soft_wrap=True)
+    if plan.deadline is not None:
+        console.print(Text(f"\n{PROMISE}"))
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold", no_wrap=heading == "Timeline")
+    return table
+
+
+def _timeline(plan: Plan) -> Table:
+    table = _table("Application", "Action", "Level", "Start", "End", "Timeline")
+    for each in plan.applications:
+        level = f"{each.level} of {each.levels}" if each.level and each.levels > 1 else ""
+        times = ("" if seconds is None else duration(seconds) for seconds in (each.start, each.end))
+        table.add_row(*map(Text, (each.id, each.action, level, *times, _bar(plan, each))))
+    return table
+
+
+def _bar(plan: Plan, application: PlannedApplication) -> str:
+    if application.start is None or not plan.elapsed:
+        return ""
+    scale = TIMELINE_WIDTH / plan.elapsed
+    first = min(math.floor(application.start * scale), TIMELINE_WIDTH - 1)
+    if application.end is None:
+        return ("." * first + "?").ljust(TIMELINE_WIDTH, ".")
+    mark = "#" if application.id in plan.critical_path else "="
+    return ("." * first + mark * max(round(application.end * scale) - first, 1)).ljust(TIMELINE_WIDTH, ".")
+
+
+def _explanations(plan: Plan) -> Table:
+    table = _table("Application", "Why", "Time")
+    for each in plan.applications:
+        time = each.source or ""
+        if each.average is not None and each.worst is not None:
+            time = f"{duration(each.average)}, at worst {duration(each.worst)} ({each.source})"
+        table.add_row(*map(Text, (each.id, each.why, time)))
+    return table
+
+
+def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
+    known = plan.shortest_deadline is not None
+    yield "Policy", f"{plan.policy}, on {plan.slots} slot(s)"
+    if start_up := plan.start_up:
+        times = f"{duration(start_up.average)}, at worst {duration(start_up.worst)} ({start_up.source})"
+        yield "Start-up", f"{times}; {duration(plan.shutdown)} is kept for shutdown"
+    if plan.status == "refused":
+        yield "Expected end", "the run would be refused, under on-miss: stop"
+    else:
+        outcome = "" if plan.status == "succeeded" else f", {plan.status}"
+        yield "Expected end", ("" if known else "no sooner than ") + duration(plan.elapsed) + outcome
+    for each in plan.applications:
+        if each.value is not None and each.value_source:
+            yield "Value", f"{each.id} at level {each.level} is worth {each.value:.2f} ({each.value_source})"
+    if plan.critical_path:
+        yield "Critical path (#)", " > ".join(plan.critical_path)
+    for name, seconds in (
+        ("Shortest promise", plan.shortest_deadline),
+        ("Top quality from", plan.top_quality_deadline),
+    ):
+        yield name, "unknown: some times are missing" if seconds is None else duration_at_least(seconds)
+    if plan.deadline is None:
+        yield "Deadline", "none"
+        return
+    limit = duration(plan.deadline) + (", which is what the budget buys" if plan.bound == "budget" else "")
+    yield "Deadline", f"{limit}: the promise {'holds' if plan.promised else 'does not hold'}"
+    if plan.chance is not None:
+        percent = 100 if plan.promised else min(round(100 * plan.chance), 99)
+        yield "Chance of meeting it", f"{percent}%, if nothing passes its worst time"

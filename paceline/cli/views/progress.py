@@ -1,0 +1,47 @@
+"""What a run says on standard error while it goes."""
+
+import sys
+
+from paceline.actors.run.recorder import gist
+from paceline.actors.run.request import Pulse
+from paceline.store.journal.records import (
+    ApplicationSettled,
+    AttemptEnded,
+    AttemptStarted,
+    Notice,
+    Record,
+    RunOpened,
+    SessionStarted,
+)
+
+
+def print_progress(news: Record | Pulse) -> None:
+    if not isinstance(news, Pulse) and (line := line_for(news)):
+        print(line.replace("\x1b", "\\x1b"), file=sys.stderr, flush=True)
+
+
+def line_for(record: Record) -> str | None:
+    at = 0.0 if isinstance(record, RunOpened) else record.at
+    return (said := describe(record)) and f"[{at:7.1f} s] {said}"
+
+
+def describe(record: Record) -> str | None:
+    match record:
+        case RunOpened():
+            deadline = "no deadline" if record.deadline is None else f"deadline {record.deadline:.0f} s"
+            return f"Run {record.run}: {len(record.selected)} application(s), {deadline}"
+        case SessionStarted():
+            ui = f"; UI at {record.ui_url}" if record.ui_url else ""
+            return f"Spark is up with {record.executors} executor(s), {record.cores} core(s){ui}"
+        case AttemptStarted():
+            again = f", attempt {record.attempt}" if record.attempt > 1 else ""
+            return f"{record.application}: started at level {record.level}{again} ({record.reason})"
+        case AttemptEnded(error=str(error)):
+            return f"{record.application}: attempt {record.attempt} ended: {gist(error)}"
+        case ApplicationSettled(status="succeeded" | "failed"):
+            return f"{record.application}: {record.status}"
+        case ApplicationSettled():
+            return f"{record.application}: {record.status} ({record.detail or record.reason})"
+        case Notice():
+            return f"Warning: {record.message}"
+    return None

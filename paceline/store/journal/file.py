@@ -1,0 +1,99 @@
+"""An append-only file of checksummed entries. What follows the last whole entry is ignored, then cut off."""
+
+import fcntl
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import get_args
+
+import msgpack
+
+from paceline.store.journal.entries import Bookkeeping, Entry
+from paceline.store.journal.records import Record
+from paceline.store.packing import build, fields_of, pack, require_version, unpack
+
+FORMAT = "paceline-journal"
+VERSION = 1
+
+_KINDS: dict[str, type[Entry]] = {kind.__name__: kind for kind in get_args(Entry)}
+
+
+def _frame(content: object) -> bytes:
+    payload = pack(content)
+    return pack((zlib.crc32(payload), payload))
+
+
+def _whole_frames(data: bytes) -> Iterator[tuple[bytes, int]]:
+    """Each payload and the offset of its end, up to the first that is torn or damaged."""
+    unpacker = msgpack.Unpacker(max_buffer_size=max(len(data), 1024))
+    unpacker.feed(data)
+    try:
+        for checksum, payload in unpacker:
+            if zlib.crc32(payload) != checksum:
+                return
+            yield payload, unpacker.tell()
+    except (ValueError, TypeError):
+        return
+
+
+class Journal:
+    """Safe to share between threads and processes: each call locks the file and first catches up."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._entries: list[Entry] = []
+        self._end = 0
+
+    def entries(self) -> list[Entry]:
+        try:
+            descriptor = os.open(self.path, os.O_RDONLY)
+        except FileNotFoundError:
+            return []
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+            return self._entries_from(descriptor)[0]
+        finally:
+            os.close(descriptor)
+
+    def records(self) -> list[Record]:
+        return [entry for entry in self.entries() if not isinstance(entry, Bookkeeping)]
+
+    def append(self, entry: Entry, *, durable: bool = False) -> None:
+        """After an OSError the entry is not in the journal."""
+        data = _frame({"type": type(entry).__name__, **fields_of(entry)})
+        descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            self._entries, self._end = self._entries_from(descriptor)
+            if self._end == 0:
+                data = _frame({"format": FORMAT, "version": VERSION}) + data
+            self._write(descriptor, data, durable)
+        finally:
+            os.close(descriptor)
+
+    def _write(self, descriptor: int, data: bytes, durable: bool) -> None:
+        os.ftruncate(descriptor, self._end)
+        try:
+            written = 0
+            while written < len(data):
+                written += os.pwrite(descriptor, data[written:], self._end + written)
+            if durable:
+                os.fsync(descriptor)
+        except OSError:
+            os.ftruncate(descriptor, self._end)
+            raise
+
+    def _entries_from(self, descriptor: int) -> tuple[list[Entry], int]:
+        """All whole entries, and where they end. Only what came since the last append is parsed."""
+        size = os.fstat(descriptor).st_size
+        entries, start = (list(self._entries), self._end) if size >= self._end else ([], 0)
+        end = start
+        for payload, offset in _whole_frames(os.pread(descriptor, size - start, start)):
+            content = unpack(payload)
+            if content.get("format") == FORMAT:
+                require_version(self.path, content["version"], VERSION)
+            elif kind := _KINDS.get(content["type"]):
+                entries.append(build(kind, content))
+            end = start + offset
+        return entries, end

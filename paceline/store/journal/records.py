@@ -1,0 +1,97 @@
+"""What a journal says of a run. Live progress and results are both read from these.
+
+`at` is seconds from the run's start.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from paceline.controller.messages import RunStatus
+from paceline.dsl.pipeline import Source
+
+# Stands in a journal for a source that was given as a dict, which may hold secrets.
+UNSTORED_SOURCE: Mapping[str, Any] = {"unstored": True}
+
+
+@dataclass(frozen=True)
+class RunOpened:
+    """`options` are the settings that the caller overrode; `deadline` is seconds from `started_at`."""
+
+    run: str
+    started_at: float
+    sources: tuple[Source, ...]
+    folder: str
+    parameters: Mapping[str, str]
+    secret_parameters: tuple[str, ...]
+    today: str
+    deadline: float | None
+    options: Mapping[str, Any]
+    applications: tuple[str, ...]
+    selected: tuple[str, ...]
+    resumes: str | None = None
+    profiling: bool = False
+
+    @property
+    def reloadable(self) -> bool:
+        """False if a source was a dict: to resume, the pipeline must then be passed again."""
+        return all(isinstance(source, str) for source in self.sources)
+
+
+@dataclass(frozen=True)
+class SessionStarted:
+    at: float
+    executors: int
+    cores: int
+    ui_url: str | None
+
+
+@dataclass(frozen=True)
+class AttemptStarted:
+    at: float
+    application: str
+    attempt: int
+    level: int
+    reason: str
+    log: str
+
+
+@dataclass(frozen=True)
+class AttemptEnded:
+    """`start` and `end` are those of the script's own code. `error` is None after success."""
+
+    at: float
+    application: str
+    attempt: int
+    start: float | None
+    end: float | None
+    error: str | None
+    metrics: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ApplicationSettled:
+    at: float
+    application: str
+    status: Literal["succeeded", "reused", "failed", "cancelled", "skipped"]
+    level: int | None
+    reason: str
+    detail: str
+    outputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Notice:
+    at: float
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class RunEnded:
+    at: float
+    status: RunStatus
+    reason: str
+
+
+Record = RunOpened | SessionStarted | AttemptStarted | AttemptEnded | ApplicationSettled | Notice | RunEnded

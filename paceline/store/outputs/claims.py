@@ -1,0 +1,121 @@
+"""Who is writing which output. A claim lies beside the outputs, so runs of any state folder see it.
+
+A run first writes its claims and then reads the others', and withdraws on a conflict. Of two that race, at
+least one sees the other. A claim counts for as long as its run is alive, so it needs no descriptor.
+"""
+
+import os
+import socket
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import psutil
+
+from paceline.store.backends import storage
+from paceline.store.backends.s3.path import S3Path
+from paceline.store.backends.storage import Place
+from paceline.store.journal.run_folders import RunFolder
+from paceline.store.packing import PARTIAL_PREFIX, pack_document, read_document, write_document
+
+_PREFIX = ".claim-"
+_ABANDONED_AFTER = 3600.0
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`names` are the outputs that the run holds in the folder above the side folder."""
+
+    FORMAT: ClassVar[str] = "paceline-claim"
+    VERSION: ClassVar[int] = 1
+
+    run: str
+    state: str
+    host: str
+    pid: int
+    process_started_at: float
+    names: tuple[str, ...]
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder(Path(self.state), self.run)
+
+    @property
+    def is_visible(self) -> bool:
+        """False if its state folder is gone, is another user's, or is on another machine's disk."""
+        return os.access(self.folder.liveness_lock, os.R_OK)
+
+    def is_held(self) -> bool:
+        if self.is_visible:
+            return self.folder.is_alive()
+        if self.host != socket.gethostname():
+            return True
+        try:
+            process = psutil.Process(self.pid)
+            is_same = abs(process.create_time() - self.process_started_at) < 2
+            return is_same and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    def describe(self, side: Place) -> str:
+        holder = f"run {self.run} (process {self.pid} on {self.host}, state folder {self.state})"
+        if self.is_visible or self.host == socket.gethostname():
+            return holder
+        return f"{holder}; if that run is over, delete {_claim_path(side, self.run)}"
+
+
+def _claim_path(side: Place, run: str) -> Place:
+    return side / f"{_PREFIX}{run}"
+
+
+def staging_folder(side: Place, run: str) -> Place:
+    return side / f".staging-{run}"
+
+
+def stake(side: Place, folder: RunFolder, names: Collection[str]) -> None:
+    started_at = psutil.Process().create_time()
+    claim = Claim(folder.run, str(folder.state), socket.gethostname(), os.getpid(), started_at, tuple(names))
+    if isinstance(side, S3Path):
+        return side.bucket.create(side.key_of(f"{_PREFIX}{folder.run}"), pack_document(claim))
+    # A run that is closing removes the side folder if it is empty, perhaps between these two steps.
+    with suppress(FileNotFoundError):
+        storage.make_folder(side)
+        return write_document(claim, _claim_path(side, folder.run), mode=0o666)
+    storage.make_folder(side)
+    return write_document(claim, _claim_path(side, folder.run), mode=0o666)
+
+
+def claims_in(side: Place) -> Iterator[Claim]:
+    for path in storage.starting_with(side, _PREFIX):
+        with suppress(PermissionError):
+            if claim := read_document(Claim, path):
+                yield claim
+
+
+def is_held_by_original(side: Place, folder: RunFolder) -> bool:
+    """Whether `folder` only looks dead, because it is a copy, or was moved, while its run goes on."""
+    claim = read_document(Claim, _claim_path(side, folder.run))
+    return claim is not None and claim.folder != folder and claim.is_held()
+
+
+def release(side: Place, run: str) -> bool:
+    """Whether the claim is gone."""
+    gone = storage.tidy(_claim_path(side, run))
+    if isinstance(side, Path):
+        with suppress(OSError):
+            side.rmdir()
+    return gone
+
+
+def remove_leftovers(side: Place) -> None:
+    """Half-written side files, and staging with no claim: a killed attempt may write on after its run."""
+    for staging in storage.starting_with(side, ".staging-"):
+        if not _claim_path(side, staging.name.removeprefix(".staging-")).exists():
+            storage.tidy(staging)
+    for partial in side.glob(f"{PARTIAL_PREFIX}*") if isinstance(side, Path) else ():
+        with suppress(OSError):
+            if partial.stat().st_mtime < time.time() - _ABANDONED_AFTER:
+                partial.unlink()

@@ -1,0 +1,106 @@
+"""Which data Paceline wrote. A receipt lies beside each output, so it outlives the state folder."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from paceline.store.backends import storage
+from paceline.store.backends.storage import Place
+from paceline.store.packing import read_document, write_document
+from paceline.store.state import Listing, safe_name
+
+
+class Arrival(NamedTuple):
+    """On S3, the files `new` at `staged` are replacing `old`. `owned` says whether those are Paceline's."""
+
+    staged: str
+    old: Listing
+    new: Listing
+    owned: bool
+
+    def may_have_written(self, name: str, status: tuple[int, int]) -> bool:
+        """By name and size, since the stamp of a copy is not known until it is made."""
+        return name in self.new and self.new[name][0] == status[0]
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """`versions` are the listings that are Paceline's: the new one is added before it is published.
+
+    While the run `writer` writes in place, whatever is there is Paceline's.
+    """
+
+    FORMAT: ClassVar[str] = "paceline-receipt"
+    VERSION: ClassVar[int] = 1
+
+    versions: tuple[Listing, ...] = ()
+    writer: str | None = None
+    arrival: Arrival | None = None
+
+
+def _receipt_path(target: Place) -> Place:
+    return storage.side_folder(target) / f".receipt-{safe_name(target.name)}"
+
+
+def _read(target: Place) -> Receipt | None:
+    return read_document(Receipt, _receipt_path(target))
+
+
+def _write(target: Place, receipt: Receipt) -> None:
+    write_document(receipt, _receipt_path(target), mode=0o666)
+
+
+def _strangers(files: Listing, version: Listing) -> list[str]:
+    return [name for name, status in files.items() if version.get(name) != status]
+
+
+def foreign_because(target: Place, files: Listing | None) -> str | None:
+    """Why the `files` now at `target` may not be replaced. None if that would lose nothing of the user's."""
+    if not files:
+        return None
+    receipt = _read(target)
+    if receipt and receipt.writer:
+        return None
+    if receipt and receipt.arrival:
+        arrival = Arrival(*receipt.arrival)
+        files = {name: each for name, each in files.items() if not arrival.may_have_written(name, each)}
+    if not files:
+        return None
+    if not receipt or not receipt.versions:
+        return f"{target} holds data that Paceline did not write"
+    strangers = min((_strangers(files, version) for version in receipt.versions), key=len)
+    if not strangers:
+        return None
+    example = f" ({min(strangers)} is new or edited)" if min(strangers) else ""
+    return f"{target} was changed since Paceline wrote it{example}"
+
+
+def expect(target: Place, old: Listing | None, new: Listing) -> None:
+    """Own `new`, and `old` too if it was owned, so that either outcome of a publish is recognised."""
+    kept = (old,) if old and not foreign_because(target, old) else ()
+    _write(target, Receipt((*kept, new)))
+
+
+def begin_arrival(target: Place, staged: str, old: Listing, new: Listing) -> Arrival:
+    arrival = Arrival(staged, old, new, owned=not foreign_because(target, old))
+    _write(target, Receipt((old,) if arrival.owned else (), arrival=arrival))
+    return arrival
+
+
+def arrival_at(target: Place) -> Arrival | None:
+    receipt = _read(target)
+    return Arrival(*receipt.arrival) if receipt and receipt.arrival else None
+
+
+def end_arrival(target: Place, owned: Listing | None) -> None:
+    _write(target, Receipt(() if owned is None else (owned,)))
+
+
+def begin_in_place(target: Place, run: str) -> None:
+    _write(target, Receipt(writer=run))
+
+
+def end_in_place(target: Place, run: str) -> None:
+    """Own what `run` left there, finished or not, and nothing that comes later."""
+    receipt = _read(target)
+    if receipt and receipt.writer == run:
+        _write(target, Receipt((storage.listing(target) or {},)))

@@ -1,0 +1,170 @@
+"""One attempt's dealings with storage, from its staging paths to its published outputs."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from paceline.dsl.pipeline import Application, Edge, Output
+from paceline.store.backends import storage
+from paceline.store.backends.places import Places
+from paceline.store.backends.s3.path import S3Path
+from paceline.store.backends.storage import Place
+from paceline.store.journal.entries import Copy, Move
+from paceline.store.journal.run_folders import RunFolder
+from paceline.store.outputs import claims, receipts
+from paceline.store.outputs.publishing import PublishError
+from paceline.store.reuse.code import content_digest
+from paceline.store.reuse.fingerprints import Recipes
+from paceline.store.reuse.inputs import input_fingerprints
+from paceline.store.reuse.results import StoredResult, read_result
+from paceline.store.state import Listing, digest
+
+_EDITED_MEANWHILE = "edited during the attempt"
+
+
+def staging_path(places: Places, run: str, application: Application, attempt: int, port: int) -> Place | None:
+    """None for an output that is not staged. Every folder on the way starts with a dot, for Spark's globs."""
+    output = application.outputs[port - 1]
+    target, named = places.target_of(output), places.named_by(output)
+    if target is None or named is None or not places.is_staged(output):
+        return None
+    staging = claims.staging_folder(storage.side_folder(target), run)
+    return staging / f".{digest(application.id)[:12]}-{attempt}-{port}" / named.name
+
+
+def staging_paths(places: Places, run: str, application: Application, attempt: int) -> list[Place | None]:
+    return [
+        staging_path(places, run, application, attempt, port + 1) for port in range(len(application.outputs))
+    ]
+
+
+def targets(places: Places, application: Application, write: str) -> dict[int, Place]:
+    """The visible outputs that are written in one way, by port number."""
+    return {
+        port: target
+        for port, output in enumerate(application.outputs, 1)
+        if output.write == write and (target := places.target_of(output))
+    }
+
+
+def written_listings(places: Places, application: Application, staged: Sequence[str]) -> list[Listing | None]:
+    """What the script wrote at each port, or None where that cannot be seen. All must be there."""
+    listings: list[Listing | None] = []
+    missing = []
+    for port, (output, location) in enumerate(zip(application.outputs, staged, strict=True), 1):
+        path = _written_path(places, output, location)
+        listings.append(storage.listing(path) if path else None)
+        if path and not path.exists():
+            missing.append(f"output {port} ({output.location}) is missing")
+        elif path and storage.is_unfinished(path):
+            missing.append(f"output {port} ({output.location}) holds only _temporary")
+    if missing:
+        raise PublishError(f"the script ended without an error, but {' and '.join(missing)}")
+    return listings
+
+
+def _written_path(places: Places, output: Output, location: str) -> Place | None:
+    return places.at(location) if places.is_staged(output) else places.target_of(output)
+
+
+def refuse_foreign(target: Place, files: Listing | None) -> None:
+    if problem := receipts.foreign_because(target, files):
+        raise PublishError(f"{problem}; move it away, or pass --overwrite to replace it")
+
+
+def prepare_move(staged: Path, target: Path, new: Listing, *, overwrite: bool) -> Move:
+    """Do all that can fail for want of space, and leave only a rename."""
+    old = storage.listing(target)
+    if not overwrite:
+        refuse_foreign(target, old)
+    storage.flush(staged)
+    receipts.expect(target, old, new)
+    before = None if old is None else storage.fingerprint(old)
+    return Move(str(staged), str(target), storage.inode(staged) or 0, before, storage.fingerprint(new))
+
+
+def prepare_copy(port: int, staged: str, target: S3Path, new: Listing, *, overwrite: bool) -> Copy:
+    old = target.listing()
+    if not overwrite:
+        refuse_foreign(target, old)
+    before = None if old is None else storage.fingerprint(old)
+    return Copy(port, staged, str(target), before, storage.fingerprint(new))
+
+
+def _upstream_tokens(recipes: Recipes, folder: RunFolder, application: Application) -> dict[str, str | None]:
+    keys = {each: recipes.key(recipes.pipeline.by_id[each]) for each in application.upstream}
+    results = {each: read_result(folder.state, key) for each, key in keys.items()}
+    return {each: stored.token if stored else None for each, stored in results.items()}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """How things stood when an attempt began."""
+
+    key: str
+    taken_at_ns: int
+    result: StoredResult
+    before_append: dict[int, Listing]
+
+    @classmethod
+    def take(
+        cls,
+        recipes: Recipes,
+        places: Places,
+        folder: RunFolder,
+        salt: bytes,
+        application: Application,
+        attempt: int,
+        level: int,
+    ) -> "Snapshot":
+        taken_at_ns = time.time_ns()
+        result = StoredResult(
+            application=application.id,
+            run=folder.run,
+            attempt=attempt,
+            level=level,
+            salt=salt,
+            setting=recipes.setting(application, level, salt),
+            settings=recipes.settings(application, level, salt),
+            code=recipes.code(application),
+            inputs=input_fingerprints(recipes, places, application),
+            upstream=_upstream_tokens(recipes, folder, application),
+        )
+        appends = targets(places, application, "append")
+        before = {port: storage.listing(path) or {} for port, path in appends.items()}
+        return cls(recipes.key(application), taken_at_ns, result, before)
+
+    def rebased(
+        self, recipes: Recipes, places: Places, folder: RunFolder, application: Application
+    ) -> "Snapshot":
+        """Only what producers have published since is taken anew: an edit of other inputs must show."""
+        upstream = _upstream_tokens(recipes, folder, application)
+        published = {each for each, token in upstream.items() if token != self.result.upstream[each]}
+        fingerprints = input_fingerprints(recipes, places, application)
+        inputs = tuple(
+            now if isinstance(port, Edge) and port.producer in published else then
+            for port, now, then in zip(application.inputs, fingerprints, self.result.inputs, strict=True)
+        )
+        return replace(self, result=replace(self.result, upstream=upstream, inputs=inputs))
+
+    def completed(self, listings: Sequence[Listing | None], modules: Sequence[str]) -> StoredResult:
+        code = {path: self._module_digest(path) for path in modules} | dict(self.result.code)
+        outputs = tuple(
+            None if files is None or port in self.before_append else storage.fingerprint(files)
+            for port, files in enumerate(listings, 1)
+        )
+        appended = {
+            str(port): {
+                name: status[0]
+                for name, status in (listings[port - 1] or {}).items()
+                if before.get(name) != status
+            }
+            for port, before in self.before_append.items()
+        }
+        return replace(self.result, code=code, outputs=outputs, appended=appended)
+
+    def _module_digest(self, path: str) -> str:
+        """For a module that only running the script revealed."""
+        return _EDITED_MEANWHILE if os.stat(path).st_mtime_ns > self.taken_at_ns else content_digest(path)

@@ -1,0 +1,112 @@
+"""Versioned msgpack documents. A reader ignores fields that it does not know."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from datetime import date, time
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, TypeVar
+
+import msgpack
+
+from paceline.dsl.errors import PipelineError
+from paceline.store.backends.s3.path import S3Path
+from paceline.store.state import remove_file
+
+PARTIAL_PREFIX = ".partial-"
+
+T = TypeVar("T")
+
+
+class Document(Protocol):
+    """A dataclass that is stored as one file."""
+
+    FORMAT: ClassVar[str]
+    VERSION: ClassVar[int]
+
+
+D = TypeVar("D", bound=Document)
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return fields_of(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, frozenset):
+        return sorted(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    raise TypeError(f"cannot store a {type(value).__name__}")
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def build(kind: type[T], stored: Mapping[str, Any]) -> T:
+    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in stored.items() if name in known})
+
+
+def pack(value: object) -> bytes:
+    # File names that are not UTF-8 reach Python as lone surrogates.
+    return bytes(msgpack.packb(value, default=_plain, unicode_errors="surrogatepass"))
+
+
+def unpack(data: bytes) -> Any:
+    return msgpack.unpackb(data, use_list=False, strict_map_key=False, unicode_errors="surrogatepass")
+
+
+def require_version(path: Path | S3Path, found: int, known: int) -> None:
+    if found > known:
+        raise PipelineError(
+            f"{path} has format version {found}, and this Paceline reads up to {known}: upgrade Paceline"
+        )
+
+
+def read_document(kind: type[D], path: Path | S3Path) -> D | None:
+    """None if the file is absent or damaged."""
+    try:
+        stored = unpack(path.read_bytes())
+        if stored["format"] != kind.FORMAT:
+            return None
+        require_version(path, stored["version"], kind.VERSION)
+        return build(kind, stored)
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, KeyError):
+        return None
+
+
+def pack_document(document: Document) -> bytes:
+    return pack({"format": document.FORMAT, "version": document.VERSION, **fields_of(document)})
+
+
+def write_document(document: Document, path: Path | S3Path, mode: int = 0o600) -> None:
+    """Replace `path` whole or not at all, durably."""
+    data = pack_document(document)
+    if isinstance(path, S3Path):
+        path.bucket.put(path.key, data)
+        return
+    aside = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(8)}")
+    try:
+        with open(os.open(aside, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(aside, path)
+    except OSError:
+        remove_file(aside)
+        raise
+    sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    """Flush a file, or a folder's entries, to the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,4 @@
+"""Fingerprints of code, settings and data, and which stored results still stand.
+
+It reads users' data through `store.backends`, and never changes it.
+"""

@@ -1,0 +1,87 @@
+"""What is known of a coming run, in the terms in which times are recorded."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import astuple, replace
+from functools import cache
+
+from paceline.controller.timing import Circumstances
+from paceline.dsl.pipeline import Application, DirectInput, Pipeline, SparkSettings
+from paceline.dsl.secrets import looks_secret, redact, secret_values
+from paceline.dsl.templates import item_values
+from paceline.store.backends import storage
+from paceline.store.backends.places import Places
+from paceline.store.backends.storage import Place
+from paceline.store.reuse.code import code_files, command_files, content_digest, jar_files
+from paceline.store.state import digest
+
+
+def circumstances_of(pipeline: Pipeline, *, cores: int | None, warm: bool = False) -> Circumstances:
+    """An application with no direct input that can be measured, itself or upstream, has no `input_bytes`."""
+    secrets = secret_values(pipeline, {})
+    digest_of = cache(content_digest)
+    code = {each.id: _code(pipeline, each, secrets, digest_of) for each in pipeline.applications}
+    places = Places.of(pipeline, os.environ)
+    size_of = cache(_size)
+    reached: dict[str, frozenset[Place]] = {}
+    input_bytes = {}
+    for application in pipeline.applications:
+        direct = (places.named_by(port) for port in application.inputs if isinstance(port, DirectInput))
+        above = (reached[each] for each in application.upstream)
+        reached[application.id] = frozenset(filter(None, direct)).union(*above)
+        sizes = [size for size in map(size_of, reached[application.id]) if size is not None]
+        if sizes:
+            input_bytes[application.id] = sum(sizes)
+    return Circumstances(code=code, input_bytes=input_bytes, cores=cores, warm=warm)
+
+
+def _code(
+    pipeline: Pipeline, application: Application, secrets: frozenset[str], digest_of: Callable[[str], str]
+) -> str:
+    """Holds no path, so that times survive a move of the project, and no secret."""
+    levels = range(1, application.level_count + 1)
+    files = [
+        *code_files(application),
+        *(file.path for file in application.files if file.render),
+        *{path for level in levels for path in command_files(pipeline, application, level)},
+    ]
+    contents = sorted((os.path.basename(path), digest_of(path)) for path in files)
+    args = [redact(arg, secrets) for arg in application.args]
+    if application.kind == "command":
+        args[0] = os.path.basename(args[0])
+    parts: list[object] = [
+        contents,
+        args,
+        [_public(each, secrets) for each in (application.env, application.conf)],
+    ]
+    # Added only where they apply, so that the recorded times of a plain script still count.
+    if application.isolated:
+        spark = application.spark or SparkSettings()
+        parts += [
+            [digest_of(path) for path in jar_files(application)],
+            application.main_class,
+            os.path.basename(application.python or ""),
+            astuple(replace(spark, conf={}, conf_dir=spark.conf_dir and digest_of(spark.conf_dir))),
+            _public(spark.conf, secrets),
+        ]
+    elif application.kind == "jar":
+        parts += [[digest_of(path) for path in jar_files(application)], application.main_class]
+    if application.item is not None:
+        parts.append(_public(item_values(application.item), secrets))
+    if application.cpus or application.gpus:
+        parts.append((application.cpus, application.gpus))
+    return digest(repr(tuple(parts)))
+
+
+def _public(values: Mapping[str, object], secrets: frozenset[str]) -> list[tuple[str, str]]:
+    return sorted(
+        (name, redact(str(each), secrets)) for name, each in values.items() if not looks_secret(name)
+    )
+
+
+def _size(path: Place) -> int | None:
+    try:
+        files = storage.input_listing(path)
+    except OSError:
+        return None
+    return None if files is None else sum(size for size, _ in files.values())

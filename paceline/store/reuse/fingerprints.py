@@ -1,0 +1,168 @@
+"""Everything that decides what an application writes, as named digests.
+
+A digest's name is how a user is told what changed. No value is stored, and a secret enters a digest only
+through a salted slow hash.
+"""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from paceline.dsl.check.spark_keys import scope_of
+from paceline.dsl.invocation import Invocation, fill
+from paceline.dsl.pipeline import Application, FromEnvironment, Pipeline, SparkSettings
+from paceline.dsl.secrets import redact, secret_values
+from paceline.dsl.templates import item_values
+from paceline.store.backends import storage
+from paceline.store.reuse.code import UNREADABLE, code_files, command_files, content_digest, jar_files
+from paceline.store.state import digest
+
+MISSING = "missing"
+
+
+@lru_cache(maxsize=256)
+def _slow_hash(secret: str, salt: bytes) -> str:
+    return hashlib.scrypt(secret.encode(errors="surrogatepass"), salt=salt, n=2**14, r=8, p=1).hex()
+
+
+def _input_fingerprint(path: Path) -> str:
+    try:
+        files = storage.input_listing(path)
+    except OSError:
+        return UNREADABLE
+    return MISSING if files is None else storage.fingerprint(files)
+
+
+def _session_texts(block: str, spark: SparkSettings) -> dict[str, list[str]]:
+    """A session's size and tuning change no result."""
+    return {
+        f"{block} packages": list(spark.packages),
+        f"{block} conf-dir": [content_digest(spark.conf_dir) if spark.conf_dir else ""],
+        **{f"{block} conf {key}": [each] for key, each in spark.conf.items() if scope_of(key) != "tuning"},
+    }
+
+
+def _item_texts(application: Application) -> list[str]:
+    return [f"{name}={text}" for name, text in sorted(item_values(application.item).items())]
+
+
+class Recipes:
+    """Describes the applications of one pipeline as they are at the moment of asking."""
+
+    def __init__(self, pipeline: Pipeline, environ: Mapping[str, str]) -> None:
+        self.pipeline = pipeline
+        self.secrets = secret_values(pipeline, environ)
+        self._search_path = environ.get("PATH")
+        # Only what the pipeline names is kept. `plan` may be asked without it.
+        self._environ = {
+            value.name: environ.get(value.name, "")
+            for application in pipeline.applications
+            for value in application.env.values()
+            if isinstance(value, FromEnvironment)
+        }
+
+    def key(self, application: Application) -> str:
+        """Names the place of the application's stored result: one for each set of outputs.
+
+        An append, or an application with no outputs, replaces nothing, so it has a result for each set of
+        arguments: going back to yesterday's parameters must not append yesterday again.
+
+        A `for-each` copy is known by its item and not by its number, which changes with the list's order.
+        """
+        texts = [application.copy_of or application.id, *(output.location for output in application.outputs)]
+        if application.appends or not application.outputs:
+            first = application.levels[0] if application.levels else ""
+            blank = dict.fromkeys(first, "") if isinstance(first, Mapping) else ""
+            call = self._fill(replace(application, levels=(blank,) if application.levels else ()), 1)
+            texts += [application.path, *self._inputs(application), *call.args, *_item_texts(application)]
+            texts += [
+                text for each in (call.env, call.conf, call.rendered) for _, text in sorted(each.items())
+            ]
+        return digest(repr([self._replace_secrets(text, None) for text in texts]))
+
+    def setting(self, application: Application, level: int, salt: bytes) -> str:
+        setting = application.levels[level - 1] if application.levels else None
+        pairs = sorted(setting.items()) if isinstance(setting, Mapping) else [("", setting)]
+        return self._digest(salt, *(f"{name}={value}" for name, value in pairs))
+
+    def settings(self, application: Application, level: int, salt: bytes) -> dict[str, str]:
+        call = self._fill(application, level)
+        texts = {
+            "the script's path": [application.path],
+            "the list of inputs": self._inputs(application),
+            "the way of writing outputs": [f"{each.kind} {each.write}" for each in application.outputs],
+            "the argument list": list(call.args),
+            "cwd": [application.cwd],
+            "py-files": list(application.py_files),
+            **{f"env {name}": [value] for name, value in call.env.items()},
+            **{f"conf {key}": [value] for key, value in call.conf.items()},
+            **{
+                f"file {file.path}": [call.rendered[file.path] if file.render else content_digest(file.path)]
+                for file in application.files
+            },
+        }
+        if application.kind == "command":
+            texts |= self._command_texts(application, level, call)
+        else:
+            texts |= self._spark_texts(application)
+        if application.kind == "sql":
+            texts["the SQL text"] = [call.rendered[application.path]]
+        if application.item is not None:
+            texts["the for-each item"] = _item_texts(application)
+        return {name: self._digest(salt, *parts) for name, parts in texts.items()}
+
+    def _command_texts(self, application: Application, level: int, call: Invocation) -> dict[str, list[str]]:
+        files = command_files(self.pipeline, application, level)
+        texts = {f"file {redact(path, self.secrets)}": [content_digest(path)] for path in files}
+        if "/" not in call.args[0]:
+            program = shutil.which(call.args[0], path=call.env.get("PATH", self._search_path))
+            texts["the program"] = [content_digest(program) if program else MISSING]
+        return texts
+
+    def _spark_texts(self, application: Application) -> dict[str, list[str]]:
+        texts = _session_texts("spark", self.pipeline.settings.spark)
+        # Named only where they apply: a new name would make every stored result stale.
+        if application.isolated:
+            texts |= {
+                "isolated": [],
+                "python": [application.python or ""],
+                **_session_texts("its own spark", application.spark or SparkSettings()),
+            }
+        if application.isolated or application.kind == "jar":
+            texts |= {
+                "the main class": [application.main_class or ""],
+                "jars": list(application.jars),
+                **{f"JAR {path}": [content_digest(path)] for path in jar_files(application)},
+            }
+        return texts
+
+    def code(self, application: Application) -> dict[str, str]:
+        return {path: content_digest(path) for path in code_files(application)}
+
+    def inputs(self, application: Application) -> tuple[str | None, ...]:
+        """A fingerprint for each port; None for one that cannot be seen."""
+        paths = (storage.local_path(self.pipeline.source_of(port)) for port in application.inputs)
+        return tuple(_input_fingerprint(path) if path else None for path in paths)
+
+    def _inputs(self, application: Application) -> list[str]:
+        return [self.pipeline.source_of(port).location for port in application.inputs]
+
+    def _fill(self, application: Application, level: int) -> Invocation:
+        outputs = [output.location for output in application.outputs]
+        return fill(self.pipeline, application, level, self._inputs(application), outputs, self._environ)
+
+    def _digest(self, salt: bytes, *texts: str) -> str:
+        return digest(json.dumps([self._replace_secrets(text, salt) for text in texts]))
+
+    def _replace_secrets(self, text: str, salt: bytes | None) -> list[str]:
+        """The text without its secrets, then the slow hash of each; with no salt, the text alone."""
+        hashes = []
+        for secret in sorted(self.secrets, key=lambda each: (-len(each), each)):
+            if secret and secret in text:
+                text = text.replace(secret, "\0")
+                hashes += [_slow_hash(secret, salt)] if salt else []
+        return [text, *hashes]

@@ -1,0 +1,297 @@
+"""One run's hold on storage: its journal, its claims on outputs, and the publishing of them.
+
+The process that opens a ledger may pickle it to one child, which then alone writes. Applications write only
+to staging paths, so an attempt that was killed can never publish. A pickled ledger holds secrets.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from paceline.dsl.errors import PipelineError
+from paceline.dsl.pipeline import Application, Pipeline
+from paceline.dsl.selection import require_memory_producers
+from paceline.store.backends import storage
+from paceline.store.backends.places import Places, endpoints_of
+from paceline.store.backends.s3.path import S3Path
+from paceline.store.journal.entries import Copy, DirectWriteBegan, Entry, FoldersClaimed, Move, PublishBegan
+from paceline.store.journal.records import Record, RunEnded, RunOpened
+from paceline.store.journal.redaction import without_secrets
+from paceline.store.journal.run_folders import (
+    RunFolder,
+    attempt_name,
+    exclusively,
+    lineage,
+    new_run_id,
+    prune,
+)
+from paceline.store.outputs import publishing, receipts, recovery
+from paceline.store.outputs import staging as attempts
+from paceline.store.outputs.admission import Admission, require_reachable
+from paceline.store.outputs.publishing import Publication, PublishError
+from paceline.store.packing import sync, write_document
+from paceline.store.reuse.assessment import stored_level
+from paceline.store.reuse.fingerprints import Recipes
+from paceline.store.reuse.results import forget_result, read_result, salt_of
+from paceline.store.state import SIDE_FOLDER, Listing, make_private, prepare_state, remove_file
+
+__all__ = ["Ledger", "OutputRecord", "PublishError", "new_run_id"]
+
+
+@dataclass(frozen=True)
+class OutputRecord:
+    """What a consumer is given. `level` and `fingerprint` are None where they cannot be known."""
+
+    location: str
+    level: int | None
+    fingerprint: str | None
+
+
+def _records(
+    locations: Sequence[str], level: int | None, listings: Sequence[Listing | None]
+) -> tuple[OutputRecord, ...]:
+    return tuple(
+        OutputRecord(location, level, None if files is None else storage.fingerprint(files))
+        for location, files in zip(locations, listings, strict=True)
+    )
+
+
+@contextmanager
+def _failing_as(error_type: type[Exception], action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        raise error_type(f"cannot {action}: {error.strerror or error}{place}") from error
+    except PipelineError as error:  # such as a rendered file that has gone bad since loading
+        if error_type is PipelineError:
+            raise
+        raise error_type(f"cannot {action}: {error}") from error
+
+
+class Ledger:
+    """Made by `open`. The run is alive for as long as any process has `lock_fd` open."""
+
+    def __init__(
+        self, recipes: Recipes, places: Places, folder: RunFolder, opened: RunOpened, overwrite: bool
+    ) -> None:
+        self.run = folder.run
+        self.folder = folder.path
+        self._recipes = recipes
+        self._places = places
+        self._run_folder = folder
+        self._journal = folder.journal()
+        self._started_at = opened.started_at
+        self._overwrite = overwrite
+        self._snapshots: dict[tuple[str, int], attempts.Snapshot] = {}
+        self._salt = salt_of(folder.state)
+        self.lock_fd = folder.create()
+        self._closes_lock = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        # In a copy the number may name some other file. The child's hold ends when it exits.
+        return self.__dict__ | {"_closes_lock": False}
+
+    @classmethod
+    def open(
+        cls,
+        pipeline: Pipeline,
+        state: Path,
+        opened: RunOpened,
+        *,
+        environ: Mapping[str, str],
+        overwrite: bool = False,
+    ) -> "Ledger":
+        """Raises PipelineError with every reason that the run may not begin, and then leaves no run."""
+        folder = RunFolder(state.absolute(), opened.run)
+        places = Places.of(pipeline, environ)
+        require_memory_producers(pipeline, opened.selected)
+        require_reachable(pipeline, places, opened.selected)
+        with _failing_as(PipelineError, f"use the state folder {state}"):
+            prepare_state(folder.state)
+            # Under this lock a folder that is being made cannot be taken for a dead run's.
+            with exclusively(folder.state / "runs" / ".lock"):
+                recovery.clean_up_dead_runs(folder.state, places)
+                ledger = cls(Recipes(pipeline, environ), places, folder, opened, overwrite)
+        admission = Admission(pipeline, places, folder, opened)
+        try:
+            with _failing_as(PipelineError, "begin the run"):
+                admission.enter(overwrite=overwrite)
+                ledger._write(opened)
+                claimed = FoldersClaimed(tuple(map(str, admission.sides)), endpoints_of(admission.sides))
+                ledger._write(claimed, durable=True)
+                sync(folder.path)
+                sync(folder.path.parent)
+                prune(folder.state, keep=lineage(folder.state, opened.run))
+        except BaseException:
+            admission.withdraw()
+            folder.remove()
+            os.close(ledger.lock_fd)
+            raise
+        return ledger
+
+    def append(self, record: Record) -> None:
+        """After an OSError the journal is as it was."""
+        self._write(record, durable=isinstance(record, RunEnded))
+
+    def records(self) -> list[Record]:
+        return self._journal.records()
+
+    def log_path(self, application_id: str, attempt: int) -> Path:
+        path = self._run_folder.logs / f"{attempt_name(application_id, attempt)}.log"
+        with suppress(OSError):  # made here only so that it is private
+            path.touch(0o600)
+        return path
+
+    def scratch(self, application_id: str, attempt: int) -> Path:
+        return make_private(self._run_folder.scratch / attempt_name(application_id, attempt))
+
+    def stage(self, application: Application, attempt: int, level: int) -> tuple[str, ...]:
+        """What each `{oN}` is for this attempt. In-place outputs are cleared. May raise PublishError."""
+        with _failing_as(PublishError, "prepare the outputs"):
+            snapshot = attempts.Snapshot.take(
+                self._recipes, self._places, self._run_folder, self._salt, application, attempt, level
+            )
+            self._snapshots[application.id, attempt] = snapshot
+            paths = attempts.staging_paths(self._places, self.run, application, attempt)
+            for path in filter(None, paths):
+                storage.tidy(path.parent)
+                storage.make_folder(path.parent)
+            outputs = zip(paths, application.outputs, strict=True)
+            if any(path is None and output.kind != "memory" for path, output in outputs):
+                self._begin_direct_write(application, attempt, snapshot.key)
+        return tuple(
+            str(path or each.location) for path, each in zip(paths, application.outputs, strict=True)
+        )
+
+    def rebase(self, application: Application, attempt: int) -> None:
+        """Before an early consumer publishes: what it read has by now become its producer's result."""
+        if snapshot := self._snapshots.get((application.id, attempt)):
+            with _failing_as(PublishError, "publish the outputs"):
+                rebased = snapshot.rebased(self._recipes, self._places, self._run_folder, application)
+            self._snapshots[application.id, attempt] = rebased
+
+    def publish(
+        self,
+        application: Application,
+        attempt: int,
+        level: int,
+        *,
+        staged: Sequence[str],
+        modules: Sequence[str],
+    ) -> tuple[OutputRecord, ...]:
+        """Publish all the outputs and store the result. After PublishError the staged ones are still old."""
+        snapshot = self._snapshots.get((application.id, attempt))
+        if snapshot is None:
+            raise PublishError(f"attempt {attempt} of {application.id} is over, and cannot publish")
+        locations = tuple(output.location for output in application.outputs)
+        with _failing_as(PublishError, "publish the outputs"):
+            listings = attempts.written_listings(self._places, application, staged)
+            # An earlier attempt may have lost S3 half-way, and what it left must not be taken for the old.
+            for earlier in publishing.under_way(self._journal, application.id).values():
+                self._publication(earlier).conclude()
+            moves, copies = self._prepare(application, staged, listings)
+            for target in attempts.targets(self._places, application, "in-place").values():
+                receipts.end_in_place(target, self.run)
+            result = snapshot.completed(listings, self._lasting(modules))
+            write_document(result, self._run_folder.pending_result(application.id, attempt))
+            at = time.time() - self._started_at
+            began = PublishBegan(at, application.id, attempt, level, locations, moves, snapshot.key, copies)
+            self._write(began, durable=True)
+            self._carry_out(began)
+        self.discard(application, attempt)
+        return self.existing(application) if copies else _records(locations, level, listings)
+
+    def inspect(self, application: Application, staged: Sequence[str]) -> tuple[OutputRecord, ...]:
+        """Check the outputs as `publish` does, and leave them where they are."""
+        with _failing_as(PublishError, "read the outputs"):
+            return _records(staged, None, attempts.written_listings(self._places, application, staged))
+
+    def discard(self, application: Application, attempt: int) -> None:
+        """Remove an attempt's staging. It can no longer publish."""
+        self._snapshots.pop((application.id, attempt), None)
+        if attempt in publishing.under_way(self._journal, application.id):
+            return  # its staging may hold the old outputs, which a repair will need
+        remove_file(self._run_folder.pending_result(application.id, attempt))
+        for path in filter(None, attempts.staging_paths(self._places, self.run, application, attempt)):
+            storage.tidy(path.parent)
+            storage.tidy(storage.aside(path))
+
+    def existing(self, application: Application) -> tuple[OutputRecord, ...]:
+        """The outputs of an application that does not run, as it last published them."""
+        stored = read_result(self._run_folder.state, self._recipes.key(application))
+        level = stored_level(self._recipes, application, stored) if stored else None
+        fingerprints = stored.outputs if stored else (None,) * len(application.outputs)
+        return tuple(
+            OutputRecord(output.location, level, fingerprint)
+            for output, fingerprint in zip(application.outputs, fingerprints, strict=True)
+        )
+
+    def repair(self) -> None:
+        """Once the child is dead: finish what it was publishing, and settle what it published."""
+        with suppress(OSError):  # `close`, and then the next run, try again
+            recovery.repair(self._run_folder, self._places)
+
+    def close(self) -> None:
+        """Remove staging and scratch and release the claims. What cannot be done is left to the next run."""
+        with suppress(OSError):
+            recovery.clean_up(self._run_folder, self._places)
+        if self._closes_lock:
+            self._closes_lock = False
+            os.close(self.lock_fd)
+
+    def _write(self, entry: Entry, *, durable: bool = False) -> None:
+        self._journal.append(without_secrets(entry, self._recipes.secrets), durable=durable)
+
+    def _prepare(
+        self, application: Application, staged: Sequence[str], listings: Sequence[Listing | None]
+    ) -> tuple[tuple[Move, ...], tuple[Copy, ...]]:
+        moves, copies = [], []
+        for port, target in attempts.targets(self._places, application, "staged").items():
+            source, new = staged[port - 1], listings[port - 1] or {}
+            if isinstance(target, S3Path):
+                copies.append(attempts.prepare_copy(port, source, target, new, overwrite=self._overwrite))
+            else:
+                moves.append(attempts.prepare_move(Path(source), target, new, overwrite=self._overwrite))
+        return tuple(moves), tuple(copies)
+
+    def _publication(self, began: PublishBegan) -> Publication:
+        return Publication(self._run_folder, self._journal, began, self._places)
+
+    def _carry_out(self, began: PublishBegan) -> None:
+        try:
+            self._publication(began).carry_out()
+        except OSError as error:
+            if not began.copies or began.attempt not in publishing.under_way(
+                self._journal, began.application
+            ):
+                raise
+            raise PublishError(
+                f"publishing stopped half-way: {error.strerror} ({error.filename}). No data is lost, and "
+                "`paceline resume` makes the outputs whole"
+            ) from error
+
+    def _begin_direct_write(self, application: Application, attempt: int, key: str) -> None:
+        in_place = attempts.targets(self._places, application, "in-place").values()
+        for target in () if self._overwrite else in_place:
+            attempts.refuse_foreign(target, storage.listing(target))
+        self._write(DirectWriteBegan(application.id, attempt, tuple(map(str, in_place))), durable=True)
+        forget_result(self._run_folder.state, key)
+        for target in in_place:
+            receipts.begin_in_place(target, self.run)
+            storage.remove(target)
+
+    def _lasting(self, modules: Sequence[str]) -> list[str]:
+        """Copies in scratch or staging, and temporary files, will be gone by the next run."""
+        state = self._run_folder.state.resolve()
+        return [
+            path
+            for path in map(os.path.abspath, modules)
+            if os.path.exists(path)
+            and not Path(path).resolve().is_relative_to(state / "runs")
+            and SIDE_FOLDER not in Path(path).parts
+        ]

@@ -1,0 +1,40 @@
+import json
+import sys
+
+import paceline
+from paceline.api.hooks import Hook
+from paceline.store.journal.records import ApplicationSettled, Notice
+
+
+def hook_for(command):
+    pipeline = paceline.load(
+        {
+            "on-event": command,
+            "spark-applications": [{"id": "a", "command": ["true"]}],
+            "configuration": [{"id": "a"}],
+        }
+    )
+    return Hook(pipeline, "run-1")
+
+
+def test_it_hears_of_a_likely_miss_a_failure_and_the_end(tmp_path):
+    heard = tmp_path / "heard"
+    hook = hook_for(
+        [sys.executable, "-c", "import sys; open(sys.argv[1], 'a').write(input() + chr(10))", str(heard)]
+    )
+    hook.notice(Notice(1.0, "overrun", "slow"))
+    hook.notice(Notice(2.0, "likely-miss", "late"))
+    hook.notice(ApplicationSettled(3.0, "a", "failed", 1, "broken", "", ()))
+    hook.end(paceline.Result("run-1", "failed", 10, 4.0, ()))
+    events = [json.loads(line) for line in heard.read_text().splitlines()]
+    assert [(each["event"], each.get("message")) for each in events] == [
+        ("likely-miss", "late"),
+        ("failure", "broken"),
+        ("end", None),
+    ]
+    assert events[-1]["result"]["status"] == "failed"
+
+
+def test_its_failure_is_a_warning(capsys):
+    hook_for(["false"]).end(paceline.Result("run-1", "succeeded", None, 1.0, ()))
+    assert "on-event command exited with status 1" in capsys.readouterr().err

@@ -1,0 +1,74 @@
+"""`paceline.app` with no Spark, and the reading of SQL files."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from paceline import app
+from paceline.actors.runners.sql import statements
+
+
+class Clock:
+    now = 0.0
+
+    def monotonic(self):
+        return self.now
+
+
+def rounds_done(monkeypatch, stop_at, costs, **limits):
+    clock = Clock()
+    monkeypatch.setattr(app, "time", clock)
+    monkeypatch.setenv("PACELINE_APP", json.dumps({"inputs": [], "outputs": [], "stop_at": stop_at}))
+    done = []
+    for r in app.rounds(**limits):
+        clock.now += costs[min(r, len(costs) - 1)]
+        done.append(r)
+    assert done == list(range(len(done)))
+    return len(done)
+
+
+@pytest.mark.parametrize(
+    ("stop_at", "costs", "limits", "expected"),
+    [
+        (10.5, [1], {}, 10),
+        (20.5, [8, 1], {}, 13),
+        (0.5, [1], {"floor": 3}, 3),
+        (100, [1], {"ceiling": 4}, 4),
+        (None, [1], {"floor": 2}, 2),
+        (None, [1], {"ceiling": 7}, 7),
+        (0, [1], {"floor": 0}, 0),
+    ],
+)
+def test_rounds(monkeypatch, stop_at, costs, limits, expected):
+    assert rounds_done(monkeypatch, stop_at, costs, **limits) == expected
+
+
+def test_misuse_is_named(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["script", "in", "out"])
+    monkeypatch.setenv("PACELINE_NI", "1")
+    with pytest.raises(IndexError, match="no input 2: this application has 1"):
+        app.read(2)
+    with pytest.raises(TypeError, match="not a list"):
+        app.write(1, [])
+    with pytest.raises(ValueError, match="loss"):
+        app.report(loss=float("nan"))
+    with pytest.raises(ValueError, match="floor=3, ceiling=2"):
+        app.rounds(3, 2)
+
+
+def test_importing_it_pulls_in_neither_ray_nor_spark():
+    code = "import sys; from paceline import app; print({'ray', 'pyspark'} & set(sys.modules), app.quality)"
+    printed = subprocess.check_output([sys.executable, "-c", code], env={"PACELINE_QUALITY": "25"}, text=True)
+    assert printed == "set() 25\n"
+
+
+def test_statements_end_only_at_real_semicolons():
+    text = (
+        "-- it's; a note\nSELECT ';', `a;b`, \"\\\";\" /* ; */;\n\n;\nSELECT /*+ REPARTITION(2) */ 2\n-- end"
+    )
+    assert list(statements(text)) == [
+        (2, 'SELECT \';\', `a;b`, "\\";" /* ; */'),
+        (5, "SELECT /*+ REPARTITION(2) */ 2\n-- end"),
+    ]

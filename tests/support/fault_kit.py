@@ -1,0 +1,84 @@
+"""A two-step pipeline that is easy to check, and the ways to hurt it. The soak uses these too."""
+
+import psutil
+from cluster_kit import describe, find_processes
+
+ROWS = 200
+
+# Each run writes its own version into every row, so a mix of two runs shows.
+PRODUCE = f"""
+    version = sys.argv[3]
+    def rows(index, numbers):
+        for n in numbers:
+            if n == {ROWS} - 1 and (HERE / "hold").exists():
+                signal("half-way", DRIVER)
+                while (HERE / "hold").exists():
+                    time.sleep(0.05)
+            yield f"{{version}} {{n:03}}"
+    DRIVER = os.getpid()
+    sc.parallelize(range({ROWS}), 4).mapPartitionsWithIndex(rows).saveAsTextFile(sys.argv[1])
+    Path(sys.argv[2]).write_text(version)
+"""
+CONSUME = "sc.textFile(sys.argv[1]).map(str.upper).saveAsTextFile(sys.argv[2])"
+
+
+def add_pair(project):
+    project.add("produce", PRODUCE, o=["out/rows", "out/version"], args=["{o1}", "{o2}", "{version}"])
+    project.add("consume", CONSUME, i=["#produce.o1"], o=["out/upper"])
+
+
+def start_version(project, version):
+    return project.start("--set", f"version={version}", parameters={"version": None})
+
+
+def versions(project):
+    """The version in each output. Fails if one is not whole."""
+    found = []
+    for output in ("out/rows", "out/upper"):
+        lines = project.lines(output)
+        version = lines[0].split()[0]
+        assert lines == [f"{version} {n:03}" for n in range(ROWS)], f"{output} is damaged"
+        found.append(version.lower())
+    return found[0], (project / "out/version").read_text(), found[1]
+
+
+def staging_left(project):
+    return [
+        path
+        for path in (project / "out").rglob("*")
+        if path.name in ("rows", "upper") and path.parent.name != "out"
+    ]
+
+
+def run_processes():
+    marks = (
+        "ray::ApplicationActor",
+        "ray::ControllerActor",
+        "paceline.actors.run.main",
+        "-m paceline.actors.spark",
+    )
+    return [each for mark in marks for each in find_processes(mark)]
+
+
+def _is_executor(process):
+    return "DefaultWorker" in describe(process) and "-Xmx" in describe(process)
+
+
+def victims(kind, among):
+    tests = {
+        "executor": _is_executor,
+        "spark driver": lambda each: "SparkSubmit" in describe(each),
+        "controller": lambda each: describe(each).startswith("ray::ControllerActor"),
+        "application": lambda each: describe(each).startswith("ray::ApplicationActor.run"),
+        "run driver": lambda each: "paceline.actors.run.main" in describe(each),
+        "raylet": lambda each: "raylet/raylet " in describe(each),
+    }
+    return [each for each in among if tests[kind](each)]
+
+
+def kill(process):
+    try:
+        process.kill()
+    except psutil.NoSuchProcess:
+        return False
+    return True
