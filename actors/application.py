@@ -11,9 +11,9 @@ from typing import Any
 
 import ray
 
-from paceline.actors.messages import Briefing, Outcome, published_key, turn_key
+from paceline.actors.messages import AttemptSpec, Outcome, published_key, turn_key
 from paceline.actors.reservation import reserve
-from paceline.actors.runners.app_runtime import Attendant
+from paceline.actors.runners.app_runtime import AppRuntime
 from paceline.actors.runners.command import run_program
 from paceline.actors.runners.script import take_over_process
 from paceline.actors.runners.submit import IsolatedSession, OwnSession
@@ -39,7 +39,7 @@ class ApplicationActor:
         self._reservation: Any = None
         self._is_here = True
         self._slow_imports: tuple[str, ...] = ()
-        self._turn: tuple[Invocation, Briefing, Mapping[str, str], Attendant]
+        self._turn: tuple[Invocation, AttemptSpec, Mapping[str, str], AppRuntime]
 
     def pid(self) -> int:
         return os.getpid()
@@ -62,33 +62,31 @@ class ApplicationActor:
         It does all the waiting that a `timeout` leaves out. An outcome means that it cannot run.
         """
         application = self._application
-        briefing: Briefing = ray.get(self._controller.collect.remote(turn_key(self._tag)))
+        spec: AttemptSpec = ray.get(self._controller.collect.remote(turn_key(self._tag)))
         produced = iter(upstream)
         inputs = [
             (next(produced) if isinstance(port, Edge) else port).location for port in application.inputs
         ]
         try:
-            invocation = fill(
-                self._pipeline, application, briefing.level, inputs, briefing.outputs, briefing.environ
-            )
-            environment = {"PYTHONHASHSEED": "0", **briefing.environ, **invocation.env}
-            take_over_process(briefing.log, application.cwd, environment)
+            invocation = fill(self._pipeline, application, spec.level, inputs, spec.outputs, spec.environ)
+            environment = {"PYTHONHASHSEED": "0", **spec.environ, **invocation.env}
+            take_over_process(spec.log, application.cwd, environment)
             if application.cpus or application.gpus:
                 self._reservation, self._is_here, devices = reserve(application)
                 environment.update(devices)
                 os.environ.update(devices)
         except (OSError, PipelineError) as error:
             return _not_started(error)
-        attendant = Attendant(application, self._tag, self._controller, briefing, inputs)
-        self._turn = invocation, briefing, environment, attendant
+        runtime = AppRuntime(application, self._tag, self._controller, spec, inputs)
+        self._turn = invocation, spec, environment, runtime
         return None
 
     def run(self, refusal: Outcome | None) -> Outcome:
         if refusal:
             return refusal
-        invocation, briefing, environment, attendant = self._turn
+        invocation, spec, environment, runtime = self._turn
         try:
-            return replace(self._run(invocation, briefing, environment, attendant), notes=attendant.notes())
+            return replace(self._run(invocation, spec, environment, runtime), notes=runtime.notes())
         except (OSError, PipelineError, SessionGone) as error:
             return _not_started(error)
 
@@ -98,9 +96,9 @@ class ApplicationActor:
         return (*records, None) if records else None
 
     def _run(
-        self, invocation: Invocation, briefing: Briefing, environment: Mapping[str, str], attendant: Attendant
+        self, invocation: Invocation, spec: AttemptSpec, environment: Mapping[str, str], runtime: AppRuntime
     ) -> Outcome:
-        application, log = self._application, briefing.log
+        application, log = self._application, spec.log
         if before := invocation.before_attempt:
             name = "The `before-attempt` command"
             if error := run_program(before, cwd=application.cwd, env=environment, log=log, name=name):
@@ -108,29 +106,29 @@ class ApplicationActor:
         start = time.monotonic()
         modules: list[str] = []
         if not self._is_here:
-            error = self._run_elsewhere(invocation, environment, attendant, log)
+            error = self._run_elsewhere(invocation, environment, runtime, log)
         elif application.kind == "command":
-            environment = {**_way_into_ray(), **environment, **attendant.environment()}
+            environment = {**_way_into_ray(), **environment, **runtime.environment()}
             error = run_program(
                 invocation.args, cwd=application.cwd, env=environment, log=log, name="The command"
             )
         elif self._isolated:
-            workspace = self._make_workspace(invocation, briefing, environment)
+            workspace = self._make_workspace(invocation, spec, environment)
             error = self._isolated.submit(
-                application, invocation, workspace, environment, attendant.environment
+                application, invocation, workspace, environment, runtime.environment
             )
         else:
             from paceline.actors.runners.attached import run_attached
 
-            workspace = self._make_workspace(invocation, briefing, environment)
-            error, modules = run_attached(application, invocation, briefing, workspace, attendant)
+            workspace = self._make_workspace(invocation, spec, environment)
+            error, modules = run_attached(application, invocation, spec, workspace, runtime)
         return Outcome(error, start, time.monotonic(), tuple(filter(os.path.isfile, modules)))
 
     def _run_elsewhere(
-        self, invocation: Invocation, environment: Mapping[str, str], attendant: Attendant, log: str
+        self, invocation: Invocation, environment: Mapping[str, str], runtime: AppRuntime, log: str
     ) -> str | None:
         clock_lead = ray.get(self._reservation.clock.remote()) - time.monotonic()
-        env = {**_way_into_ray(), **environment, **attendant.environment(clock_lead)}
+        env = {**_way_into_ray(), **environment, **runtime.environment(clock_lead)}
         call = self._reservation.run.remote(invocation.args, self._application.cwd, env, log)
         answer: tuple[str | None, bytes] = ray.get(call)
         error, output = answer
@@ -139,7 +137,7 @@ class ApplicationActor:
         return error
 
     def _make_workspace(
-        self, invocation: Invocation, briefing: Briefing, environment: Mapping[str, str]
+        self, invocation: Invocation, spec: AttemptSpec, environment: Mapping[str, str]
     ) -> Workspace:
         application = self._application
         single_modules = [path for path in application.py_files if path.endswith(".py")]
@@ -152,10 +150,10 @@ class ApplicationActor:
         workspace = Workspace(
             self._tag,
             application.cwd,
-            briefing.scratch,
-            briefing.log,
+            spec.scratch,
+            spec.log,
             import_paths,
-            briefing.ship_code,
+            spec.ship_code,
             self._slow_imports,
         )
         workspace.files.mkdir()

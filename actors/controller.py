@@ -69,14 +69,14 @@ class ControllerActor:
 class ControllerLink:
     """The run's side. It keeps every event and all mail, which is enough to rebuild a dead controller."""
 
-    def __init__(self, workload: Workload, placement: object) -> None:
+    def __init__(self, workload: Workload, strategy: object) -> None:
         actor_class: Any = ray.remote(ControllerActor)
         self.actor = actor_class.options(
             num_cpus=0,
             max_restarts=-1,
             max_task_retries=-1,
             max_concurrency=_WAITING_CALLS,
-            scheduling_strategy=placement,
+            scheduling_strategy=strategy,
         ).remote(workload)
         self.mail: dict[str, object] = {}
         self.wake_at: float | None = None

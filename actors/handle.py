@@ -43,7 +43,7 @@ class ApplicationHandle:
         *,
         controller: Any,
         futures: Futures,
-        placement: object,
+        strategy: object,
         own_session: OwnSession | None,
         early: bool,
     ) -> None:
@@ -52,7 +52,7 @@ class ApplicationHandle:
         self._futures = futures
         self._early = early
         alone = replace(pipeline, applications=(application,), sources=())
-        options = _actor_class().options(num_cpus=0, scheduling_strategy=placement)
+        options = _actor_class().options(num_cpus=0, scheduling_strategy=strategy)
         self._actor = options.remote(alone, self.tag, controller)
         self._pid = asyncio.ensure_future(_pid_from(self._actor.pid.remote()))
         self._warm = self._actor.warm_up.remote(own_session)

@@ -9,7 +9,7 @@ from paceline.system.clock import Clock
 
 
 @dataclass(frozen=True)
-class Briefing:
+class AttemptSpec:
     """What an attempt learns only when its turn comes.
 
     `sources` are what its inputs read. `ending` is how long it has needed after its last round.

@@ -10,8 +10,8 @@ from paceline.controller.policies.candidates import Assessor
 from paceline.controller.schedule.schedules import longest_path_first, play
 from paceline.controller.simulation import Span, Trace, assumed, simulate
 from paceline.controller.state.outcomes import Outcomes
-from paceline.controller.state.remaining import TOLERANCE, Outlook
-from paceline.controller.state.run_state import Board
+from paceline.controller.state.remaining import TOLERANCE, RemainingWork
+from paceline.controller.state.run_state import RunState
 from paceline.controller.timing import Timing
 from paceline.controller.workload import Option, Workload
 
@@ -33,23 +33,23 @@ def shortest_promise(workload: Workload) -> float | None:
 
     None if some time is unknown.
     """
-    outlook = _opening(replace(workload, upgrade=False))
-    if not _all_timed(outlook.required()):
+    remaining = _opening(replace(workload, upgrade=False))
+    if not _all_timed(remaining.required()):
         return None
     dispatcher = Dispatcher(workload)
-    dispatcher.certify(replace(outlook, deadline=0.0))
+    dispatcher.certify(replace(remaining, deadline=0.0))
     return dispatcher.certificate.end
 
 
 def top_quality_deadline(workload: Workload) -> float | None:
     """A deadline under which, at average times, everything runs at its most valuable level."""
-    outlook = _opening(replace(workload, deadline=None))
-    if not _all_timed(outlook):
+    remaining = _opening(replace(workload, deadline=None))
+    if not _all_timed(remaining):
         return None
-    if not outlook.pending:
+    if not remaining.pending:
         return 0.0
-    tops = {task: sweeps.most_valuable(outlook.options[task]) for task in outlook.pending}
-    plan = sweeps.rescheduled(Assessor(replace(outlook, deadline=0.0)), tops)
+    tops = {task: sweeps.most_valuable(remaining.options[task]) for task in remaining.pending}
+    plan = sweeps.rescheduled(Assessor(replace(remaining, deadline=0.0)), tops)
     deadline = max(plan.lateness, shortest_promise(workload) or 0.0)
     # That is where a sound plan exists. A policy may want more, so a small graph is tried, in growing steps.
     for step in range(CHECKS if len(tops) <= LARGEST_CHECKED else 0):
@@ -68,17 +68,17 @@ def chance_of_meeting(workload: Workload) -> float:
 
     The controller leaves those levels only when the worst case fits, so this is its chance too.
     """
-    outlook = _opening(replace(workload, upgrade=False)).required()
-    if not outlook.pending or outlook.fits(shortest_promise(workload) or 0.0):
+    remaining = _opening(replace(workload, upgrade=False)).required()
+    if not remaining.pending or remaining.fits(shortest_promise(workload) or 0.0):
         return 1.0
-    random, seconds = Random(0), list(outlook.usual.fallback)
-    order = longest_path_first(outlook, outlook.usual, seconds)
+    random, seconds = Random(0), list(remaining.usual.fallback)
+    order = longest_path_first(remaining, remaining.usual, seconds)
     draws, met = min(SAMPLING_WORK // len(order) + 1, MOST_DRAWS), 0
     for _ in range(draws):
         for task in order:
-            seconds[task] = _draw(outlook.options[task][0], random)
+            seconds[task] = _draw(remaining.options[task][0], random)
         opens = _draw(workload.start_up, random) if workload.start_up else 0.0
-        met += outlook.fits(play(outlook, replace(outlook.usual, opens=opens), order, seconds)[0])
+        met += remaining.fits(play(remaining, replace(remaining.usual, opens=opens), order, seconds)[0])
     return met / draws
 
 
@@ -108,12 +108,12 @@ def _draw(times: Option | Timing, random: Random) -> float:
     return max(random.triangular(times.average - reach, times.worst), 0.0)
 
 
-def _opening(workload: Workload) -> Outlook:
-    board = Board(workload)
-    for _ in Outcomes(board).settle_what_need_not_run(0.0):
+def _opening(workload: Workload) -> RemainingWork:
+    state = RunState(workload)
+    for _ in Outcomes(state).settle_what_need_not_run(0.0):
         pass
-    return board.outlook(0.0)
+    return state.remaining(0.0)
 
 
-def _all_timed(outlook: Outlook) -> bool:
-    return all(outlook.tasks[task].timed for task in outlook.pending)
+def _all_timed(remaining: RemainingWork) -> bool:
+    return all(remaining.tasks[task].timed for task in remaining.pending)

@@ -49,7 +49,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class Circumstances:
+class Conditions:
     """What is known of the coming run, in the terms of `Observation`.
 
     `input_bytes` is the size of the direct inputs of an application and of all its ancestors.

@@ -21,7 +21,7 @@ from paceline.dsl.inspect.imports import app_use
 from paceline.dsl.parse.merging import Merged, merge
 from paceline.dsl.parse.reading import Document, read_source
 from paceline.dsl.pipeline import Application, Pipeline, Settings, Source
-from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.schema.findings import Findings, Position
 from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.templates import run_values
 
@@ -106,7 +106,7 @@ def _build_applications(
 ) -> dict[str, Application]:
     if not ports and not findings.faults:
         message = 'nothing to run: an application runs only if it has an entry in "configuration"'
-        findings.add(Place(merged.top.place.file), message)
+        findings.add(Position(merged.top.place.file), message)
     applications = {}
     use = cache(app_use)  # Many applications may name one script.
     for each in fan_out.instances:

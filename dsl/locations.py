@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.schema.findings import Findings, Position
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/|jdbc:")
 _FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(/(?!/).*)", re.IGNORECASE | re.DOTALL)
@@ -71,7 +71,9 @@ def matches_something(pattern: str) -> bool:
     return is_glob(pattern) and any(any(glob.iglob(each)) for each in glob_patterns(pattern))
 
 
-def existing(written: str, place: Place, noun: str, exists: Callable[[str], bool], findings: Findings) -> str:
+def existing(
+    written: str, place: Position, noun: str, exists: Callable[[str], bool], findings: Findings
+) -> str:
     """The absolute path; empty after a fault."""
     local = local_path(written)
     if local is None:
@@ -84,7 +86,7 @@ def existing(written: str, place: Place, noun: str, exists: Callable[[str], bool
     return path
 
 
-def report_missing(noun: str, path: str, place: Place, findings: Findings) -> None:
+def report_missing(noun: str, path: str, place: Position, findings: Findings) -> None:
     """Add the fault for a path that is not there, with the nearest name in its folder."""
     folder, name = os.path.split(path)
     try:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.pipeline import Pipeline
-from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.schema.findings import Findings, Position
 
 
 def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:
@@ -29,7 +29,7 @@ def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:
         name = next((each for each in readings if each in named), None)
         if name is None:
             hint = findings.suggest(readings[-1], named)
-            findings.add(Place(trail="--only"), f'unknown application "{readings[-1]}"{hint}')
+            findings.add(Position(trail="--only"), f'unknown application "{readings[-1]}"{hint}')
             continue
         selected |= named[name]
         if text in (f"+{name}", f"+{name}+"):

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 
 from paceline.dsl.pipeline import Item, Level, Scalar
-from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.schema.findings import Findings, Position
 
 NAME = re.compile(r"[^\W\d][\w.-]*")
 _TEMPLATE = re.compile(r"\{([^\W\d][\w.+-]*+)(?::([^{}%\n]*+%[^{}\n]*+))?\}")
@@ -103,7 +103,7 @@ def _shift(value: str, count: int | None, unit: str, layout: str | None) -> str:
     return moment.date().isoformat().replace("-", "" if value.isdigit() else "-")
 
 
-def expand_or_report(text: str, values: Mapping[str, str], place: Place, findings: Findings) -> str | None:
+def expand_or_report(text: str, values: Mapping[str, str], place: Position, findings: Findings) -> str | None:
     try:
         return expand(text, values)
     except TemplateError as error:

@@ -27,7 +27,7 @@ from rich.table import Table
 
 from paceline.controller.estimation.estimator import estimate
 from paceline.controller.estimation.settings import setting_of
-from paceline.controller.timing import Circumstances, History, Observation, Timing
+from paceline.controller.timing import Conditions, History, Observation, Timing
 from paceline.dsl.pipeline import Application, Pipeline, Settings
 from paceline.store.history import add_to_history, read_history
 
@@ -119,7 +119,7 @@ def leave_out(runs: Sequence[Run], axes: Sequence[str], fixed: Sequence[str]) ->
             hidden = [run for run, n in zip(series, matches, strict=True) if n == len(axes)]
             beyond = any(value in (known[0], known[-1]) for value, known in zip(choice, values, strict=True))
             for alike in grouped(hidden, lambda run: run.configuration):
-                now = Circumstances({}, {"job": alike[0].size}, alike[0].cores, warm=True)
+                now = Conditions({}, {"job": alike[0].size}, alike[0].cores, warm=True)
                 timings = estimate(pipeline_of(application), history, now, slots=1)["job"]
                 assert timings is not None
                 timing = timings[application.levels.index(alike[0].level)]
@@ -133,7 +133,7 @@ def leave_one_run_out(runs: Sequence[Run]) -> Iterator[Prediction]:
         for hidden in range(min(map(len, levels))):
             samples = tuple((*times[:hidden], *times[hidden + 1 :]) for times in levels)
             application = Application("job", "", "", levels=tuple(range(len(levels))), samples=samples)
-            timings = estimate(pipeline_of(application), History(), Circumstances(), slots=1)["job"]
+            timings = estimate(pipeline_of(application), History(), Conditions(), slots=1)["job"]
             assert timings is not None
             for timing, times in zip(timings, levels, strict=True):
                 yield Prediction(timing, [times[hidden]], beyond=False)
@@ -224,7 +224,7 @@ def speed_table(chance: random.Random) -> Table:
             began = thread_time()
             history = read_history(Path(state))
         read = thread_time()
-        estimate(pipeline_of(*applications), history, Circumstances(), slots=4)
+        estimate(pipeline_of(*applications), history, Conditions(), slots=4)
         times = f"{read - began:.3f} s", f"{thread_time() - read:.3f} s"
         table.add_row(str(count), str(len(cluster_sizes)), str(len(history.observations)), *times)
     return table

@@ -24,7 +24,7 @@ from typing import Any
 from paceline.controller.estimation.estimator import estimate
 from paceline.controller.forecast import shortest_promise, top_quality_deadline
 from paceline.controller.simulation import Actual, Simulation, Trace, assumed, simulate
-from paceline.controller.timing import Circumstances, History
+from paceline.controller.timing import Conditions, History
 from paceline.controller.workload import Workload, build_workload
 from paceline.dsl.pipeline import Application, Pipeline, Settings
 
@@ -41,7 +41,7 @@ def workload_of(
     applications: Sequence[Application], policy: str, slots: int, deadline: float, margin: float | None = None
 ) -> Workload:
     pipeline = Pipeline(tuple(applications), Settings(policy=policy, margin=margin), {}, date.min, "", ())
-    timings = estimate(pipeline, History(), Circumstances(), slots)
+    timings = estimate(pipeline, History(), Conditions(), slots)
     return build_workload(pipeline, timings=timings, slots=slots, deadline=deadline, start_up=None)
 
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from paceline.actors.handle import ActorLost, ApplicationHandle
-from paceline.actors.messages import Briefing, Outcome, published_key, turn_key
-from paceline.actors.run.placement import Layout
+from paceline.actors.messages import AttemptSpec, Outcome, published_key, turn_key
+from paceline.actors.run.placement import Placement
 from paceline.actors.run.recorder import Recorder
 from paceline.actors.run.request import RunRequest
 from paceline.actors.session.client import Session
 from paceline.actors.session.spec import shares_spark
-from paceline.actors.session.supervisor import Sessions
+from paceline.actors.session.supervisor import SessionSupervisor
 from paceline.actors.spark.host import SessionGone
 from paceline.actors.spark.workspace import lease_in
 from paceline.controller.messages import AttemptUnderWay, Event, Start
@@ -27,18 +27,18 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class RunContext:
     """`post` leaves mail with the controller actor, or with None withdraws it. `tell` gives it an event."""
 
     request: RunRequest
-    layout: Layout
+    placement: Placement
     recorder: Recorder
-    sessions: Sessions
+    sessions: SessionSupervisor
     post: Callable[[str, object | None], None]
     tell: Callable[[Event], None]
 
 
-class Halted(Exception):
+class AttemptStopped(Exception):
     """The attempt goes no further. `lost` blames an actor, the session or a producer, not the script."""
 
     def __init__(self, reason: str, *, lost: bool) -> None:
@@ -55,7 +55,7 @@ class Attempt:
 
     def __init__(
         self,
-        around: Surroundings,
+        context: RunContext,
         handle: ApplicationHandle,
         start: Start,
         number: int,
@@ -63,17 +63,17 @@ class Attempt:
         early_producers: Mapping[str, "Attempt"],
         for_memory_only: bool = False,
     ) -> None:
-        self._around = around
-        self._ledger = around.request.ledger
-        self._clock = around.request.clock
+        self._context = context
+        self._store = context.request.store
+        self._clock = context.request.clock
         self._number = number
         self._early_producers = early_producers
         self._for_memory_only = for_memory_only
-        self._stopped: asyncio.Future[Halted] = asyncio.get_running_loop().create_future()
+        self._stopped: asyncio.Future[AttemptStopped] = asyncio.get_running_loop().create_future()
         self._ended = asyncio.Event()
         self.handle = handle
         self.start = start
-        self.application = around.request.pipeline.by_id[start.application]
+        self.application = context.request.pipeline.by_id[start.application]
         self.shares_spark = shares_spark(self.application)
         self.outcome = Outcome(None)
         self.lost = False
@@ -82,7 +82,7 @@ class Attempt:
 
     def stop(self, reason: str, *, lost: bool = False) -> None:
         if not self._stopped.done():
-            self._stopped.set_result(Halted(reason, lost=lost))
+            self._stopped.set_result(AttemptStopped(reason, lost=lost))
 
     async def succeeded(self) -> bool:
         await self._ended.wait()
@@ -90,22 +90,22 @@ class Attempt:
 
     async def perform(self, inputs_restored: Awaitable[None]) -> None:
         """Ends with `outcome` set, the actor gone, and nothing of the attempt running in Spark."""
-        start, application, recorder = self.start, self.application, self._around.recorder
-        log = str(self._ledger.log_path(application.id, self._number))
+        start, application, recorder = self.start, self.application, self._context.recorder
+        log = str(self._store.log_path(application.id, self._number))
         began = self._clock.now()
         recorder.record(AttemptStarted(began, application.id, self._number, start.level, start.reason, log))
         try:
             await self._wait_for(inputs_restored)
             await self._carry_out(log)
-        except (Halted, PublishError, OSError) as error:
-            self.lost = isinstance(error, Halted) and error.lost
+        except (AttemptStopped, PublishError, OSError) as error:
+            self.lost = isinstance(error, AttemptStopped) and error.lost
             self.outcome = replace(self.outcome, error=str(error))
         for key in (turn_key, published_key):
-            self._around.post(key(self.handle.tag), None)
+            self._context.post(key(self.handle.tag), None)
         await self.handle.kill()
         outcome, now, origin = self.outcome, self._clock.now(), self._clock.origin
         if outcome.error is not None or self._for_memory_only:
-            await asyncio.to_thread(self._ledger.discard, application, self._number)
+            await asyncio.to_thread(self._store.discard, application, self._number)
         began = began if outcome.start is None else outcome.start - origin
         ended = now if outcome.end is None else outcome.end - origin
         recorder.record(
@@ -116,23 +116,23 @@ class Attempt:
         self._ended.set()
 
     async def _carry_out(self, log: str) -> None:
-        session = self._around.sessions.current if self.shares_spark else None
+        session = self._context.sessions.current if self.shares_spark else None
         if session is None and self.shares_spark:
-            raise Halted(SESSION_DIED, lost=True)
-        staged = await asyncio.to_thread(self._ledger.stage, self.application, self._number, self.start.level)
-        briefing = self._briefing(session, staged, log)
-        self._around.post(turn_key(self.handle.tag), briefing)
+            raise AttemptStopped(SESSION_DIED, lost=True)
+        staged = await asyncio.to_thread(self._store.stage, self.application, self._number, self.start.level)
+        spec = self._spec(session, staged, log)
+        self._context.post(turn_key(self.handle.tag), spec)
         finished = False
         try:
             self.outcome = await self._unless_stopped(self.handle.outcome(self._start_timeout))
             finished = self.outcome.error is None
         except ActorLost as error:
-            raise Halted(str(error), lost=True) from error
+            raise AttemptStopped(str(error), lost=True) from error
         finally:
             if not finished:
                 await self.handle.kill()
             if session:
-                await self._evict(session, briefing.scratch)
+                await self._evict(session, spec.scratch)
         if finished and not self._for_memory_only:
             await self._wait_for(self._producers_succeed())
             await self._publish(staged)
@@ -143,12 +143,12 @@ class Attempt:
         if self._for_memory_only:  # the controller knows nothing of this attempt
             asyncio.get_running_loop().call_later(limit, self.stop, f"It passed its timeout of {limit:g} s.")
         else:
-            self._around.tell(AttemptUnderWay(0.0, self.application.id, self.start.attempt))
+            self._context.tell(AttemptUnderWay(0.0, self.application.id, self.start.attempt))
 
-    def _briefing(self, session: Session | None, staged: tuple[str, ...], log: str) -> Briefing:
-        request, application = self._around.request, self.application
-        return Briefing(
-            run=self._ledger.run,
+    def _spec(self, session: Session | None, staged: tuple[str, ...], log: str) -> AttemptSpec:
+        request, application = self._context.request, self.application
+        return AttemptSpec(
+            run=self._store.run,
             driver_pid=os.getpid(),
             clock=self._clock,
             level=self.start.level,
@@ -156,8 +156,8 @@ class Attempt:
             sources=tuple(map(request.pipeline.source_of, application.inputs)),
             outputs=staged,
             log=log,
-            scratch=str(self._ledger.scratch(application.id, self._number)),
-            ship_code=self._around.layout.ship_code,
+            scratch=str(self._store.scratch(application.id, self._number)),
+            ship_code=self._context.placement.ship_code,
             ending=request.endings.get(application.id),
             environ=request.environ,
             executor_environ=request.executor_environ,
@@ -169,33 +169,35 @@ class Attempt:
                 session.host.evict, self.handle.tag, lambda: lease_in(scratch).unlink(missing_ok=True)
             )
         except SessionGone as error:
-            self._around.sessions.condemn(session)
+            self._context.sessions.discard(session)
             await asyncio.to_thread(session.kill)
             # Even an exit with 0 is not trusted: the script may have swallowed Spark's errors.
             if not self.cut_short:
-                raise Halted(session_died(self.application), lost=True) from error
+                raise AttemptStopped(session_died(self.application), lost=True) from error
 
     async def _producers_succeed(self) -> None:
         for name, producer in self._early_producers.items():
             if not await producer.succeeded():
-                raise Halted(f"It read an early output of {name}, whose attempt then failed.", lost=True)
+                raise AttemptStopped(
+                    f"It read an early output of {name}, whose attempt then failed.", lost=True
+                )
 
     async def _publish(self, staged: tuple[str, ...]) -> None:
         application = self.application
-        records = await asyncio.to_thread(self._store, staged)  # on S3 this can take minutes
+        records = await asyncio.to_thread(self._store_outputs, staged)  # on S3 this can take minutes
         paths = [output.location for output in application.outputs if output.kind == "path" and output.check]
-        if session := self._around.sessions.current:
+        if session := self._context.sessions.current:
             with contextlib.suppress(SessionGone):  # then there is no cache left to be stale
                 await asyncio.to_thread(session.host.refresh, paths)
-        self._around.post(published_key(self.handle.tag), records)
+        self._context.post(published_key(self.handle.tag), records)
         await self.handle.resolve(records)
 
-    def _store(self, staged: tuple[str, ...]) -> tuple[OutputRecord, ...]:
-        if self._around.request.profiling:
-            return self._ledger.inspect(self.application, staged)
+    def _store_outputs(self, staged: tuple[str, ...]) -> tuple[OutputRecord, ...]:
+        if self._context.request.profiling:
+            return self._store.inspect(self.application, staged)
         if self._early_producers:
-            self._ledger.rebase(self.application, self._number)
-        return self._ledger.publish(
+            self._store.rebase(self.application, self._number)
+        return self._store.publish(
             self.application, self._number, self.start.level, staged=staged, modules=self.outcome.modules
         )
 

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from paceline.actors.run.request import Pulse, RunRequest, driver_log
+from paceline.actors.run.request import Progress, RunRequest, driver_log
 from paceline.controller.messages import Finish
 from paceline.controller.timing import Observation, StartUp
 from paceline.dsl.errors import PipelineError
@@ -79,18 +79,18 @@ def drive(
     request: RunRequest,
     java: Mapping[str, str],
     signals: list[str],
-    listener: Callable[[Record | Observation | StartUp | Pulse], None],
+    listener: Callable[[Record | Observation | StartUp | Progress], None],
 ) -> Finish | PipelineError | None:
     """How the run ended, or None if the driver died. Nothing that it started is left."""
     workdir = make_workdir()
     admission = request.cluster.environment if request.cluster else embedded_environment(workdir)
     process, channel = spawn(
         "paceline.actors.run.main",
-        log=driver_log(request.ledger),
+        log=driver_log(request.store),
         cwd=workdir,
         env={**helper_environment(request.environ), **java, **admission},
         new_session=True,
-        keep_fds=[request.ledger.lock_fd],
+        keep_fds=[request.store.lock_fd],
     )
     try:
         channel.send(request)

@@ -11,13 +11,13 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from paceline.actors.controller import ControllerLink
-from paceline.actors.run.attempt import Attempt, Surroundings
-from paceline.actors.run.measuring import Stopwatch
-from paceline.actors.run.placement import Layout
-from paceline.actors.run.pool import Crew
-from paceline.actors.run.recorder import Recorder, gist
-from paceline.actors.run.request import Pulse, RunRequest
-from paceline.actors.session.supervisor import Sessions
+from paceline.actors.run.attempt import Attempt, RunContext
+from paceline.actors.run.measuring import AttemptTimer
+from paceline.actors.run.placement import Placement
+from paceline.actors.run.pool import ActorPool
+from paceline.actors.run.recorder import Recorder, error_summary
+from paceline.actors.run.request import Progress, RunRequest
+from paceline.actors.session.supervisor import SessionSupervisor
 from paceline.actors.spark.host import SessionGone
 from paceline.controller import messages as m
 from paceline.controller.timing import Observation, StartUp
@@ -25,24 +25,24 @@ from paceline.controller.workload import Workload
 
 # How soon a controller actor that Ray has restarted gets its state back.
 _HEARTBEAT = 1.0
-_PULSE_INTERVAL = 0.5
+_PROGRESS_INTERVAL = 0.5
 
 
-class Conductor:
+class RunLoop:
     def __init__(
         self,
         request: RunRequest,
         workload: Workload,
         *,
-        layout: Layout,
+        placement: Placement,
         recorder: Recorder,
-        sessions: Sessions,
+        sessions: SessionSupervisor,
         attempts_made: Counter[str],
-        send: Callable[[Observation | StartUp | Pulse], None],
+        send: Callable[[Observation | StartUp | Progress], None],
     ) -> None:
         self._request = request
         self._clock = request.clock
-        self._layout = layout
+        self._placement = placement
         self._recorder = recorder
         self._sessions = sessions
         self._attempts_made = attempts_made
@@ -52,30 +52,30 @@ class Conductor:
         self._controller = ControllerLink(workload, here)
         self._tasks = asyncio.TaskGroup()
         self._inbox: asyncio.Queue[m.Event | None] = asyncio.Queue()
-        self._crew = Crew(
-            Surroundings(request, layout, recorder, sessions, self._post, self._inbox.put_nowait),
+        self._pool = ActorPool(
+            RunContext(request, placement, recorder, sessions, self._post, self._inbox.put_nowait),
             controller=self._controller.actor,
-            placement=here,
+            strategy=here,
             tasks=self._tasks,
             attempts_made=attempts_made,
         )
-        self._stopwatch = Stopwatch(request)
+        self._timer = AttemptTimer(request)
         self._head_start = None if request.profiling else request.first
         self._share = 1.0
         self._aborted = False
 
-    async def conduct(self) -> m.Finish:
+    async def run(self) -> m.Finish:
         async with self._tasks:
             if self._head_start:  # its actor starts beside the controller's, and not after it
-                self._crew.prepare(self._head_start)
+                self._pool.prepare(self._head_start)
             finish = self._obey(await self._controller.tell(self._request.began))
-            watches = (self._supply_sessions(), self._relay_early_outputs(), self._take_pulse())
+            watches = (self._supply_sessions(), self._relay_early_outputs(), self._report_progress())
             watching = [self._tasks.create_task(watch) for watch in watches]
             while finish is None:
                 finish = self._obey(await self._controller.tell(await self._next_event()))
             for task in watching:
                 task.cancel()
-            await self._crew.disband()
+            await self._pool.close()
         self._controller.close()
         return finish
 
@@ -105,15 +105,15 @@ class Conductor:
                 case m.Prepare(application) if application == self._head_start:
                     self._head_start = None
                 case m.Prepare():
-                    self._crew.prepare(instruction.application)
+                    self._pool.prepare(instruction.application)
                 case m.Start():
-                    self._stopwatch.started(instruction.application)
-                    self._crew.start(instruction, self._attempt_ended)
-                case m.Kill(application, _, reason) if application in self._crew.running:
-                    self._crew.running[application].stop(reason)
+                    self._timer.started(instruction.application)
+                    self._pool.start(instruction, self._attempt_ended)
+                case m.Kill(application, _, reason) if application in self._pool.running:
+                    self._pool.running[application].stop(reason)
                 case m.Settle():
                     self._recorder.note(instruction)
-                    self._crew.settle(instruction)
+                    self._pool.settle(instruction)
                 case m.Warn():
                     self._recorder.note(instruction)
                 case m.Finish():
@@ -122,7 +122,7 @@ class Conductor:
 
     def _attempt_ended(self, attempt: Attempt) -> None:
         start, error = attempt.start, attempt.outcome.error
-        seen = self._stopwatch.ended(attempt, self._crew.levels, self._share)
+        seen = self._timer.ended(attempt, self._pool.levels, self._share)
         # Being stopped for the deadline shows that it is slow; a timeout more likely shows that it hung.
         timeout = attempt.application.timeout
         too_slow = attempt.cut_short and not self._aborted and (timeout is None or seen.seconds < timeout)
@@ -132,7 +132,7 @@ class Conductor:
             self._inbox.put_nowait(m.AttemptSucceeded(0.0, start.application, start.attempt))
         else:
             self._inbox.put_nowait(
-                m.AttemptFailed(0.0, start.application, start.attempt, gist(error), attempt.lost)
+                m.AttemptFailed(0.0, start.application, start.attempt, error_summary(error), attempt.lost)
             )
 
     def _post(self, key: str, letter: object | None) -> None:
@@ -143,16 +143,16 @@ class Conductor:
             self._inbox.put_nowait(None)
 
     async def _supply_sessions(self) -> None:
-        if self._layout.shared is None:
+        if self._placement.shared is None:
             await self._session_ready()
             return
         try:
-            await self._sessions.supply(self._layout.shared, self._session_ready, self._session_lost)
+            await self._sessions.supply(self._placement.shared, self._session_ready, self._session_lost)
         except SessionGone as error:
             self.abort(m.RunAborted(self._clock.now(), "failed", str(error)))
 
     async def _session_ready(self) -> None:
-        await self._crew.first_is_warm()
+        await self._pool.first_is_warm()
         now = self._clock.now()
         if session := self._sessions.current:
             self._note_executors(session.info.executors)
@@ -162,30 +162,30 @@ class Conductor:
 
     def _session_lost(self) -> None:
         self._inbox.put_nowait(m.SessionLost(self._clock.now()))
-        self._crew.session_lost()
+        self._pool.session_lost()
 
     async def _relay_early_outputs(self) -> None:
         while True:
-            if event := self._crew.output_ready(*await self._controller.actor.next_announcement.remote()):
+            if event := self._pool.output_ready(*await self._controller.actor.next_announcement.remote()):
                 self._inbox.put_nowait(event)
 
-    async def _take_pulse(self) -> None:
+    async def _report_progress(self) -> None:
         while True:
-            await asyncio.sleep(_PULSE_INTERVAL)
+            await asyncio.sleep(_PROGRESS_INTERVAL)
             by_tag: dict[str, tuple[int, int]] = {}
             if session := self._sessions.current:
                 with contextlib.suppress(SessionGone):
                     self._note_executors(await asyncio.to_thread(session.host.executors))
                     by_tag = await asyncio.to_thread(session.host.progress)
-            running = self._crew.running.items()
+            running = self._pool.running.items()
             tasks = {name: by_tag[each.handle.tag] for name, each in running if each.handle.tag in by_tag}
             end = await self._controller.actor.predicted_end.remote(self._clock.now())
-            self._send(Pulse(self._clock.now(), end, tasks))
+            self._send(Progress(self._clock.now(), end, tasks))
 
     def _note_executors(self, count: int) -> None:
         """With none left, RayDP is about to replace them, or else the session ends."""
-        assert self._layout.shared
-        asked = self._layout.shared.size.executors
+        assert self._placement.shared
+        asked = self._placement.shared.size.executors
         share = min(1.0, count / asked)
         if count and share != self._share:
             self._share = share

@@ -9,7 +9,7 @@ from paceline.controller.estimation.settings import setting_of
 from paceline.controller.timing import Observation
 
 
-class Stopwatch:
+class AttemptTimer:
     def __init__(self, request: RunRequest) -> None:
         self._request = request
         self._running: dict[str, tuple[float, float]] = {}  # the time and the load when each started
@@ -23,18 +23,18 @@ class Stopwatch:
         now = self._advance()
         application, notes, level = attempt.application, attempt.outcome.notes, attempt.start.level
         since, load_before = self._running.pop(application.id)
-        circumstances = self._request.circumstances
+        conditions = self._request.conditions
         rounds_ended = notes.rounds_ended and notes.rounds_ended - self._request.clock.origin
         return Observation(
             application=application.id,
-            code=circumstances.code.get(application.id, ""),
+            code=conditions.code.get(application.id, ""),
             level=level,
             setting=setting_of(application, level),
             seconds=now - since - attempt.waited - notes.extra_seconds,
             recorded_at=time.time(),
-            run=self._request.ledger.run,
-            cores=max(1, round((circumstances.cores or 1) * share_of_cores)),
-            input_bytes=circumstances.input_bytes.get(application.id),
+            run=self._request.store.run,
+            cores=max(1, round((conditions.cores or 1) * share_of_cores)),
+            input_bytes=conditions.input_bytes.get(application.id),
             upstream_levels={each: levels[each] for each in application.upstream if each in levels},
             concurrency=max(1.0, (self._load - load_before) / (now - since)),
             finished=attempt.outcome.error is None,

@@ -4,15 +4,15 @@ import asyncio
 import contextlib
 
 from paceline.actors.run.request import RunRequest
-from paceline.actors.session.supervisor import Sessions
+from paceline.actors.session.supervisor import SessionSupervisor
 from paceline.actors.spark.host import SessionGone, port_key
 from paceline.dsl.pipeline import Application, Edge
 
 
-class PortKeeper:
-    def __init__(self, request: RunRequest, sessions: Sessions) -> None:
+class HeldPorts:
+    def __init__(self, request: RunRequest, sessions: SessionSupervisor) -> None:
         self._pipeline = request.pipeline
-        self._run = request.ledger.run
+        self._run = request.store.run
         self._sessions = sessions
         self._held: set[Edge] = set()
         # A port stays until its producer and all its consumers are settled.

@@ -10,7 +10,7 @@ from paceline.actors.cluster.doctor.paths import check_shared_paths
 from paceline.actors.run.request import RunRequest, session_log
 from paceline.actors.runners.submit import OwnSession
 from paceline.actors.session.sizing import Node, SessionSize, left_beside, size_session
-from paceline.actors.session.spec import Cluster, SessionOrder, own_settings
+from paceline.actors.session.spec import Cluster, SessionSpec, own_settings
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Application, SparkSettings
 
@@ -18,22 +18,22 @@ _ISOLATED_MEMORY = 1024  # as under spark-submit
 
 
 @dataclass(frozen=True)
-class Layout:
+class Placement:
     """`shared` is None when no application uses the shared session."""
 
-    shared: SessionOrder | None
+    shared: SessionSpec | None
     isolated: Mapping[str, OwnSession]
     ship_code: bool
 
 
-def lay_out(request: RunRequest, ray_cluster: Cluster, workdir: Path) -> Layout:
+def place(request: RunRequest, ray_cluster: Cluster, workdir: Path) -> Placement:
     """Raises PipelineError for anything that could never start, or that a host could not see."""
     nodes = connect.nodes()
     applications = request.applications
     shared = None
     if request.shares_spark:
         size = size_session(request.spark, nodes, embedded=ray_cluster.embedded)
-        shared = SessionOrder(ray_cluster, request.spark, size, workdir, request.secrets)
+        shared = SessionSpec(ray_cluster, request.spark, size, workdir, request.secrets)
     left = left_beside(shared.size, nodes, holds_cpus=not ray_cluster.embedded) if shared else nodes
     for application in applications:
         _check_own_resources(application, left)
@@ -44,17 +44,17 @@ def lay_out(request: RunRequest, ray_cluster: Cluster, workdir: Path) -> Layout:
         size = _size_isolated(
             application, replace(settings, memory=settings.memory or _ISOLATED_MEMORY), beside, ray_cluster
         )
-        order = SessionOrder(ray_cluster, settings, size, workdir, request.secrets, isolated=True)
+        order = SessionSpec(ray_cluster, settings, size, workdir, request.secrets, isolated=True)
         isolated[application.id] = OwnSession(
-            order, application.cwd, session_log(request.ledger), dict(os.environ)
+            order, application.cwd, session_log(request.store), dict(os.environ)
         )
     folders = {
-        str(request.ledger.folder),
+        str(request.store.folder),
         *(folder for each in applications for folder in _code_folders(each)),
     }
     selected = frozenset(each.id for each in applications)
-    is_shared = check_shared_paths(request.pipeline, selected, sorted(folders), str(request.ledger.folder))
-    return Layout(shared, isolated, not is_shared)
+    is_shared = check_shared_paths(request.pipeline, selected, sorted(folders), str(request.store.folder))
+    return Placement(shared, isolated, not is_shared)
 
 
 def _size_isolated(

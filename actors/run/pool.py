@@ -8,32 +8,32 @@ from typing import Any
 
 from paceline.actors.futures import Futures
 from paceline.actors.handle import ApplicationHandle
-from paceline.actors.run.attempt import Attempt, Halted, Surroundings, session_died
-from paceline.actors.run.memory_ports import PortKeeper
-from paceline.actors.run.recorder import gist
+from paceline.actors.run.attempt import Attempt, AttemptStopped, RunContext, session_died
+from paceline.actors.run.memory_ports import HeldPorts
+from paceline.actors.run.recorder import error_summary
 from paceline.controller.messages import OutputReady, Settle, Start
 from paceline.dsl.pipeline import Application
 from paceline.store.run_store import OutputRecord
 
 
-class Crew:
+class ActorPool:
     def __init__(
         self,
-        around: Surroundings,
+        context: RunContext,
         *,
         controller: Any,
-        placement: object,
+        strategy: object,
         tasks: asyncio.TaskGroup,
         attempts_made: Counter[str],
     ) -> None:
-        self._around = around
-        self._pipeline = around.request.pipeline
+        self._context = context
+        self._pipeline = context.request.pipeline
         self._controller = controller
-        self._placement = placement
+        self._strategy = strategy
         self._tasks = tasks
         self._attempts_made = attempts_made
         self._futures = Futures()
-        self._ports = PortKeeper(around.request, around.sessions)
+        self._ports = HeldPorts(context.request, context.sessions)
         self._prepared: dict[str, ApplicationHandle] = {}
         self._restoring: dict[str, asyncio.Task[None]] = {}
         self._restorers: set[Attempt] = set()
@@ -58,7 +58,7 @@ class Crew:
             self.prepare(name, early=bool(early))
         self._attempts_made[name] += 1
         attempt = Attempt(
-            self._around, self._prepared.pop(name), start, self._attempts_made[name], early_producers=early
+            self._context, self._prepared.pop(name), start, self._attempts_made[name], early_producers=early
         )
         self.running[name] = attempt
         self._tasks.create_task(self._perform(attempt, on_end))
@@ -78,7 +78,7 @@ class Crew:
         if settle.level is not None:
             self.levels[application.id] = settle.level
         if settle.status == "reused" or settle.reason == "unselected":
-            self._futures.fulfil(application.id, self._around.request.ledger.existing(application))
+            self._futures.fulfil(application.id, self._context.request.store.existing(application))
         self._ports.note_settled(application)
         if not self._restoring:
             self._tasks.create_task(self._ports.free_unused())
@@ -89,7 +89,7 @@ class Crew:
             if attempt.shares_spark:
                 attempt.stop(session_died(attempt.application), lost=True)
 
-    async def disband(self) -> None:
+    async def close(self) -> None:
         for attempt in self._restorers:
             attempt.stop("The run has ended.")
         await asyncio.gather(*self._restoring.values(), return_exceptions=True)
@@ -102,10 +102,10 @@ class Crew:
         on_end(attempt)
 
     async def _work(self, attempt: Attempt) -> None:
-        session = self._around.sessions.current
+        session = self._context.sessions.current
         async with contextlib.AsyncExitStack() as held:
             await attempt.perform(self._clear_the_way(attempt, held))
-        if attempt.outcome.error is None and session is self._around.sessions.current:
+        if attempt.outcome.error is None and session is self._context.sessions.current:
             self._ports.note_held(attempt.application)
         else:
             await self._ports.free_outputs(attempt.application)
@@ -122,7 +122,7 @@ class Crew:
         while missing := self._ports.missing_producers(application):
             name = missing[0]
             if name in self.running:
-                raise Halted(f"The early output of {name} is gone.", lost=True)
+                raise AttemptStopped(f"The early output of {name} is gone.", lost=True)
             if name not in self._restoring:
                 self._restoring[name] = asyncio.ensure_future(self._run_again(name, application.id))
             await asyncio.shield(self._restoring[name])
@@ -133,7 +133,7 @@ class Crew:
         number, level = self._attempts_made[name], self.levels[name]
         handle = self._make_actor(name, self._futures.copy(), early=False)
         start = Start(name, number, level, reason)
-        attempt = Attempt(self._around, handle, start, number, early_producers={}, for_memory_only=True)
+        attempt = Attempt(self._context, handle, start, number, early_producers={}, for_memory_only=True)
         self._restorers.add(attempt)
         try:
             await self._work(attempt)
@@ -141,9 +141,11 @@ class Crew:
             self._restorers.remove(attempt)
             del self._restoring[name]
         if attempt.outcome.error is not None:
-            failure = f"{name} was run again for its memory port, and failed: {gist(attempt.outcome.error)}"
-            raise Halted(failure, lost=attempt.lost)
-        self._around.recorder.note(Settle(name, "succeeded", level, reason))
+            failure = (
+                f"{name} failed when run again for its memory port: {error_summary(attempt.outcome.error)}"
+            )
+            raise AttemptStopped(failure, lost=attempt.lost)
+        self._context.recorder.note(Settle(name, "succeeded", level, reason))
 
     def _make_actor(self, application_id: str, futures: Futures, early: bool) -> ApplicationHandle:
         return ApplicationHandle(
@@ -151,8 +153,8 @@ class Crew:
             self._pipeline.by_id[application_id],
             controller=self._controller,
             futures=futures,
-            placement=self._placement,
-            own_session=self._around.layout.isolated.get(application_id),
+            strategy=self._strategy,
+            own_session=self._context.placement.isolated.get(application_id),
             early=early,
         )
 

@@ -7,7 +7,7 @@ from paceline.controller.messages import Settle, Warn
 from paceline.dsl.pipeline import Pipeline
 from paceline.store.journal.records import ApplicationSettled, Notice, Record
 from paceline.store.journal.redaction import without_secrets
-from paceline.store.run_store import Ledger
+from paceline.store.run_store import RunStore
 from paceline.system.clock import Clock
 
 _CHAINED = re.compile(r"^(?:During handling of the above|The above exception was).*$", re.MULTILINE)
@@ -19,13 +19,13 @@ class Recorder:
     def __init__(
         self,
         pipeline: Pipeline,
-        ledger: Ledger,
+        store: RunStore,
         clock: Clock,
         secrets: frozenset[str],
         listener: Callable[[Record], None],
     ) -> None:
         self._pipeline = pipeline
-        self._ledger = ledger
+        self._store = store
         self._clock = clock
         self._secrets = secrets
         self._listener = listener
@@ -33,9 +33,9 @@ class Recorder:
 
     def record(self, record: Record) -> None:
         try:
-            self._ledger.append(record)
+            self._store.append(record)
         except OSError as error:
-            self.journal_error = f"cannot write the journal in {self._ledger.folder}: {error.strerror}"
+            self.journal_error = f"cannot write the journal in {self._store.folder}: {error.strerror}"
         self._listener(without_secrets(record, self._secrets))
 
     def notice(self, kind: str, message: str) -> None:
@@ -60,7 +60,7 @@ class Recorder:
         )
 
 
-def gist(error: str) -> str:
+def error_summary(error: str) -> str:
     """The line that names the exception which ended a script, or else the first."""
     chain = _CHAINED.split(error)
     # A cause that was never raised has one line, and no traceback.

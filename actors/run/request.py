@@ -6,15 +6,15 @@ from pathlib import Path
 
 from paceline.actors.session.spec import Cluster, SessionInfo, shares_spark
 from paceline.controller.messages import RunBegan
-from paceline.controller.timing import Circumstances
+from paceline.controller.timing import Conditions
 from paceline.controller.workload import Workload
 from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
-from paceline.store.run_store import Ledger
+from paceline.store.run_store import RunStore
 from paceline.system.clock import Clock
 
 
 @dataclass(frozen=True)
-class Pulse:
+class Progress:
     """For a live view, never journalled. `tasks` are each application's finished and total Spark tasks."""
 
     at: float
@@ -34,13 +34,13 @@ class RunRequest:
     """
 
     pipeline: Pipeline
-    ledger: Ledger
+    store: RunStore
     clock: Clock
     began: RunBegan
     selected: frozenset[str]
     workloads: tuple[Workload, ...]
-    replan: Callable[[Circumstances], tuple[Workload, ...]]
-    circumstances: Circumstances
+    replan: Callable[[Conditions], tuple[Workload, ...]]
+    conditions: Conditions
     spark: SparkSettings = field(repr=False)
     environ: Mapping[str, str] = field(repr=False)
     secrets: frozenset[str] = field(repr=False)
@@ -60,9 +60,9 @@ class RunRequest:
         return any(map(shares_spark, self.applications))
 
 
-def driver_log(ledger: Ledger) -> Path:
-    return ledger.folder / "driver.log"
+def driver_log(store: RunStore) -> Path:
+    return store.folder / "driver.log"
 
 
-def session_log(ledger: Ledger) -> Path:
-    return ledger.folder / "spark.log"
+def session_log(store: RunStore) -> Path:
+    return store.folder / "spark.log"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import ray
 
 from paceline import app
-from paceline.actors.messages import Briefing, Notes
+from paceline.actors.messages import AttemptSpec, Notes
 from paceline.dsl.locations import local_path
 from paceline.dsl.pipeline import Application, DirectInput, Output
 
@@ -24,27 +24,27 @@ _LEAST_ENDING = 3.0
 _ENDING_SHARE = 0.03
 
 
-class Attendant:
+class AppRuntime:
     """Answers for one attempt, wherever its script runs."""
 
     def __init__(
-        self, application: Application, tag: str, controller: Any, briefing: Briefing, inputs: Sequence[str]
+        self, application: Application, tag: str, controller: Any, spec: AttemptSpec, inputs: Sequence[str]
     ) -> None:
         self._application = application
         self._tag = tag
         self._controller = controller
-        self._briefing = briefing
+        self._spec = spec
         self._inputs = inputs
         self._began = time.monotonic()
-        self._notes = Path(briefing.scratch, "notes")
+        self._notes = Path(spec.scratch, "notes")
 
     def description(self) -> dict[str, Any]:
-        application, briefing = self._application, self._briefing
-        inputs = [_port(kind, place) for kind, place in zip(briefing.sources, self._inputs, strict=True)]
-        setting = application.levels[briefing.level - 1] if application.levels else None
+        application, spec = self._application, self._spec
+        inputs = [_port(kind, place) for kind, place in zip(spec.sources, self._inputs, strict=True)]
+        setting = application.levels[spec.level - 1] if application.levels else None
         return {
             "inputs": [list(gathered) for gathered in application.by_input_port(inputs)],
-            "outputs": [_port(*pair) for pair in zip(application.outputs, briefing.outputs, strict=True)],
+            "outputs": [_port(*pair) for pair in zip(application.outputs, spec.outputs, strict=True)],
             "quality": dict(setting) if isinstance(setting, Mapping) else setting,
             "notes": str(self._notes),
         }
@@ -63,24 +63,24 @@ class Attendant:
         app._installed = _Served(self, memory)
 
     def stop_at(self) -> float | None:
-        briefing = self._briefing
-        allowance = ray.get(self._controller.allowance.remote(self._application.id, briefing.clock.now()))
+        spec = self._spec
+        allowance = ray.get(self._controller.allowance.remote(self._application.id, spec.clock.now()))
         if allowance is None:
             return None
-        ends_at = briefing.clock.origin + float(allowance)
+        ends_at = spec.clock.origin + float(allowance)
         unmeasured = max(_LEAST_ENDING, (ends_at - self._began) * _ENDING_SHARE)
-        return ends_at - (unmeasured if briefing.ending is None else briefing.ending)
+        return ends_at - (unmeasured if spec.ending is None else spec.ending)
 
     def announce(self, port: int) -> None:
-        output, written = self._application.outputs[port - 1], self._briefing.outputs[port - 1]
+        output, written = self._application.outputs[port - 1], self._spec.outputs[port - 1]
         if output.kind == "path" and output.write == "staged":
             staged = local_path(written)
-            if staged is None or self._briefing.ship_code:
+            if staged is None or self._spec.ship_code:
                 print(
                     f"paceline: output {port} is published at the end: see docs/inside.md.", file=sys.stderr
                 )
                 return
-            written = _snapshot(Path(staged), Path(self._briefing.scratch, f"early-{port}"))
+            written = _snapshot(Path(staged), Path(self._spec.scratch, f"early-{port}"))
         self._controller.announce.remote(self._tag, port, written)
 
     def notes(self) -> Notes:
@@ -94,9 +94,9 @@ class Attendant:
 
 
 class _Served(app._Runtime):
-    def __init__(self, attendant: Attendant, memory: "MemoryPorts") -> None:
-        super().__init__(attendant.description())
-        self._attendant = attendant
+    def __init__(self, runtime: AppRuntime, memory: "MemoryPorts") -> None:
+        super().__init__(runtime.description())
+        self._runtime = runtime
         self._memory = memory
         self._announced: set[int] = set()
 
@@ -114,10 +114,10 @@ class _Served(app._Runtime):
             self._memory.require(port.location)
         if n not in self._announced:
             self._announced.add(n)
-            self._attendant.announce(n)
+            self._runtime.announce(n)
 
     def time_left(self) -> float | None:
-        self._stop_at = self._attendant.stop_at()
+        self._stop_at = self._runtime.stop_at()
         return super().time_left()
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from paceline.actors.runners.command import run_program
 from paceline.actors.session.client import SessionProcess
-from paceline.actors.session.spec import MasterInfo, SessionOrder
+from paceline.actors.session.spec import MasterInfo, SessionSpec
 from paceline.actors.spark.executor.shipping import code_files, pack
 from paceline.actors.spark.properties import write_properties
 from paceline.actors.spark.workspace import Workspace
@@ -24,7 +24,7 @@ _MAIN = Path(__file__).parents[1] / "spark" / "script" / "isolated_main.py"
 class OwnSession:
     """`environ` is what a process needs to join the cluster."""
 
-    order: SessionOrder
+    order: SessionSpec
     folder: str
     log: Path
     environ: Mapping[str, str] = field(repr=False)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from paceline.actors.session.spec import SessionInfo, SessionOrder
+from paceline.actors.session.spec import SessionInfo, SessionSpec
 from paceline.actors.spark.host import Host, SessionGone
 from paceline.system.processes import is_running, kill_tree, spawn, wait_until
 
@@ -36,12 +36,12 @@ class SessionProcess:
             "paceline.actors.session.raydp", log=log, cwd=folder, env=environ
         )
 
-    def start(self, order: SessionOrder) -> Session:
+    def start(self, order: SessionSpec) -> Session:
         """Blocks until executors have registered."""
         self.order(order)
         return Session(self.answer(SessionInfo))
 
-    def order(self, order: SessionOrder) -> None:
+    def order(self, order: SessionSpec) -> None:
         self._limit = _DOWNLOAD_LIMIT if order.settings.packages else _START_LIMIT
         with contextlib.suppress(OSError):  # `answer` tells of its death
             self._channel.send(order)

@@ -3,7 +3,7 @@
 import shlex
 
 from paceline.actors.session.sizing import SessionSize, machine_cores
-from paceline.actors.session.spec import SessionOrder
+from paceline.actors.session.spec import SessionSpec
 
 QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 # With this few cores, the driver's optimising compiler takes more from the executors than it gives back.
@@ -11,7 +11,7 @@ _FEW_CORES = 4
 _YOUNG_MIB_PER_CORE = 256
 
 
-def add_java_options(conf: dict[str, str], order: SessionOrder) -> None:
+def add_java_options(conf: dict[str, str], order: SessionSpec) -> None:
     # A killed JVM leaves its temporary files behind, so they go where they will be removed.
     temporary = shlex.quote(f"-Djava.io.tmpdir={order.workdir}")
     _add(conf, "driver", temporary, shlex.quote(f"-Dray.logging.dir={order.workdir}"))

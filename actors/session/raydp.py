@@ -18,7 +18,7 @@ from raydp.spark import SparkCluster
 from paceline.actors.cluster import connect
 from paceline.actors.session.java_options import QUICK_START, add_java_options
 from paceline.actors.session.sizing import SessionSize
-from paceline.actors.session.spec import MasterInfo, SessionInfo, SessionOrder
+from paceline.actors.session.spec import MasterInfo, SessionInfo, SessionSpec
 from paceline.actors.spark import host
 from paceline.actors.spark.driver.early_start import overlap_with_master
 from paceline.actors.spark.driver.lost_hosts import drop_lost_executors
@@ -26,7 +26,7 @@ from paceline.actors.spark.driver.upkeep import Sweeping, rehearse
 from paceline.actors.spark.properties import write_properties
 from paceline.dsl.pipeline import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
-from paceline.system.processes import Channel, become_sweeper, is_running, kill_tree
+from paceline.system.processes import Channel, exec_clean_up, is_running, kill_tree
 
 _WAIT_FOR_ALL_EXECUTORS = 30.0
 _WAIT_FOR_AN_EXECUTOR = 120.0
@@ -35,7 +35,7 @@ _SWEEP_AFTER = 60.0
 
 
 def main(channel: "Channel[Any, Any]") -> None:
-    order: SessionOrder | None = None
+    order: SessionSpec | None = None
     try:
         order = channel.recv()
         connect.join(order.cluster.address)
@@ -49,13 +49,13 @@ def main(channel: "Channel[Any, Any]") -> None:
             channel.send(str(error).strip().partition("\n\tat ")[0] or type(error).__name__)
     finally:
         if not is_running(os.getsid(0)):
-            become_sweeper(order.workdir if order else None)
+            exec_clean_up(order.workdir if order else None)
         for child in psutil.Process().children():
             kill_tree(child.pid)
         os._exit(0)
 
 
-def _hold_master(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
+def _hold_master(channel: "Channel[Any, Any]", order: SessionSpec) -> None:
     conf, size = _spark_conf(order), order.size
     # It adds the class path and the agent to `conf`.
     master = SparkCluster("paceline", size.executors, size.cores, f"{size.memory}m", False, conf)
@@ -63,7 +63,7 @@ def _hold_master(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
     channel.poll(None)
 
 
-def _hold_session(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
+def _hold_session(channel: "Channel[Any, Any]", order: SessionSpec) -> None:
     spark, info = _start(order)
     sweeping = Sweeping(spark, info.size.total_cores)
     if order.stays_warm:
@@ -74,7 +74,7 @@ def _hold_session(channel: "Channel[Any, Any]", order: SessionOrder) -> None:
     spark.stop()
 
 
-def _start(order: SessionOrder) -> tuple[Any, SessionInfo]:
+def _start(order: SessionSpec) -> tuple[Any, SessionInfo]:
     conf = {
         "spark.scheduler.mode": "FAIR",
         **_spark_conf(order),
@@ -99,7 +99,7 @@ def _start(order: SessionOrder) -> tuple[Any, SessionInfo]:
     return spark, SessionInfo(gateway, os.getpid(), size, executors, spark.sparkContext.uiWebUrl)
 
 
-def _spark_conf(order: SessionOrder) -> dict[str, str]:
+def _spark_conf(order: SessionSpec) -> dict[str, str]:
     settings = order.settings
     conf = {
         "spark.ui.showConsoleProgress": "false",
@@ -135,7 +135,7 @@ def _logging(settings: SparkSettings) -> dict[str, str]:
     return {"spark.log4j.config.file.name": file.as_uri()} if file and file.exists() else {}
 
 
-def _hide_secrets(conf: dict[str, str], order: SessionOrder) -> str:
+def _hide_secrets(conf: dict[str, str], order: SessionSpec) -> str:
     """Moves secrets from `conf`, which RayDP puts on a command line, to a properties file."""
     hidden = {
         key: conf.pop(key)

@@ -33,7 +33,7 @@ class Cluster:
 
 
 @dataclass(frozen=True)
-class SessionOrder:
+class SessionSpec:
     cluster: Cluster
     settings: SparkSettings
     size: SessionSize

@@ -7,7 +7,7 @@ from pathlib import Path
 from paceline.actors.run.recorder import Recorder
 from paceline.actors.run.request import RunRequest, session_log
 from paceline.actors.session.client import Session, SessionProcess
-from paceline.actors.session.spec import SessionOrder
+from paceline.actors.session.spec import SessionSpec
 from paceline.actors.spark.host import SessionGone
 from paceline.store.journal.records import SessionStarted
 from paceline.system.processes import is_running
@@ -16,7 +16,7 @@ MOST_REPLACEMENTS = 5
 _WATCH_INTERVAL = 0.1
 
 
-class Sessions:
+class SessionSupervisor:
     def __init__(self, request: RunRequest, recorder: Recorder) -> None:
         self._request = request
         self._recorder = recorder
@@ -27,7 +27,7 @@ class Sessions:
         self.ever_started = not request.shares_spark
 
     async def supply(
-        self, order: SessionOrder, on_ready: Callable[[], Awaitable[None]], on_lost: Callable[[], None]
+        self, order: SessionSpec, on_ready: Callable[[], Awaitable[None]], on_lost: Callable[[], None]
     ) -> None:
         """Runs until cancelled. Raises `SessionGone` when there is no session to be had."""
         self._on_lost = on_lost
@@ -36,7 +36,7 @@ class Sessions:
             await on_ready()
             while self.current is session and is_running(session.info.pid):
                 await asyncio.sleep(_WATCH_INTERVAL)
-            self.condemn(session)
+            self.discard(session)
             await asyncio.to_thread(session.kill)
             self._replacements += 1
             if self._replacements > MOST_REPLACEMENTS:
@@ -46,7 +46,7 @@ class Sessions:
             )
             self._process = self._new_process()
 
-    def condemn(self, session: Session) -> None:
+    def discard(self, session: Session) -> None:
         if self.current is session:
             self.current = None
             self._on_lost()
@@ -58,7 +58,7 @@ class Sessions:
             shared_cluster = self._request.cluster is not None
             self._process.stop(orderly=self.current is not None and (logs_events or shared_cluster))
 
-    async def _start(self, order: SessionOrder) -> Session:
+    async def _start(self, order: SessionSpec) -> Session:
         if self._process:
             session = await asyncio.to_thread(self._process.start, order)
         else:
@@ -76,4 +76,4 @@ class Sessions:
 
     @property
     def _log(self) -> Path:
-        return session_log(self._request.ledger)
+        return session_log(self._request.store)

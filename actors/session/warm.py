@@ -25,7 +25,7 @@ _DOWN_LIMIT = 15.0
 
 
 @dataclass(frozen=True)
-class KeeperOrder:
+class WarmSpec:
     state: Path
     folder: str
     address: str | None
@@ -37,7 +37,7 @@ class KeeperOrder:
 
 @dataclass(frozen=True)
 class WarmSession:
-    order: KeeperOrder
+    order: WarmSpec
     keeper: int
     cluster: Cluster
     info: SessionInfo
@@ -55,7 +55,7 @@ def socket_link(state: Path) -> Path:
     return state / "warm-session"
 
 
-def keeper_log(state: Path) -> Path:
+def daemon_log(state: Path) -> Path:
     return state / "warm-session.log"
 
 
@@ -75,8 +75,8 @@ def lease(state: Path) -> Iterator[WarmSession | None]:
         yield warm
 
 
-def bring_up(order: KeeperOrder, workdir: str, env: Mapping[str, str]) -> WarmSession:
-    log = keeper_log(order.state)
+def bring_up(order: WarmSpec, workdir: str, env: Mapping[str, str]) -> WarmSession:
+    log = daemon_log(order.state)
     log.unlink(missing_ok=True)
     process, channel = spawn(
         "paceline.actors.session.warm_daemon", log=log, cwd=workdir, env=env, new_session=True
@@ -106,7 +106,7 @@ def take_down(state: Path) -> bool:
         return False
     with channel, contextlib.suppress(EOFError, ConnectionError):  # it was ending anyway
         if not channel.poll(_ANSWER_LIMIT):
-            raise PipelineError(f"The warm session's keeper does not answer; see {keeper_log(state)}")
+            raise PipelineError(f"The warm session's keeper does not answer; see {daemon_log(state)}")
         _, keeper = channel.recv()
         channel.recv_bytes()
         channel.send(DOWN)

@@ -12,11 +12,11 @@ from typing import Any
 from paceline.actors.cluster import connect
 from paceline.actors.session.client import SessionProcess
 from paceline.actors.session.sizing import size_session
-from paceline.actors.session.spec import SessionOrder
-from paceline.actors.session.warm import DOWN, KeeperOrder, WarmSession, keeper_log, release, socket_link
+from paceline.actors.session.spec import SessionSpec
+from paceline.actors.session.warm import DOWN, WarmSession, WarmSpec, daemon_log, release, socket_link
 from paceline.actors.spark.host import SessionGone
 from paceline.dsl.errors import PipelineError
-from paceline.system.processes import Channel, become_sweeper, is_running
+from paceline.system.processes import Channel, exec_clean_up, is_running
 
 _TICK = 0.5
 
@@ -30,15 +30,15 @@ def main(channel: "Channel[Any, Any]") -> None:
     except Exception:
         traceback.print_exc()
     finally:
-        become_sweeper(workdir)
+        exec_clean_up(workdir)
 
 
-def _keep(channel: "Channel[Any, Any]", order: KeeperOrder, workdir: Path) -> None:
-    process = SessionProcess(order.folder, keeper_log(order.state))
+def _keep(channel: "Channel[Any, Any]", order: WarmSpec, workdir: Path) -> None:
+    process = SessionProcess(order.folder, daemon_log(order.state))
     ray_cluster = connect.join(order.address) if order.address else connect.start_embedded(workdir)
     size = size_session(order.spark, connect.nodes(), embedded=ray_cluster.embedded)
     session = process.start(
-        SessionOrder(ray_cluster, order.spark, size, workdir, order.secrets, stays_warm=True)
+        SessionSpec(ray_cluster, order.spark, size, workdir, order.secrets, stays_warm=True)
     )
     warm = WarmSession(order, os.getpid(), ray_cluster, session.info)
     link, address = socket_link(order.state), workdir / "keeper"

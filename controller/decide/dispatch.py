@@ -7,11 +7,11 @@ from itertools import islice
 from paceline.controller import wording
 from paceline.controller.policies.base import Intent, Policy, shed
 from paceline.controller.policies.best import Best
-from paceline.controller.policies.jaber2017 import Published
+from paceline.controller.policies.jaber2017 import Jaber2017
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.schedules import longest_path_first, path_lengths
 from paceline.controller.schedule.slack import with_shares
-from paceline.controller.state.remaining import Outlook
+from paceline.controller.state.remaining import RemainingWork
 from paceline.controller.workload import Option, Workload
 
 # How many ready tasks may be turned down at one event before only the certificate's own are tried.
@@ -35,11 +35,11 @@ class Decision:
 
 def _policy_of(workload: Workload) -> Policy:
     if workload.deadline is None or not workload.paced:
-        return Published("safe")  # Never asked: each task has one level open to it.
+        return Jaber2017("safe")  # Never asked: each task has one level open to it.
     return (
         Best(len(workload.tasks), workload.deadline)
         if workload.policy == "best"
-        else Published(workload.policy)
+        else Jaber2017(workload.policy)
     )
 
 
@@ -49,117 +49,117 @@ class Dispatcher:
         self._policy: Policy = _policy_of(workload)
         self.certificate = Certificate()
 
-    def certify(self, outlook: Outlook) -> bool:
+    def certify(self, remaining: RemainingWork) -> bool:
         """Search for the first certificate. Whether it fits is whether the promise holds."""
-        if outlook.optional and self.certificate.search(outlook):
+        if remaining.optional and self.certificate.search(remaining):
             return True
-        return self.certificate.search(outlook.required())
+        return self.certificate.search(remaining.required())
 
-    def decide(self, outlook: Outlook, *, may_start: bool, untimed: Sequence[str]) -> Decision:
+    def decide(self, remaining: RemainingWork, *, may_start: bool, untimed: Sequence[str]) -> Decision:
         if not self._workload.paced:
-            return self._unpaced(outlook, may_start)
+            return self._unpaced(remaining, may_start)
         limit = wording.limit(self._workload)
-        required = outlook.required()
-        if not self._covers(outlook, required):
+        required = remaining.required()
+        if not self._covers(remaining, required):
             if may_start and not untimed and (starts := self._quicker_than_lowest(required)):
                 return Decision(starts, required.pending)
             order = longest_path_first(required, required.usual, required.usual.fallback)
-            if outlook.slots == 1:
+            if remaining.slots == 1:
                 order = list(required.pending)
             return self._hurry(required, order, may_start, f"even the lowest levels may not meet {limit}")
         if untimed:
-            kept = outlook.without(shed(outlook, self.certificate, ()))
+            kept = remaining.without(shed(remaining, self.certificate, ()))
             why = f"there are no times for {wording.names(untimed)}, so none of {limit} can be spared"
             return self._hurry(kept, self._by_path(kept), may_start, why)
-        outlook = with_shares(outlook, self.certificate)
-        intent = self._policy.intend(outlook, self.certificate)
-        return Decision(list(self._starts(outlook, intent)) if may_start else [], intent.order)
+        remaining = with_shares(remaining, self.certificate)
+        intent = self._policy.intend(remaining, self.certificate)
+        return Decision(list(self._starts(remaining, intent)) if may_start else [], intent.order)
 
-    def _covers(self, outlook: Outlook, required: Outlook) -> bool:
+    def _covers(self, remaining: RemainingWork, required: RemainingWork) -> bool:
         # Trying the whole first keeps the optional tasks' places in an order that already fits.
-        return (bool(outlook.optional) and self.certificate.cover(outlook)) or self.certificate.cover(
+        return (bool(remaining.optional) and self.certificate.cover(remaining)) or self.certificate.cover(
             required
         )
 
-    def _quicker_than_lowest(self, outlook: Outlook) -> list[Choice]:
+    def _quicker_than_lowest(self, remaining: RemainingWork) -> list[Choice]:
         """Where a higher level takes less time than the lowest, it may fit though the lowest does not."""
         dips = (
             task
-            for task in filter(outlook.can_start, outlook.pending)
-            if any(option.worst < outlook.worst.fallback[task] for option in outlook.options[task])
+            for task in filter(remaining.can_start, remaining.pending)
+            if any(option.worst < remaining.worst.fallback[task] for option in remaining.options[task])
         )
-        intent = Intent(outlook.pending)
-        if not (found := self._first_covered(outlook, intent, islice(dips, PATIENCE), set())):
+        intent = Intent(remaining.pending)
+        if not (found := self._first_covered(remaining, intent, islice(dips, PATIENCE), set())):
             return []
-        first = Choice(found[0], found[1].level, self._reason(outlook, *found))
-        return [first, *self._starts(outlook.starting(*found), intent)]
+        first = Choice(found[0], found[1].level, self._reason(remaining, *found))
+        return [first, *self._starts(remaining.starting(*found), intent)]
 
-    def _unpaced(self, outlook: Outlook, may_start: bool) -> Decision:
+    def _unpaced(self, remaining: RemainingWork, may_start: bool) -> Decision:
         policy = self._workload.policy
         why = f"the policy is {policy}" if policy.startswith("fixed") else "there is no deadline"
-        return self._hurry(outlook, self._by_path(outlook), may_start, why)
+        return self._hurry(remaining, self._by_path(remaining), may_start, why)
 
-    def _by_path(self, outlook: Outlook) -> list[int]:
+    def _by_path(self, remaining: RemainingWork) -> list[int]:
         # A task with no times still counts for something, so that depth decides among such tasks.
-        known = zip(outlook.tasks, outlook.usual.fallback, strict=True)
-        lengths = path_lengths(outlook, [seconds if task.timed else 1.0 for task, seconds in known])
-        return sorted(outlook.pending, key=lambda task: -lengths[task])
+        known = zip(remaining.tasks, remaining.usual.fallback, strict=True)
+        lengths = path_lengths(remaining, [seconds if task.timed else 1.0 for task, seconds in known])
+        return sorted(remaining.pending, key=lambda task: -lengths[task])
 
-    def _hurry(self, outlook: Outlook, order: Sequence[int], may_start: bool, why: str) -> Decision:
+    def _hurry(self, remaining: RemainingWork, order: Sequence[int], may_start: bool, why: str) -> Decision:
         """Fill every slot, at the fallback levels."""
         starts = []
-        early = [task for task in order if task in outlook.early]
+        early = [task for task in order if task in remaining.early]
         for position, task in enumerate([*order, *early] if may_start else ()):
-            if outlook.can_start(task) if position < len(order) else outlook.can_start_early(task):
-                option = outlook.options[task][0]
+            if remaining.can_start(task) if position < len(order) else remaining.can_start_early(task):
+                option = remaining.options[task][0]
                 starts.append(
-                    Choice(task, option.level, f"{wording.level(outlook.tasks[task], option.level)}: {why}")
+                    Choice(task, option.level, f"{wording.level(remaining.tasks[task], option.level)}: {why}")
                 )
-                outlook = outlook.starting(task, option)
+                remaining = remaining.starting(task, option)
         return Decision(starts, order)
 
-    def _starts(self, outlook: Outlook, intent: Intent) -> Iterator[Choice]:
+    def _starts(self, remaining: RemainingWork, intent: Intent) -> Iterator[Choice]:
         refused = set(intent.waiting)
-        while len(outlook.usual.ends) < outlook.slots:
-            ready = (task for task in intent.order if outlook.can_start(task))
-            untried = (task for task in ready if task not in refused and task not in outlook.usual.ends)
-            found = self._first_covered(outlook, intent, islice(untried, PATIENCE), refused)
-            if not (found := found or self._overdue(outlook, intent) or self._early(outlook, intent)):
+        while len(remaining.usual.ends) < remaining.slots:
+            ready = (task for task in intent.order if remaining.can_start(task))
+            untried = (task for task in ready if task not in refused and task not in remaining.usual.ends)
+            found = self._first_covered(remaining, intent, islice(untried, PATIENCE), refused)
+            if not (found := found or self._overdue(remaining, intent) or self._early(remaining, intent)):
                 return
             task, option = found
-            yield Choice(task, option.level, self._reason(outlook, task, option))
-            outlook = outlook.starting(task, option)
+            yield Choice(task, option.level, self._reason(remaining, task, option))
+            remaining = remaining.starting(task, option)
 
     def _first_covered(
-        self, outlook: Outlook, intent: Intent, tasks: Iterable[int], refused: set[int]
+        self, remaining: RemainingWork, intent: Intent, tasks: Iterable[int], refused: set[int]
     ) -> tuple[int, Option] | None:
         for task in tasks:
-            for option in self._policy.preferences(outlook, self.certificate, task):
+            for option in self._policy.preferences(remaining, self.certificate, task):
                 if self.certificate.cover(
-                    outlook.starting(task, option).without(intent.uncovered), intent.hint
+                    remaining.starting(task, option).without(intent.uncovered), intent.hint
                 ):
                     return task, option
             refused.add(task)
         return None
 
-    def _overdue(self, outlook: Outlook, intent: Intent) -> tuple[int, Option] | None:
+    def _overdue(self, remaining: RemainingWork, intent: Intent) -> tuple[int, Option] | None:
         """A start that the certificate counts on, whatever the policy would like."""
-        covered = outlook.without(intent.uncovered)
+        covered = remaining.without(intent.uncovered)
         if intent.waiting and self.certificate.covers_waiting(covered, intent.hint):
             return None
         task = self.certificate.due(covered)
         if task is None:
             return None
-        return self._first_covered(outlook, intent, [task], set()) or (task, outlook.options[task][0])
+        return self._first_covered(remaining, intent, [task], set()) or (task, remaining.options[task][0])
 
-    def _early(self, outlook: Outlook, intent: Intent) -> tuple[int, Option] | None:
+    def _early(self, remaining: RemainingWork, intent: Intent) -> tuple[int, Option] | None:
         """A consumer of early outputs, for a slot that nothing else wants now."""
-        tasks = filter(outlook.can_start_early, intent.order if outlook.early else ())
-        return self._first_covered(outlook, intent, islice(tasks, PATIENCE), set())
+        tasks = filter(remaining.can_start_early, intent.order if remaining.early else ())
+        return self._first_covered(remaining, intent, islice(tasks, PATIENCE), set())
 
-    def _reason(self, outlook: Outlook, task: int, option: Option) -> str:
-        options = outlook.options[task]
-        if len(outlook.tasks[task].values) == 1:
+    def _reason(self, remaining: RemainingWork, task: int, option: Option) -> str:
+        options = remaining.options[task]
+        if len(remaining.tasks[task].values) == 1:
             why = ""
         elif len(options) == 1:
             why = " is the only one open to it"
@@ -172,6 +172,6 @@ class Dispatcher:
         else:
             why = f" {self._policy.rationale}"
         return (
-            f"{wording.level(outlook.tasks[task], option.level)}{why}; at worst the run can still end at "
+            f"{wording.level(remaining.tasks[task], option.level)}{why}; at worst the run can still end at "
             f"{wording.end(self._workload, self.certificate.end)}, within {wording.limit(self._workload)}"
         )

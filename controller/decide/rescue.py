@@ -6,8 +6,8 @@ A kill throws work away, so it waits for the last moment at which it can still s
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.graph import lay_out
 from paceline.controller.schedule.schedules import fallback_end, longest_path_first
-from paceline.controller.state.attempt import Attempt
-from paceline.controller.state.remaining import Outlook, Scenario
+from paceline.controller.state.attempt import RunningAttempt
+from paceline.controller.state.remaining import RemainingWork, Scenario
 
 # Whatever slows an attempt may slow the next. The further it is past its worst time, the more is set aside
 # for the rerun: the fallback's worst time at first, and this many times that at 40% over.
@@ -16,35 +16,40 @@ SUSPICION_GROWTH = 5.0
 BISECTIONS = 40
 
 
-def likely_end(outlook: Outlook, certificate: Certificate) -> float:
+def likely_end(remaining: RemainingWork, certificate: Certificate) -> float:
     """When the run ends at the fallback levels and usual times. Searches only until the deadline is met."""
-    end = fallback_end(outlook, outlook.usual, certificate.order(outlook))
-    if outlook.fits(end):
+    end = fallback_end(remaining, remaining.usual, certificate.order(remaining))
+    if remaining.fits(end):
         return end
-    order = longest_path_first(outlook, outlook.usual, outlook.usual.fallback)
-    return min(end, fallback_end(outlook, outlook.usual, order))
+    order = longest_path_first(remaining, remaining.usual, remaining.usual.fallback)
+    return min(end, fallback_end(remaining, remaining.usual, order))
 
 
 def kill_time(
-    outlook: Outlook, certificate: Certificate, task: int, attempt: Attempt, restart: float, droppable: bool
+    remaining: RemainingWork,
+    certificate: Certificate,
+    task: int,
+    attempt: RunningAttempt,
+    restart: float,
+    droppable: bool,
 ) -> float | None:
     """When to kill this running task if it has not ended; None if a kill would save nothing.
 
-    `outlook` holds the required work only.
+    `remaining` holds the required work only.
     """
-    now, fallback = outlook.usual.opens, outlook.options[task][0]
+    now, fallback = remaining.usual.opens, remaining.options[task][0]
     if not droppable and (
         fallback.level >= attempt.option.level or fallback.average >= attempt.option.average
     ):
         return None
     usual, worst = (0.0, 0.0) if droppable else (fallback.average, fallback.worst)
-    rerun = outlook.recalling(task).ending(task, now + restart + usual)
+    rerun = remaining.recalling(task).ending(task, now + restart + usual)
     if droppable:
         rerun = rerun.without_descendants(task)
-    if not outlook.fits(likely_end(rerun, certificate)):
+    if not remaining.fits(likely_end(rerun, certificate)):
         return None
     if not attempt.overruns(now):
-        return None if outlook.fits(likely_end(outlook, certificate)) else now
+        return None if remaining.fits(likely_end(remaining, certificate)) else now
 
     safe = _latest_end(rerun, rerun.worst, certificate, task) - restart
     if attempt.worst_end + worst <= safe:
@@ -54,12 +59,12 @@ def kill_time(
     return (attempt.worst_end + likely) / 2
 
 
-def _latest_end(outlook: Outlook, scenario: Scenario, certificate: Certificate, task: int) -> float:
-    network, _ = lay_out(outlook, scenario, certificate.order(outlook), scenario.fallback)
-    return outlook.deadline - network.tails(scenario.fallback)[task]
+def _latest_end(remaining: RemainingWork, scenario: Scenario, certificate: Certificate, task: int) -> float:
+    network, _ = lay_out(remaining, scenario, certificate.order(remaining), scenario.fallback)
+    return remaining.deadline - network.tails(scenario.fallback)[task]
 
 
-def _last_safe_moment(attempt: Attempt, rerun_worst: float, latest_end: float) -> float:
+def _last_safe_moment(attempt: RunningAttempt, rerun_worst: float, latest_end: float) -> float:
     early, late = attempt.worst_end, latest_end
     for _ in range(BISECTIONS):
         moment = (early + late) / 2

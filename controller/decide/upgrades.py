@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from paceline.controller.policies.search import search
 from paceline.controller.schedule.certificate import Certificate
-from paceline.controller.state.remaining import TOLERANCE, Outlook, with_descendants
+from paceline.controller.state.remaining import TOLERANCE, RemainingWork, with_descendants
 from paceline.controller.workload import Option, Task, Workload
 
 # Counted in tasks planned.
@@ -29,8 +29,8 @@ def reusable(tasks: Sequence[Task]) -> dict[int, int]:
     return levels
 
 
-def choose_upgrades(workload: Workload, outlook: Outlook, stored: Mapping[int, int]) -> Upgrades:
-    """The stored tasks to run again, each with the levels then open to it. `outlook` has them all pending."""
+def choose_upgrades(workload: Workload, remaining: RemainingWork, stored: Mapping[int, int]) -> Upgrades:
+    """The stored tasks to run again, with the levels open to each. All are pending in `remaining`."""
     if not workload.upgrade:
         return {}
     tasks = workload.tasks
@@ -38,10 +38,10 @@ def choose_upgrades(workload: Workload, outlook: Outlook, stored: Mapping[int, i
     if not workload.paced:
         roots = [task for task in roots if _opened(tasks, stored, [task]) is not None]
         return _opened(tasks, stored, roots) or {}
-    if not all(tasks[task].timed for task in outlook.pending if task not in stored):
+    if not all(tasks[task].timed for task in remaining.pending if task not in stored):
         return {}  # No time can be spared while some application's need is unknown.
     roots = [task for task in roots if all(tasks[other].timed for other in rerun_with(tasks, [task]))]
-    return _most_valuable(outlook, stored, roots) if roots else {}
+    return _most_valuable(remaining, stored, roots) if roots else {}
 
 
 def rerun_with(tasks: Sequence[Task], roots: Collection[int]) -> set[int]:
@@ -74,21 +74,21 @@ def _opened(tasks: Sequence[Task], stored: Mapping[int, int], roots: Sequence[in
     return upgrades if all(upgrades.values()) else None
 
 
-def _most_valuable(outlook: Outlook, stored: Mapping[int, int], roots: Sequence[int]) -> Upgrades:
+def _most_valuable(remaining: RemainingWork, stored: Mapping[int, int], roots: Sequence[int]) -> Upgrades:
     """Try all the roots, then each half of them, and so on, keeping each group that adds value."""
-    tasks = outlook.tasks
+    tasks = remaining.tasks
     chosen: list[int] = []
-    best = _total_value(outlook, stored, {})
+    best = _total_value(remaining, stored, {})
     if best is None:
         return {}
-    trials = max(WORK // len(outlook.pending), FEWEST_TRIALS)
+    trials = max(WORK // len(remaining.pending), FEWEST_TRIALS)
     ranked = sorted(roots, key=lambda root: -_gain_per_second(tasks, stored, root))
     groups = [ranked]
     while groups and trials:
         trials -= 1
         group = groups.pop()
         upgrades = _opened(tasks, stored, chosen + group)
-        value = None if upgrades is None else _total_value(outlook, stored, upgrades)
+        value = None if upgrades is None else _total_value(remaining, stored, upgrades)
         if value is not None and value > best + TOLERANCE:
             chosen, best = chosen + group, value
         elif len(group) > 1:
@@ -97,7 +97,7 @@ def _most_valuable(outlook: Outlook, stored: Mapping[int, int], roots: Sequence[
     for root in chosen[::-1][:trials]:
         fewer = [other for other in chosen if other != root]
         upgrades = _opened(tasks, stored, fewer)
-        value = None if upgrades is None else _total_value(outlook, stored, upgrades)
+        value = None if upgrades is None else _total_value(remaining, stored, upgrades)
         if value is not None and value >= best:
             chosen, best = fewer, value
     return _opened(tasks, stored, chosen) or {}
@@ -110,23 +110,23 @@ def _gain_per_second(tasks: Sequence[Task], stored: Mapping[int, int], root: int
     return gain / (sum(option.average for _, option in cheapest) + TOLERANCE)
 
 
-def _total_value(outlook: Outlook, stored: Mapping[int, int], upgrades: Upgrades) -> float | None:
+def _total_value(remaining: RemainingWork, stored: Mapping[int, int], upgrades: Upgrades) -> float | None:
     """What the run can be expected to leave, kept results included; None if its worst case does not fit."""
     kept = {task for task in stored if task not in upgrades}
-    value = sum(outlook.tasks[task].values[stored[task] - 1] for task in sorted(kept))
-    options = [upgrades.get(task, each) for task, each in enumerate(outlook.options)]
-    outlook = replace(
-        outlook,
-        pending=[task for task in outlook.pending if task not in kept],
-        parents=[[parent for parent in parents if parent not in kept] for parents in outlook.parents],
+    value = sum(remaining.tasks[task].values[stored[task] - 1] for task in sorted(kept))
+    options = [upgrades.get(task, each) for task, each in enumerate(remaining.options)]
+    remaining = replace(
+        remaining,
+        pending=[task for task in remaining.pending if task not in kept],
+        parents=[[parent for parent in parents if parent not in kept] for parents in remaining.parents],
         options=options,
-        optional=outlook.optional.difference(stored),
-        usual=replace(outlook.usual, fallback=[each[0].average for each in options]),
-        worst=replace(outlook.worst, fallback=[each[0].worst for each in options]),
+        optional=remaining.optional.difference(stored),
+        usual=replace(remaining.usual, fallback=[each[0].average for each in options]),
+        worst=replace(remaining.worst, fallback=[each[0].worst for each in options]),
     )
-    if not outlook.pending:
+    if not remaining.pending:
         return value
     certificate = Certificate()
-    if not certificate.cover(outlook.required()):
+    if not certificate.cover(remaining.required()):
         return None
-    return value + search(outlook, certificate, polish=False).value
+    return value + search(remaining, certificate, polish=False).value

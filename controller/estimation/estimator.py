@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from paceline.controller.estimation.overlap import overlaps
 from paceline.controller.estimation.scatter import DEFAULT_MARGIN
 from paceline.controller.estimation.stated import stated_timings
-from paceline.controller.timing import Circumstances, History, Observation, Timing
+from paceline.controller.timing import Conditions, History, Observation, Timing
 from paceline.dsl.pipeline import Pipeline
 
 
 def estimate(
-    pipeline: Pipeline, history: History, circumstances: Circumstances, slots: int
+    pipeline: Pipeline, history: History, conditions: Conditions, slots: int
 ) -> Mapping[str, tuple[Timing, ...] | None]:
     """A `Timing` for each level, by application id; None where there are no times to go on.
 
@@ -28,14 +28,14 @@ def estimate(
         if stated is None and any(observation.finished for observation in recorded[name])
     }
     if learnable:
-        timings.update(_learn(pipeline, learnable, circumstances, slots, margin))
+        timings.update(_learn(pipeline, learnable, conditions, slots, margin))
     return timings
 
 
 def _learn(
     pipeline: Pipeline,
     recorded: Mapping[str, Sequence[Observation]],
-    circumstances: Circumstances,
+    conditions: Conditions,
     slots: int,
     margin: float,
 ) -> dict[str, tuple[Timing, ...]]:
@@ -47,7 +47,7 @@ def _learn(
     timings = {}
     for name, observations in recorded.items():
         application = pipeline.by_id[name]
-        evidence = gather(pipeline, application, observations, circumstances)
-        opens_session = not (circumstances.warm or application.upstream)
+        evidence = gather(pipeline, application, observations, conditions)
+        opens_session = not (conditions.warm or application.upstream)
         timings[name] = learned_timings(evidence, overlap[name], margin, opens_session)
     return timings

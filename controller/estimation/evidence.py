@@ -9,7 +9,7 @@ from typing import NamedTuple
 from paceline.controller.estimation.model import to_log
 from paceline.controller.estimation.points import Point
 from paceline.controller.estimation.settings import axis_of, setting_of
-from paceline.controller.timing import Circumstances, Observation
+from paceline.controller.timing import Conditions, Observation
 from paceline.dsl.pipeline import Application, Pipeline
 
 _HINTS_FOR_EACH_SETTING = 2
@@ -38,7 +38,7 @@ class Evidence:
 
 
 def gather(
-    pipeline: Pipeline, application: Application, observations: Sequence[Observation], now: Circumstances
+    pipeline: Pipeline, application: Application, observations: Sequence[Observation], now: Conditions
 ) -> Evidence:
     """What `now` leaves unknown is taken to be as in the latest observation."""
     settings = [setting_of(application, level) for level in range(1, application.level_count + 1)]

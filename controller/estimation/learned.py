@@ -80,7 +80,7 @@ def _usable(evidence: Evidence) -> Sequence[Measurement]:
 
 
 def _cases(evidence: Evidence, overlap: Overlap) -> list[list[Point]]:
-    """Every level in the usual circumstances, and then in each that may be the hardest."""
+    """Every level in the usual conditions, and then in each that may be the hardest."""
     usual = _usual_company(evidence.measurements[-_RECENT_RUNS:], overlap)
     latest = evidence.coming[0].upstream
     hardest = [(float(overlap.most), upstream) for upstream in evidence.upstream_range]

@@ -1,4 +1,4 @@
-"""One application's time as a function of its circumstances: a Gaussian process on log seconds.
+"""One application's time as a function of its conditions: a Gaussian process on log seconds.
 
 The process's mean is one of the candidate curves, and the process takes up what the curve misses. The
 data weighs every combination of curve, roughness and noise. Doubt grows with the distance from what
@@ -100,7 +100,7 @@ def forecast(
         centre += weights @ parts
         of_curves += weights @ (parts - weights @ parts) ** 2
 
-    # Doubt about new circumstances ignores the roughness, which a few noisy times tell poorly and a
+    # Doubt about new conditions ignores the roughness, which a few noisy times tell poorly and a
     # smooth past cannot vouch for. A rough past does say that the next run may stray further.
     explained = (links**2 / (spectrum + noise**2)).sum(axis=1)
     straying = noise**2 + max(0.0, roughness**2 - 1) * _RUN_STEP**2

@@ -1,4 +1,4 @@
-"""The circumstances of a time, as the model sees them."""
+"""The conditions of a time, as the model sees them."""
 
 from typing import NamedTuple
 

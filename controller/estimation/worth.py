@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from paceline.controller.estimation.settings import setting_of
-from paceline.controller.timing import Circumstances, History, Observation, Worth
+from paceline.controller.timing import Conditions, History, Observation, Worth
 from paceline.dsl.pipeline import Application, Metric, Pipeline
 
 LATEST = 5
@@ -17,13 +17,13 @@ TOLERANCE = 0.0025
 STEEPNESS = 5.0
 
 
-def learn_worths(pipeline: Pipeline, history: History, circumstances: Circumstances) -> dict[str, Worth]:
+def learn_worths(pipeline: Pipeline, history: History, conditions: Conditions) -> dict[str, Worth]:
     """For each application whose `value` is a metric."""
     recorded: defaultdict[str, list[Observation]] = defaultdict(list)
     for observation in reversed(history.observations):
         recorded[observation.application].append(observation)
     return {
-        each.id: _worth(each, each.metric, recorded[each.id], circumstances.code.get(each.id))
+        each.id: _worth(each, each.metric, recorded[each.id], conditions.code.get(each.id))
         for each in pipeline.applications
         if each.metric
     }

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from paceline.controller.policies.candidates import Assessor, Plan
+from paceline.controller.policies.candidates import Assessor, Candidate
 from paceline.controller.policies.sweeps import raised
 from paceline.controller.schedule.certificate import arranged
 from paceline.controller.schedule.schedules import shifted
-from paceline.controller.state.remaining import TOLERANCE, Outlook
+from paceline.controller.state.remaining import TOLERANCE, RemainingWork
 from paceline.controller.workload import Option
 
 LARGEST = 60
@@ -31,17 +31,17 @@ class _State:
     dropped: frozenset[int]
 
 
-def improve(outlook: Outlook, plan: Plan) -> Plan:
-    size = len(outlook.pending)
-    assessor, random = Assessor(outlook), Random(size)
-    step_value, second_value = _scales(outlook)
-    choices = {task: plan.choices.get(task, outlook.options[task][0]) for task in outlook.pending}
-    state = _State(arranged(outlook, plan.by_start()), choices, outlook.optional.difference(plan.choices))
+def improve(remaining: RemainingWork, plan: Candidate) -> Candidate:
+    size = len(remaining.pending)
+    assessor, random = Assessor(remaining), Random(size)
+    step_value, second_value = _scales(remaining)
+    choices = {task: plan.choices.get(task, remaining.options[task][0]) for task in remaining.pending}
+    state = _State(arranged(remaining, plan.by_start()), choices, remaining.optional.difference(plan.choices))
     best, best_merit, score = plan, plan.merit, -math.inf
     steps = min(WORK // size, STEPS_PER_PAIR * size**2)
     heat = 0.4 * step_value * min(1.0, WANDERING_SIZE / size) ** 2
     for step in range(steps):
-        other = _neighbour(outlook, state, random)
+        other = _neighbour(remaining, state, random)
         trial = _assess(assessor, other)
         lateness = trial.lateness * second_value
         trial_score = trial.value - (
@@ -56,11 +56,11 @@ def improve(outlook: Outlook, plan: Plan) -> Plan:
     return raised(assessor, best) if best.sound else best
 
 
-def _scales(outlook: Outlook) -> tuple[float, float]:
+def _scales(remaining: RemainingWork) -> tuple[float, float]:
     """What a typical change of level is worth, and a typical second of work."""
     gain = seconds = changes = 0.0
-    for task in outlook.pending:
-        options, droppable = outlook.options[task], task in outlook.optional
+    for task in remaining.pending:
+        options, droppable = remaining.options[task], task in remaining.optional
         values = [option.value for option in options] + [0.0] * droppable
         times = [option.average for option in options] + [0.0] * droppable
         gain += max(values) - min(values)
@@ -69,28 +69,28 @@ def _scales(outlook: Outlook) -> tuple[float, float]:
     return gain / max(changes, 1), gain / (seconds or 1)
 
 
-def _assess(assessor: Assessor, state: _State) -> Plan:
+def _assess(assessor: Assessor, state: _State) -> Candidate:
     if not state.dropped:
         return assessor.in_order(state.choices, state.order)
-    kept = {task: state.choices[task] for task in assessor.outlook.without(state.dropped).pending}
+    kept = {task: state.choices[task] for task in assessor.remaining.without(state.dropped).pending}
     return assessor.in_order(kept, [task for task in state.order if task in kept])
 
 
-def _neighbour(outlook: Outlook, state: _State, random: Random) -> _State:
+def _neighbour(remaining: RemainingWork, state: _State, random: Random) -> _State:
     kind = random.random()
     if kind < 0.4:
-        state = _State(shifted(outlook, state.order, random), state.choices, state.dropped)
+        state = _State(shifted(remaining, state.order, random), state.choices, state.dropped)
     if kind > 0.25:
-        state = _with_another_level(outlook, state, random)
+        state = _with_another_level(remaining, state, random)
     if kind > 0.65:
-        state = _with_another_level(outlook, state, random)
+        state = _with_another_level(remaining, state, random)
     return state
 
 
-def _with_another_level(outlook: Outlook, state: _State, random: Random) -> _State:
+def _with_another_level(remaining: RemainingWork, state: _State, random: Random) -> _State:
     task = random.choice(state.order)
-    others = [option for option in outlook.options[task] if option is not state.choices[task]]
-    if task in outlook.optional and (task in state.dropped or random.randrange(len(others) + 1) == 0):
+    others = [option for option in remaining.options[task] if option is not state.choices[task]]
+    if task in remaining.optional and (task in state.dropped or random.randrange(len(others) + 1) == 0):
         return replace(state, dropped=state.dropped ^ {task})
     if not others:
         return state

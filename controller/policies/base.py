@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from paceline.controller.schedule.certificate import Certificate
-from paceline.controller.state.remaining import TOLERANCE, Outlook, with_descendants
+from paceline.controller.state.remaining import TOLERANCE, RemainingWork, with_descendants
 from paceline.controller.workload import Option
 
 RESTORING_WORK = 2000
@@ -30,37 +30,37 @@ class Policy(Protocol):
 
     rationale: str
 
-    def intend(self, outlook: Outlook, certificate: Certificate) -> Intent:
+    def intend(self, remaining: RemainingWork, certificate: Certificate) -> Intent:
         """Called at every event at which the certificate covers the required work."""
 
-    def preferences(self, outlook: Outlook, certificate: Certificate, task: int) -> Iterator[Option]:
+    def preferences(self, remaining: RemainingWork, certificate: Certificate, task: int) -> Iterator[Option]:
         """The levels at which to start this task now, the most wanted first."""
 
 
-def by_worth(outlook: Outlook, optional: Collection[int]) -> list[int]:
+def by_worth(remaining: RemainingWork, optional: Collection[int]) -> list[int]:
     """Optional tasks, led by those that bring the most value for each second, with all that needs them."""
 
     def worth(root: int) -> float:
-        fallbacks = [outlook.options[task][0] for task in sorted(with_descendants(outlook.tasks, [root]))]
+        fallbacks = [remaining.options[task][0] for task in sorted(with_descendants(remaining.tasks, [root]))]
         return sum(each.value for each in fallbacks) / (sum(each.worst for each in fallbacks) + TOLERANCE)
 
     return sorted(sorted(optional), key=worth, reverse=True)
 
 
-def shed(outlook: Outlook, certificate: Certificate, earlier: Collection[int]) -> frozenset[int]:
+def shed(remaining: RemainingWork, certificate: Certificate, earlier: Collection[int]) -> frozenset[int]:
     """The optional tasks to leave out, for now, so that the rest fits at the fallback levels."""
-    if not outlook.optional or certificate.cover(outlook):
+    if not remaining.optional or certificate.cover(remaining):
         return frozenset()
-    left_out = outlook.optional.intersection(earlier)
-    if not certificate.cover(outlook.without(left_out)):
-        left_out = outlook.optional
-    return _restored(outlook, certificate, left_out)
+    left_out = remaining.optional.intersection(earlier)
+    if not certificate.cover(remaining.without(left_out)):
+        left_out = remaining.optional
+    return _restored(remaining, certificate, left_out)
 
 
-def _restored(outlook: Outlook, certificate: Certificate, left_out: frozenset[int]) -> frozenset[int]:
+def _restored(remaining: RemainingWork, certificate: Certificate, left_out: frozenset[int]) -> frozenset[int]:
     """Take back what fits. A task waits its turn for as long as something that it needs is left out."""
-    patience = 1 + RESTORING_WORK // len(outlook.pending)
-    tasks, untried = outlook.tasks, by_worth(outlook, left_out)
+    patience = 1 + RESTORING_WORK // len(remaining.pending)
+    tasks, untried = remaining.tasks, by_worth(remaining, left_out)
     while patience:
         children = [child for task in left_out for child in tasks[task].children if tasks[child].selected]
         blocked = with_descendants(tasks, children)
@@ -68,7 +68,7 @@ def _restored(outlook: Outlook, certificate: Certificate, left_out: frozenset[in
         if task is None:
             break
         untried.remove(task)
-        if certificate.cover(outlook.without(left_out - {task})):
+        if certificate.cover(remaining.without(left_out - {task})):
             left_out -= {task}
         else:
             patience -= 1

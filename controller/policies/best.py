@@ -5,12 +5,12 @@ from itertools import pairwise
 
 from paceline.controller.policies import annealing
 from paceline.controller.policies.base import Intent
-from paceline.controller.policies.candidates import Assessor, Plan
+from paceline.controller.policies.candidates import Assessor, Candidate
 from paceline.controller.policies.chain import ChainSolver, Link
 from paceline.controller.policies.search import search
 from paceline.controller.schedule.certificate import Certificate, arranged
 from paceline.controller.schedule.schedules import greedy
-from paceline.controller.state.remaining import TOLERANCE, Outlook
+from paceline.controller.state.remaining import TOLERANCE, RemainingWork
 from paceline.controller.workload import Option
 
 # Each event pays for planning this many tasks. A larger graph saves up, and follows its last plan meanwhile.
@@ -23,95 +23,95 @@ class Best:
     def __init__(self, task_count: int, deadline: float) -> None:
         self._solver = ChainSolver(task_count, deadline)
         self._series: Sequence[int] = ()
-        self._plan: Plan | None = None
+        self._plan: Candidate | None = None
         self._hint: Sequence[int] = ()
         self._savings = 0
 
-    def intend(self, outlook: Outlook, certificate: Certificate) -> Intent:
-        self._series = self._in_series(outlook)
+    def intend(self, remaining: RemainingWork, certificate: Certificate) -> Intent:
+        self._series = self._in_series(remaining)
         if self._series:
             self._plan = None
-            return Intent(self._worth_running(outlook), outlook.optional, self._series)
+            return Intent(self._worth_running(remaining), remaining.optional, self._series)
         self._savings += TASKS_PER_EVENT
         waiting: list[int] = []
-        if self._plan is None or self._should_search(outlook, self._plan):
+        if self._plan is None or self._should_search(remaining, self._plan):
             self._savings = 0
-            self._plan = search(outlook, certificate, self._plan)
-            self._hint = Assessor(outlook).certifying_order(self._plan)
-            if len(outlook.pending) <= annealing.LARGEST:
-                starts, now = self._plan.starts, outlook.usual.opens
+            self._plan = search(remaining, certificate, self._plan)
+            self._hint = Assessor(remaining).certifying_order(self._plan)
+            if len(remaining.pending) <= annealing.LARGEST:
+                starts, now = self._plan.starts, remaining.usual.opens
                 waiting = [task for task in self._plan.choices if starts[task] > now + TOLERANCE]
-        pending = set(outlook.pending)
+        pending = set(remaining.pending)
         order = [task for task in self._plan.by_start() if task in pending]
-        return Intent(order, outlook.optional, self._hint, waiting)
+        return Intent(order, remaining.optional, self._hint, waiting)
 
-    def preferences(self, outlook: Outlook, certificate: Certificate, task: int) -> Iterator[Option]:
+    def preferences(self, remaining: RemainingWork, certificate: Certificate, task: int) -> Iterator[Option]:
         if self._plan is None:
-            order = [task, *(other for other in arranged(outlook, self._series) if other != task)]
-            yield from filter(None, self._solver.ranking(_chain(outlook, order), _left(outlook)))
+            order = [task, *(other for other in arranged(remaining, self._series) if other != task)]
+            yield from filter(None, self._solver.ranking(_chain(remaining, order), _left(remaining)))
             return
-        options = outlook.options[task]
+        options = remaining.options[task]
         level = self._plan.choices[task].level if task in self._plan.choices else None
         planned = next((option for option in options if option.level == level), options[0])
         yield planned
         quicker = (option for option in options if option.worst < planned.worst)
         yield from sorted(quicker, key=lambda option: -option.value)
 
-    def _should_search(self, outlook: Outlook, plan: Plan) -> bool:
-        required = outlook.required().pending
+    def _should_search(self, remaining: RemainingWork, plan: Candidate) -> bool:
+        required = remaining.required().pending
         if not all(task in plan.choices for task in required) or plan.choices.keys().isdisjoint(
-            outlook.pending
+            remaining.pending
         ):
             return True
-        return self._savings >= len(outlook.pending) and any(map(outlook.can_start, outlook.pending))
+        return self._savings >= len(remaining.pending) and any(map(remaining.can_start, remaining.pending))
 
-    def _in_series(self, outlook: Outlook) -> Sequence[int]:
+    def _in_series(self, remaining: RemainingWork) -> Sequence[int]:
         """The order of the pending tasks if no two of what is left can overlap; otherwise empty."""
-        pending, tasks = outlook.pending, outlook.tasks
-        after_running = all(task in outlook.parents[pending[0]] for task in outlook.usual.ends)
-        if after_running and all(first in outlook.parents[second] for first, second in pairwise(pending)):
+        pending, tasks = remaining.pending, remaining.tasks
+        after_running = all(task in remaining.parents[pending[0]] for task in remaining.usual.ends)
+        if after_running and all(first in remaining.parents[second] for first, second in pairwise(pending)):
             return pending
-        left = (*outlook.usual.ends, *pending)
+        left = (*remaining.usual.ends, *pending)
         one_lock = any(all(lock in tasks[task].locks for task in left) for lock in tasks[pending[0]].locks)
-        if not (outlook.slots == 1 or one_lock) or any(tasks[task].children for task in outlook.optional):
+        if not (remaining.slots == 1 or one_lock) or any(tasks[task].children for task in remaining.optional):
             return ()
         if self._series:
-            return arranged(outlook, self._series)
-        return max(_serial_orders(outlook), key=lambda order: round(self._value(outlook, order), 9))
+            return arranged(remaining, self._series)
+        return max(_serial_orders(remaining), key=lambda order: round(self._value(remaining, order), 9))
 
-    def _value(self, outlook: Outlook, order: Sequence[int]) -> float:
-        return self._solver.value(_chain(outlook, order), _left(outlook))
+    def _value(self, remaining: RemainingWork, order: Sequence[int]) -> float:
+        return self._solver.value(_chain(remaining, order), _left(remaining))
 
-    def _worth_running(self, outlook: Outlook) -> Sequence[int]:
+    def _worth_running(self, remaining: RemainingWork) -> Sequence[int]:
         """The series without those at its head that are better dropped."""
-        chain = _chain(outlook, self._series) if self._series[0] in outlook.optional else []
+        chain = _chain(remaining, self._series) if self._series[0] in remaining.optional else []
         for index, link in enumerate(chain):
-            if not link.drop or self._solver.ranking(chain[index:], _left(outlook))[0]:
+            if not link.drop or self._solver.ranking(chain[index:], _left(remaining))[0]:
                 return self._series[index:]
             if link.drop == "the rest":
                 break
         return () if chain else self._series
 
 
-def _left(outlook: Outlook) -> float:
-    return outlook.deadline - max([outlook.usual.opens, *outlook.usual.ends.values()])
+def _left(remaining: RemainingWork) -> float:
+    return remaining.deadline - max([remaining.usual.opens, *remaining.usual.ends.values()])
 
 
-def _chain(outlook: Outlook, order: Sequence[int]) -> list[Link]:
+def _chain(remaining: RemainingWork, order: Sequence[int]) -> list[Link]:
     def link(task: int) -> Link:
-        if task not in outlook.optional:
-            return Link(outlook.options[task], None)
-        needed = any(outlook.tasks[child].selected for child in outlook.tasks[task].children)
-        return Link(outlook.options[task], "the rest" if needed else "itself")
+        if task not in remaining.optional:
+            return Link(remaining.options[task], None)
+        needed = any(remaining.tasks[child].selected for child in remaining.tasks[task].children)
+        return Link(remaining.options[task], "the rest" if needed else "itself")
 
     return list(map(link, order))
 
 
-def _serial_orders(outlook: Outlook) -> Iterator[Sequence[int]]:
+def _serial_orders(remaining: RemainingWork) -> Iterator[Sequence[int]]:
     """As configured, and with the least certain first: what those leave over can then be spent."""
-    yield outlook.pending
+    yield remaining.pending
     for position in (0, -1):
-        doubt = [options[position].worst - options[position].average for options in outlook.options]
-        for task in outlook.optional:
+        doubt = [options[position].worst - options[position].average for options in remaining.options]
+        for task in remaining.optional:
             doubt[task] = -1.0
-        yield greedy(outlook, outlook.usual, outlook.usual.fallback, doubt)
+        yield greedy(remaining, remaining.usual, remaining.usual.fallback, doubt)

@@ -7,17 +7,17 @@ leave room for the worst times of all that follows it, at the fallback levels.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from paceline.controller.schedule.graph import Network, lay_out
-from paceline.controller.state.remaining import TOLERANCE, Outlook
+from paceline.controller.schedule.graph import ScheduleGraph, lay_out
+from paceline.controller.state.remaining import TOLERANCE, RemainingWork
 from paceline.controller.workload import Option
 
 
 @dataclass(frozen=True)
-class Plan:
+class Candidate:
     """`lateness` is how far it is from sound, in seconds; negative, it is room to spare."""
 
     choices: Mapping[int, Option]
-    network: Network
+    network: ScheduleGraph
     starts: Sequence[float]
     tails: Sequence[float]
     value: float
@@ -38,13 +38,13 @@ class Plan:
 
 
 class Assessor:
-    """Turns choices into plans, for one outlook."""
+    """Turns choices into plans, at one moment."""
 
-    def __init__(self, outlook: Outlook) -> None:
-        self.outlook = outlook
+    def __init__(self, remaining: RemainingWork) -> None:
+        self.remaining = remaining
         # No time is set aside for optional work: at worst it is dropped.
-        self.reserved = list(outlook.worst.fallback)
-        for task in outlook.optional:
+        self.reserved = list(remaining.worst.fallback)
+        for task in remaining.optional:
             self.reserved[task] = 0.0
 
     def averages(self, choices: Mapping[int, Option]) -> list[float]:
@@ -53,19 +53,21 @@ class Assessor:
             seconds[task] = option.average
         return seconds
 
-    def in_order(self, choices: Mapping[int, Option], order: Sequence[int]) -> Plan:
-        network, starts = lay_out(self.outlook, self.outlook.usual, order, self.averages(choices))
+    def in_order(self, choices: Mapping[int, Option], order: Sequence[int]) -> Candidate:
+        network, starts = lay_out(self.remaining, self.remaining.usual, order, self.averages(choices))
         return self._plan(choices, network, starts)
 
-    def on_network(self, choices: Mapping[int, Option], network: Network) -> Plan:
-        return self._plan(choices, network, network.starts(self.outlook.usual, self.averages(choices)))
+    def on_network(self, choices: Mapping[int, Option], network: ScheduleGraph) -> Candidate:
+        return self._plan(choices, network, network.starts(self.remaining.usual, self.averages(choices)))
 
-    def certifying_order(self, plan: Plan) -> list[int]:
+    def certifying_order(self, plan: Candidate) -> list[int]:
         """The order in which the plan's tasks would have to start if all went as badly as it may."""
         return sorted(plan.network.order, key=lambda task: -plan.tails[task] - self.reserved[task])
 
-    def _plan(self, choices: Mapping[int, Option], network: Network, starts: Sequence[float]) -> Plan:
-        outlook = self.outlook
+    def _plan(
+        self, choices: Mapping[int, Option], network: ScheduleGraph, starts: Sequence[float]
+    ) -> Candidate:
+        remaining = self.remaining
         tails = network.tails(self.reserved)
         end = value = 0.0
         for task, option in choices.items():
@@ -74,7 +76,7 @@ class Assessor:
                 end = own
         if choices:
             first_start = min(map(starts.__getitem__, choices))
-            for task, worst_end in outlook.worst.ends.items():
-                if outlook.usual.ends[task] > first_start:  # Otherwise it is over before the next decision.
+            for task, worst_end in remaining.worst.ends.items():
+                if remaining.usual.ends[task] > first_start:  # Otherwise it is over before the next decision.
                     end = max(end, worst_end + tails[task])
-        return Plan(choices, network, starts, tails, value, end - outlook.deadline)
+        return Candidate(choices, network, starts, tails, value, end - remaining.deadline)

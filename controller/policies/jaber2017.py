@@ -10,7 +10,7 @@ from paceline.controller.policies.base import Intent, shed
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.graph import lay_out
 from paceline.controller.schedule.schedules import play
-from paceline.controller.state.remaining import Outlook
+from paceline.controller.state.remaining import RemainingWork
 from paceline.controller.workload import Option
 
 _TESTS = {
@@ -20,36 +20,36 @@ _TESTS = {
 }
 
 
-class Published:
+class Jaber2017:
     def __init__(self, name: str) -> None:
         self.rationale = f"is the highest that {_TESTS[name]} (policy {name})"
         self._name = name
         self._left_out: frozenset[int] = frozenset()
 
-    def intend(self, outlook: Outlook, certificate: Certificate) -> Intent:
-        self._left_out = shed(outlook, certificate, self._left_out)
-        return Intent(certificate.order(outlook.without(self._left_out)), self._left_out)
+    def intend(self, remaining: RemainingWork, certificate: Certificate) -> Intent:
+        self._left_out = shed(remaining, certificate, self._left_out)
+        return Intent(certificate.order(remaining.without(self._left_out)), self._left_out)
 
-    def preferences(self, outlook: Outlook, certificate: Certificate, task: int) -> Iterator[Option]:
-        kept = outlook.without(self._left_out)
-        lowest, *higher = outlook.options[task]
+    def preferences(self, remaining: RemainingWork, certificate: Certificate, task: int) -> Iterator[Option]:
+        kept = remaining.without(self._left_out)
+        lowest, *higher = remaining.options[task]
         for option in reversed(higher):
             if self._name == "safe" or self._sustains(kept.starting(task, option), certificate, option.level):
                 yield option
         yield lowest
 
-    def _sustains(self, outlook: Outlook, certificate: Certificate, level: int) -> bool:
+    def _sustains(self, remaining: RemainingWork, certificate: Certificate, level: int) -> bool:
         """Whether everything pending could run at this level too, or at its nearest."""
-        order = certificate.order(outlook)
-        averages, worsts = [0.0] * len(outlook.tasks), [0.0] * len(outlook.tasks)
+        order = certificate.order(remaining)
+        averages, worsts = [0.0] * len(remaining.tasks), [0.0] * len(remaining.tasks)
         for task in order:
-            options = outlook.options[task]
+            options = remaining.options[task]
             nearest = options[min(max(level - options[0].level, 0), len(options) - 1)]
             averages[task], worsts[task] = nearest.average, nearest.worst
-        if not outlook.fits(play(outlook, outlook.usual, order, averages)[0]):
+        if not remaining.fits(play(remaining, remaining.usual, order, averages)[0]):
             return False
         if self._name == "simple":
             return True
-        network, starts = lay_out(outlook, outlook.usual, order, averages)
-        tails = network.tails(outlook.worst.fallback)
-        return outlook.fits(max((starts[task] + worsts[task] + tails[task] for task in order), default=0.0))
+        network, starts = lay_out(remaining, remaining.usual, order, averages)
+        tails = network.tails(remaining.worst.fallback)
+        return remaining.fits(max((starts[task] + worsts[task] + tails[task] for task in order), default=0.0))

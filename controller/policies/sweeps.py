@@ -8,10 +8,10 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 
-from paceline.controller.policies.candidates import Assessor, Plan
+from paceline.controller.policies.candidates import Assessor, Candidate
 from paceline.controller.schedule.graph import lay_out
 from paceline.controller.schedule.schedules import by_start, greedy, path_lengths
-from paceline.controller.state.remaining import TOLERANCE, Outlook
+from paceline.controller.state.remaining import TOLERANCE, RemainingWork
 from paceline.controller.workload import Option
 
 PRICED_PASSES = 10
@@ -22,17 +22,19 @@ def most_valuable(options: Sequence[Option]) -> Option:
     return max(options, key=lambda option: (option.value, -option.average))
 
 
-def build(outlook: Outlook, certified_order: Sequence[int]) -> Plan:
+def build(remaining: RemainingWork, certified_order: Sequence[int]) -> Candidate:
     """A plan that keeps every pending task. `certified_order` fits at the fallback levels."""
-    assessor = Assessor(outlook)
-    top = rescheduled(assessor, {task: most_valuable(outlook.options[task]) for task in outlook.pending})
+    assessor = Assessor(remaining)
+    top = rescheduled(assessor, {task: most_valuable(remaining.options[task]) for task in remaining.pending})
     if top.sound:
         return top
-    fallbacks = {task: outlook.options[task][0] for task in outlook.pending}
-    order = by_start(outlook, outlook.worst, certified_order)
-    plan = assessor.on_network(fallbacks, lay_out(outlook, outlook.worst, order, outlook.worst.fallback)[0])
-    shares = _shares(outlook, top)
-    for price in (*_prices(outlook, shares), *[0.0] * FREE_PASSES):
+    fallbacks = {task: remaining.options[task][0] for task in remaining.pending}
+    order = by_start(remaining, remaining.worst, certified_order)
+    plan = assessor.on_network(
+        fallbacks, lay_out(remaining, remaining.worst, order, remaining.worst.fallback)[0]
+    )
+    shares = _shares(remaining, top)
+    for price in (*_prices(remaining, shares), *[0.0] * FREE_PASSES):
         other = rescheduled(assessor, plan.choices)
         plan = raised(assessor, other if other.lateness <= plan.lateness else plan, price, shares)
     other = rescheduled(assessor, plan.choices)
@@ -40,17 +42,17 @@ def build(outlook: Outlook, certified_order: Sequence[int]) -> Plan:
 
 
 def raised(
-    assessor: Assessor, plan: Plan, price: float = 0.0, shares: Mapping[int, float] | None = None
-) -> Plan:
+    assessor: Assessor, plan: Candidate, price: float = 0.0, shares: Mapping[int, float] | None = None
+) -> Candidate:
     """One pass, from the last task to the first, so that on a tie the time is spent later."""
-    outlook, choices = assessor.outlook, dict(plan.choices)
-    deadline = outlook.deadline + TOLERANCE / 2
-    latest_ends = [deadline] * len(outlook.tasks)
+    remaining, choices = assessor.remaining, dict(plan.choices)
+    deadline = remaining.deadline + TOLERANCE / 2
+    latest_ends = [deadline] * len(remaining.tasks)
     for task in reversed(plan.network.order):
         chosen, start = choices[task], plan.starts[task]
         usual_room, worst_room = latest_ends[task] - start, deadline - plan.tails[task] - start
         rate = price * shares[task] if shares else price
-        for option in outlook.options[task]:
+        for option in remaining.options[task]:
             gain = option.value - chosen.value
             affordable = option.average <= usual_room and option.worst <= worst_room
             if affordable and gain > rate * (option.average - chosen.average):
@@ -63,20 +65,20 @@ def raised(
     return assessor.on_network(choices, plan.network)
 
 
-def rescheduled(assessor: Assessor, choices: Mapping[int, Option]) -> Plan:
-    outlook, seconds = assessor.outlook, assessor.averages(choices)
-    urgency = path_lengths(outlook, seconds)
+def rescheduled(assessor: Assessor, choices: Mapping[int, Option]) -> Candidate:
+    remaining, seconds = assessor.remaining, assessor.averages(choices)
+    urgency = path_lengths(remaining, seconds)
     for task, option in choices.items():
         urgency[task] += option.worst - option.average  # What may run long is better started early.
-    return assessor.in_order(choices, greedy(outlook, outlook.usual, seconds, urgency))
+    return assessor.in_order(choices, greedy(remaining, remaining.usual, seconds, urgency))
 
 
-def _shares(outlook: Outlook, plan: Plan) -> dict[int, float]:
+def _shares(remaining: RemainingWork, plan: Candidate) -> dict[int, float]:
     """The part of the run's clock that each task uses: all of it alone, a quarter beside three others."""
     spans = {
         task: (plan.starts[task], plan.starts[task] + each.average) for task, each in plan.choices.items()
     }
-    every = [*spans.values(), *((outlook.usual.opens, end) for end in outlook.usual.ends.values())]
+    every = [*spans.values(), *((remaining.usual.opens, end) for end in remaining.usual.ends.values())]
     changes = sorted([(start, 1) for start, _ in every] + [(end, -1) for _, end in every])
     times = [time for time, _ in changes]
     running = accumulate(change for _, change in changes)
@@ -92,13 +94,13 @@ def _shares(outlook: Outlook, plan: Plan) -> dict[int, float]:
     }
 
 
-def _prices(outlook: Outlook, shares: Mapping[int, float]) -> list[float]:
+def _prices(remaining: RemainingWork, shares: Mapping[int, float]) -> list[float]:
     """Falling prices, each of which opens about the same amount of time to be spent."""
     steps = sorted(
         (
             (gain / (seconds * shares[task]), seconds * shares[task])
-            for task in outlook.pending
-            for gain, seconds in _efficient_steps(outlook.options[task])
+            for task in remaining.pending
+            for gain, seconds in _efficient_steps(remaining.options[task])
         ),
         reverse=True,
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from paceline.controller.schedule.schedules import fallback_end, longest_path_first, play, shortest
-from paceline.controller.state.remaining import Outlook
+from paceline.controller.state.remaining import RemainingWork
 
 
 class Certificate:
@@ -15,56 +15,56 @@ class Certificate:
         self._order: Sequence[int] = ()
         self.end = 0.0
 
-    def order(self, outlook: Outlook) -> list[int]:
-        return arranged(outlook, self._order)
+    def order(self, remaining: RemainingWork) -> list[int]:
+        return arranged(remaining, self._order)
 
-    def search(self, outlook: Outlook) -> bool:
+    def search(self, remaining: RemainingWork) -> bool:
         """Like `cover`, but looks harder, and takes the shortest order found even if it does not fit."""
-        orders = [shortest(outlook, outlook.worst), self.order(outlook)]
-        self._order = min(orders, key=lambda order: round(fallback_end(outlook, outlook.worst, order), 9))
-        self.end = fallback_end(outlook, outlook.worst, self._order)
-        return outlook.fits(self.end)
+        orders = [shortest(remaining, remaining.worst), self.order(remaining)]
+        self._order = min(orders, key=lambda order: round(fallback_end(remaining, remaining.worst, order), 9))
+        self.end = fallback_end(remaining, remaining.worst, self._order)
+        return remaining.fits(self.end)
 
-    def cover(self, outlook: Outlook, hint: Sequence[int] = ()) -> bool:
-        """Hold an order under which this outlook fits, if one is found. Otherwise nothing changes."""
-        for order in self._candidates(outlook, hint):
-            end = fallback_end(outlook, outlook.worst, order)
-            if outlook.fits(end):
+    def cover(self, remaining: RemainingWork, hint: Sequence[int] = ()) -> bool:
+        """Hold an order under which this remaining work fits, if one is found. Otherwise nothing changes."""
+        for order in self._candidates(remaining, hint):
+            end = fallback_end(remaining, remaining.worst, order)
+            if remaining.fits(end):
                 self._order, self.end = order, end
                 return True
         return False
 
-    def covers_waiting(self, outlook: Outlook, hint: Sequence[int]) -> bool:
+    def covers_waiting(self, remaining: RemainingWork, hint: Sequence[int]) -> bool:
         """Whether it is safe to start nothing more until a running task ends."""
-        ends = outlook.worst.ends.values()
+        ends = remaining.worst.ends.values()
         return bool(ends) and self.cover(
-            replace(outlook, worst=replace(outlook.worst, opens=min(ends))), hint
+            replace(remaining, worst=replace(remaining.worst, opens=min(ends))), hint
         )
 
-    def due(self, outlook: Outlook) -> int | None:
+    def due(self, remaining: RemainingWork) -> int | None:
         """A task that the order starts at this moment. To start it at its fallback level is always safe."""
-        order = self.order(outlook)
-        starts = play(outlook, outlook.worst, order, outlook.worst.fallback)[1]
-        timely = (task for task, start in zip(order, starts, strict=True) if start <= outlook.worst.opens)
-        return next(filter(outlook.can_start, timely), None)
+        order = self.order(remaining)
+        starts = play(remaining, remaining.worst, order, remaining.worst.fallback)[1]
+        timely = (task for task, start in zip(order, starts, strict=True) if start <= remaining.worst.opens)
+        return next(filter(remaining.can_start, timely), None)
 
-    def _candidates(self, outlook: Outlook, hint: Sequence[int]) -> Iterator[list[int]]:
-        yield self.order(outlook)
-        if outlook.slots > 1:
+    def _candidates(self, remaining: RemainingWork, hint: Sequence[int]) -> Iterator[list[int]]:
+        yield self.order(remaining)
+        if remaining.slots > 1:
             if hint:
-                yield arranged(outlook, hint)
-            yield longest_path_first(outlook, outlook.worst, outlook.worst.fallback)
+                yield arranged(remaining, hint)
+            yield longest_path_first(remaining, remaining.worst, remaining.worst.fallback)
 
 
-def arranged(outlook: Outlook, order: Sequence[int]) -> list[int]:
-    """The pending tasks in an order made for an earlier outlook; those it lacks come as late as they can."""
-    pending = set(outlook.pending)
+def arranged(remaining: RemainingWork, order: Sequence[int]) -> list[int]:
+    """The pending tasks in an order that was made earlier; those it lacks come as late as they can."""
+    pending = set(remaining.pending)
     known = [task for task in order if task in pending]
     if len(known) == len(pending):
         return known
-    place = dict.fromkeys(outlook.pending, len(known)) | {task: index for index, task in enumerate(known)}
-    for task in reversed(outlook.pending):
-        for parent in outlook.parents[task]:
+    place = dict.fromkeys(remaining.pending, len(known)) | {task: index for index, task in enumerate(known)}
+    for task in reversed(remaining.pending):
+        for parent in remaining.parents[task]:
             if parent in place:
                 place[parent] = min(place[parent], place[task])
-    return sorted(outlook.pending, key=place.__getitem__)
+    return sorted(remaining.pending, key=place.__getitem__)

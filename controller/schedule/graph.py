@@ -7,13 +7,13 @@ from bisect import bisect_right, insort
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from paceline.controller.state.remaining import Outlook, Scenario
+from paceline.controller.state.remaining import RemainingWork, Scenario
 
 NOBODY = -1
 
 
 @dataclass(frozen=True)
-class Network:
+class ScheduleGraph:
     order: Sequence[int]
     before: Mapping[int, Sequence[int]]
 
@@ -42,12 +42,12 @@ class Network:
 
 
 def lay_out(
-    outlook: Outlook, scenario: Scenario, order: Sequence[int], seconds: Sequence[float]
-) -> tuple[Network, list[float]]:
+    remaining: RemainingWork, scenario: Scenario, order: Sequence[int], seconds: Sequence[float]
+) -> tuple[ScheduleGraph, list[float]]:
     """An order's network and starts. A task takes the slot that fell free last before it is ready."""
-    tasks, parents, held, opens = outlook.tasks, outlook.parents, scenario.held, scenario.opens
+    tasks, parents, held, opens = remaining.tasks, remaining.parents, scenario.held, scenario.opens
     starts, ends = [0.0] * len(tasks), [0.0] * len(tasks)
-    free = [(opens, NOBODY)] * min(outlook.slots - len(scenario.ends), len(order))
+    free = [(opens, NOBODY)] * min(remaining.slots - len(scenario.ends), len(order))
     holders: dict[str, int] = {}
     for task, end in scenario.ends.items():
         ends[task] = end
@@ -70,4 +70,4 @@ def lay_out(
         starts[task] = start = freed if freed > start else start
         ends[task] = end = start + seconds[task]
         insort(free, (end, task))
-    return Network(order, before), starts
+    return ScheduleGraph(order, before), starts

@@ -12,9 +12,9 @@ from paceline.controller.decide.rescue import likely_end
 from paceline.controller.policies.base import shed
 from paceline.controller.policies.sweeps import most_valuable
 from paceline.controller.schedule.certificate import Certificate
-from paceline.controller.schedule.graph import Network, lay_out
+from paceline.controller.schedule.graph import ScheduleGraph, lay_out
 from paceline.controller.schedule.schedules import play
-from paceline.controller.state.remaining import Outlook
+from paceline.controller.state.remaining import RemainingWork
 from paceline.controller.workload import Option
 
 BISECTIONS = 24
@@ -23,9 +23,9 @@ BISECTIONS = 24
 class Slack:
     """What the running tasks may take, in one order of the pending ones."""
 
-    def __init__(self, outlook: Outlook, order: Sequence[int]) -> None:
-        self._outlook = outlook
-        self.network: Network = lay_out(outlook, outlook.worst, order, outlook.worst.fallback)[0]
+    def __init__(self, remaining: RemainingWork, order: Sequence[int]) -> None:
+        self._outlook = remaining
+        self.network: ScheduleGraph = lay_out(remaining, remaining.worst, order, remaining.worst.fallback)[0]
 
     def latest_end(self, task: int) -> float:
         """For a running task: the last that leaves the worst case of what follows it."""
@@ -33,16 +33,16 @@ class Slack:
 
     def fair_end(self, task: int, floor_end: float) -> float:
         """For a running elastic task: its share, and whatever more keeps nobody waiting."""
-        outlook = self._outlook
+        remaining = self._outlook
 
         def fits(share: float) -> bool:
-            return floor_end + share + self._tail(task, _claims(outlook, share)) <= outlook.deadline
+            return floor_end + share + self._tail(task, _claims(remaining, share)) <= remaining.deadline
 
-        end = outlook.deadline - self._tail(task, _claims(outlook, _largest(fits, outlook.deadline)))
-        starts = self.network.starts(outlook.usual, outlook.usual.fallback)
+        end = remaining.deadline - self._tail(task, _claims(remaining, _largest(fits, remaining.deadline)))
+        starts = self.network.starts(remaining.usual, remaining.usual.fallback)
         unnoticed = min((starts[each] for each in self._followers(task)), default=end)
         # Its own end is among what they wait for, and is no reason to go on.
-        if unnoticed > max(end, outlook.usual.opens, outlook.usual.ends[task] + outlook.handover):
+        if unnoticed > max(end, remaining.usual.opens, remaining.usual.ends[task] + remaining.handover):
             return min(unnoticed, self.latest_end(task))
         return end
 
@@ -52,10 +52,10 @@ class Slack:
 
     def _waiting_for(self, task: int) -> dict[int, float]:
         """The task and its early consumers, each with how long after the task it ends at the soonest."""
-        outlook, delays = self._outlook, {task: 0.0}
-        for other in sorted(outlook.worst.ends):
-            if ahead := [delays[parent] for parent in outlook.parents[other] if parent in delays]:
-                delays[other] = max(ahead) + outlook.handover
+        remaining, delays = self._outlook, {task: 0.0}
+        for other in sorted(remaining.worst.ends):
+            if ahead := [delays[parent] for parent in remaining.parents[other] if parent in delays]:
+                delays[other] = max(ahead) + remaining.handover
         return delays
 
     def _tail(self, task: int, seconds: Sequence[float]) -> float:
@@ -63,42 +63,42 @@ class Slack:
         return max(delay + tails[other] for other, delay in self._waiting_for(task).items())
 
 
-def with_shares(outlook: Outlook, certificate: Certificate) -> Outlook:
-    """The outlook with each pending elastic task as long as its share, which others must then leave it.
+def with_shares(remaining: RemainingWork, certificate: Certificate) -> RemainingWork:
+    """What is left, with each pending elastic task as long as its share, which others must then leave it.
 
     The certificate covers the required work, and covers it in the result too.
     """
-    elastic = [task for task in outlook.pending if outlook.tasks[task].elastic]
+    elastic = [task for task in remaining.pending if remaining.tasks[task].elastic]
     if not elastic:
-        return outlook
-    kept = outlook.without(shed(outlook, certificate, ()))
+        return remaining
+    kept = remaining.without(shed(remaining, certificate, ()))
     order = certificate.order(kept)
     share = _largest(
-        lambda share: play(kept, kept.worst, order, _claims(kept, share))[0] <= outlook.deadline,
-        outlook.deadline,
+        lambda share: play(kept, kept.worst, order, _claims(kept, share))[0] <= remaining.deadline,
+        remaining.deadline,
     )
-    options = list(outlook.options)
-    averages, worsts = list(outlook.usual.fallback), list(outlook.worst.fallback)
+    options = list(remaining.options)
+    averages, worsts = list(remaining.usual.fallback), list(remaining.worst.fallback)
     for task in set(elastic).intersection(kept.pending) if share else ():
         options[task] = tuple(_lasting(option, worsts[task] + share) for option in options[task])
         averages[task], worsts[task] = options[task][0].average, options[task][0].worst
-    usual, worst = replace(outlook.usual, fallback=averages), replace(outlook.worst, fallback=worsts)
-    return replace(outlook, options=options, usual=usual, worst=worst)
+    usual, worst = replace(remaining.usual, fallback=averages), replace(remaining.worst, fallback=worsts)
+    return replace(remaining, options=options, usual=usual, worst=worst)
 
 
-def predicted_end(outlook: Outlook, certificate: Certificate) -> float | None:
+def predicted_end(remaining: RemainingWork, certificate: Certificate) -> float | None:
     """At usual times, with the slack spent as far as something can spend it. None if rounds have no limit."""
-    left = [outlook.tasks[task] for task in (*outlook.usual.ends, *outlook.pending)]
-    if math.isinf(outlook.deadline) and any(task.elastic for task in left):
+    left = [remaining.tasks[task] for task in (*remaining.usual.ends, *remaining.pending)]
+    if math.isinf(remaining.deadline) and any(task.elastic for task in left):
         return None
-    seconds = list(outlook.usual.fallback)
-    for task in outlook.pending:
+    seconds = list(remaining.usual.fallback)
+    for task in remaining.pending:
         seconds[task] = (
-            math.inf if outlook.tasks[task].elastic else most_valuable(outlook.options[task]).average
+            math.inf if remaining.tasks[task].elastic else most_valuable(remaining.options[task]).average
         )
-    at_best = play(outlook, outlook.usual, certificate.order(outlook), seconds)[0]
+    at_best = play(remaining, remaining.usual, certificate.order(remaining), seconds)[0]
     return max(
-        likely_end(outlook.required(), certificate), min(at_best, outlook.deadline), outlook.usual.opens
+        likely_end(remaining.required(), certificate), min(at_best, remaining.deadline), remaining.usual.opens
     )
 
 
@@ -109,15 +109,15 @@ def _lasting(option: Option, seconds: float) -> Option:
     )
 
 
-def _claims(outlook: Outlook, share: float) -> list[float]:
+def _claims(remaining: RemainingWork, share: float) -> list[float]:
     """The seconds that each pending task takes at worst, with a share of this size."""
-    seconds = list(outlook.worst.fallback)
-    for task in outlook.pending if share else ():
+    seconds = list(remaining.worst.fallback)
+    for task in remaining.pending if share else ():
         most = seconds[task] + share
-        if outlook.tasks[task].elastic or not outlook.tasks[task].timed:
+        if remaining.tasks[task].elastic or not remaining.tasks[task].timed:
             seconds[task] = most
         else:
-            within = (option for option in outlook.options[task] if option.worst <= most)
+            within = (option for option in remaining.options[task] if option.worst <= most)
             best = max(within, key=lambda option: (option.value, -option.worst))
             seconds[task] = max(seconds[task], best.worst)
     return seconds

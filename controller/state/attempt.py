@@ -17,7 +17,7 @@ PUBLISHING_GRACE = 5.0
 
 
 @dataclass
-class Attempt:
+class RunningAttempt:
     """`option` holds the times as they were given for the session's size, whatever the cluster's pace.
 
     Before `excused_until` it is not overrunning. An `early` one started while a parent ran, is hindered until

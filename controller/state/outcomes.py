@@ -7,7 +7,7 @@ from paceline.controller import wording
 from paceline.controller.decide.upgrades import choose_upgrades, rerun_with, reusable
 from paceline.controller.messages import Finish, Instruction, Settle, Warn
 from paceline.controller.state.remaining import with_descendants
-from paceline.controller.state.run_state import Board
+from paceline.controller.state.run_state import RunState
 
 FREE_RETRIES = 3
 FIRST_BACK_OFF = 1.0
@@ -16,9 +16,9 @@ MOST_DOUBLINGS = 16
 
 
 class Outcomes:
-    def __init__(self, board: Board) -> None:
-        self._board = board
-        self._tasks = board.tasks
+    def __init__(self, state: RunState) -> None:
+        self._state = state
+        self._tasks = state.tasks
         self._failed: list[str] = []
         # Stored levels of the tasks that are to be upgraded, for as long as their results stand.
         self._standing: dict[int, int] = {}
@@ -27,27 +27,27 @@ class Outcomes:
         self._orphans: dict[int, tuple[str, str]] = {}
 
     def settle_what_need_not_run(self, now: float) -> Iterator[Instruction]:
-        board = self._board
+        state = self._state
         for index, task in enumerate(self._tasks):
             if not task.selected:
                 yield self._settle(
                     index, "skipped", None, "unselected", "it is outside the chosen part of the graph"
                 )
         stored = reusable(self._tasks)
-        upgrades = choose_upgrades(board.workload, board.outlook(now), stored)
+        upgrades = choose_upgrades(state.workload, state.remaining(now), stored)
         for index, level in stored.items():
             if index in upgrades:
-                board.permit(index, upgrades[index])
-                board.optional.discard(index)
+                state.permit(index, upgrades[index])
+                state.optional.discard(index)
                 self._standing[index] = level
             else:
                 yield self._reuse(index, level, self._why_kept(index, level))
 
     def may_withdraw(self) -> bool:
-        return bool(self._standing) and self._board.workload.paced
+        return bool(self._standing) and self._state.workload.paced
 
     def withdraw_upgrades(self) -> Iterator[Instruction]:
-        why = f"a rerun no longer fits {wording.limit(self._board.workload)}"
+        why = f"a rerun no longer fits {wording.limit(self._state.workload)}"
         for task, level in list(self._standing.items()):
             yield self._reuse(task, level, why)
 
@@ -55,46 +55,46 @@ class Outcomes:
         """Note a start, and return its reason in full."""
         if task in self._standing:
             level = self._standing[task]
-            improves = all(option.level > level for option in self._board.permitted(task))
+            improves = all(option.level > level for option in self._state.permitted(task))
             why = f"improves on the stored level {level}" if improves else "again, to fill a mem: port"
             reason = f"{why}: {reason}"
             for stale in rerun_with(self._tasks, [task]):
                 self._standing.pop(stale, None)
-        if producers := [self._tasks[parent].id for parent in self._board.parents[task]]:
+        if producers := [self._tasks[parent].id for parent in self._state.parents[task]]:
             reason = f"early, while {wording.names(producers)} went on: {reason}"
         if task in self._rerun_after:
             reason = f"again, after {self._rerun_after[task]}: {reason}"
         return reason
 
     def succeed(self, task: int) -> Settle:
-        attempt = self._board.running[task]
+        attempt = self._state.running[task]
         return self._settle(task, "succeeded", attempt.option.level, attempt.reason)
 
     def cancel(self, task: int, reason: str) -> Settle:
-        attempt = self._board.running.get(task)
+        attempt = self._state.running.get(task)
         return self._settle(task, "cancelled", attempt.option.level if attempt else None, reason)
 
     def fail(self, task: int, error: str, now: float, *, lost: bool) -> Iterator[Instruction]:
-        board, application = self._board, self._tasks[task]
-        attempt = board.running[task]
+        state, application = self._state, self._tasks[task]
+        attempt = state.running[task]
         error = attempt.kill_reason or error
         # A consumer may hear of its producer's end first, and then reports itself lost.
-        recalled = attempt.killed_for == "upstream" or attempt.void or (lost and board.parents[task])
+        recalled = attempt.killed_for == "upstream" or attempt.void or (lost and state.parents[task])
         if task in self._orphans:
             yield self._settle(task, "skipped", None, *self._orphans.pop(task))
         elif recalled:
             self._requeue(task, now, "an early start came to nothing")
         elif attempt.killed_for == "deadline":
             self._requeue(task, now, f"level {attempt.option.level} was stopped to save time")
-        elif lost and not (attempt.killed_for or application.appends) and board.losses[task] < FREE_RETRIES:
-            board.losses[task] += 1
+        elif lost and not (attempt.killed_for or application.appends) and state.losses[task] < FREE_RETRIES:
+            state.losses[task] += 1
             self._requeue(task, now, "an attempt was lost")
             yield Warn("retry", f"{application.id} was lost, and will run again: {error}")
-        elif board.failures[task] < application.retries:
-            pause = min(FIRST_BACK_OFF * 2 ** min(board.failures[task], MOST_DOUBLINGS), LONGEST_BACK_OFF)
-            board.failures[task] += 1
+        elif state.failures[task] < application.retries:
+            pause = min(FIRST_BACK_OFF * 2 ** min(state.failures[task], MOST_DOUBLINGS), LONGEST_BACK_OFF)
+            state.failures[task] += 1
             self._requeue(task, now + pause, "a failure")
-            retry = f"retry {board.failures[task]} of {application.retries} in {wording.duration(pause)}"
+            retry = f"retry {state.failures[task]} of {application.retries} in {wording.duration(pause)}"
             yield Warn("retry", f"{application.id} failed, {retry}: {error}")
         else:
             self._failed.append(application.id)
@@ -103,17 +103,17 @@ class Outcomes:
 
     def drop_the_rest(self) -> Iterator[Instruction]:
         """Call when only work that the policy has no time for is left."""
-        board = self._board
-        for task in sorted(board.optional):
-            if task not in board.pending:
+        state = self._state
+        for task in sorted(state.optional):
+            if task not in state.pending:
                 continue
             name = self._tasks[task].id
-            if board.failures[task]:
+            if state.failures[task]:
                 self._failed.append(name)
                 yield self._settle(task, "failed", None, "it failed, and there is no time left for a retry")
                 yield from self._skip_descendants(task, "upstream", f"it needs {name}, which failed")
             else:
-                why = f"it is optional, and there is no room for it within {wording.limit(board.workload)}"
+                why = f"it is optional, and there is no room for it within {wording.limit(state.workload)}"
                 yield self._settle(task, "skipped", None, "dropped", why)
                 yield from self._skip_descendants(task, "dropped", f"it needs {name}, which was dropped")
 
@@ -123,7 +123,7 @@ class Outcomes:
         )
 
     def _why_kept(self, task: int, level: int) -> str:
-        workload = self._board.workload
+        workload = self._state.workload
         if workload.paced and workload.upgrade and level < len(self._tasks[task].values):
             return f"no rerun within {wording.limit(workload)} is known to add value"
         return "nothing that it depends on has changed"
@@ -134,14 +134,14 @@ class Outcomes:
         )
 
     def _requeue(self, task: int, not_before: float, cause: str) -> None:
-        self._board.requeue(task, not_before)
+        self._state.requeue(task, not_before)
         self._rerun_after[task] = cause
 
     def _skip_descendants(self, task: int, reason: str, detail: str) -> Iterator[Settle]:
         for other in sorted(with_descendants(self._tasks, [task])):
-            if other in self._board.pending:
+            if other in self._state.pending:
                 yield self._settle(other, "skipped", None, reason, detail)
-            elif other in self._board.running:
+            elif other in self._state.running:
                 self._orphans.setdefault(other, (reason, detail))
 
     def _settle(
@@ -152,6 +152,6 @@ class Outcomes:
         reason: str,
         detail: str = "",
     ) -> Settle:
-        self._board.settle(task)
+        self._state.settle(task)
         self._standing.pop(task, None)
         return Settle(self._tasks[task].id, status, level, reason, detail)

@@ -27,7 +27,7 @@ class Scenario:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class RemainingWork:
     """`pending` is in dependency order. `parents` lists only those that are pending or running.
 
     `optional` holds the pending tasks that may be dropped, and `early` those that may start while their
@@ -63,7 +63,7 @@ class Outlook:
             lock in self.tasks[other].locks for lock in self.tasks[task].locks for other in running
         )
 
-    def starting(self, task: int, option: Option) -> "Outlook":
+    def starting(self, task: int, option: Option) -> "RemainingWork":
         return replace(
             self,
             pending=[other for other in self.pending if other != task],
@@ -77,8 +77,8 @@ class Outlook:
         released = (scenario.ends[parent] + self.handover for parent in running)
         return scenario.ending(task, max([scenario.opens + seconds, *released]))
 
-    def recalling(self, producer: int) -> "Outlook":
-        """The outlook once what started early on this running task is put back behind it."""
+    def recalling(self, producer: int) -> "RemainingWork":
+        """The remaining work once what started early on this running task is put back behind it."""
         recalled = with_descendants(self.tasks, [producer]).intersection(self.usual.ends) - {producer}
         if not recalled:
             return self
@@ -88,21 +88,21 @@ class Outlook:
         )
         return replace(self, pending=sorted([*self.pending, *recalled]), usual=usual, worst=worst)
 
-    def ending(self, task: int, end: float) -> "Outlook":
+    def ending(self, task: int, end: float) -> "RemainingWork":
         return replace(self, usual=self.usual.ending(task, end), worst=self.worst.ending(task, end))
 
-    def without(self, dropped: Collection[int]) -> "Outlook":
-        """The outlook once these tasks, and all that needs them, are dropped."""
+    def without(self, dropped: Collection[int]) -> "RemainingWork":
+        """The remaining work once these tasks, and all that needs them, are dropped."""
         roots = self.optional.intersection(dropped)
         return self.without_descendants(*roots) if roots else self
 
-    def without_descendants(self, *roots: int) -> "Outlook":
+    def without_descendants(self, *roots: int) -> "RemainingWork":
         """Roots that are pending go too."""
         gone = with_descendants(self.tasks, roots)
         pending = [task for task in self.pending if task not in gone]
         return replace(self, pending=pending, optional=self.optional - gone)
 
-    def required(self) -> "Outlook":
+    def required(self) -> "RemainingWork":
         return self.without(self.optional)
 
 

@@ -5,22 +5,22 @@ from collections import Counter
 from collections.abc import Sequence
 
 from paceline.controller.decide.pace import Pace, stretched
-from paceline.controller.state.attempt import Attempt, ends
-from paceline.controller.state.remaining import Outlook, Scenario, with_descendants
+from paceline.controller.state.attempt import RunningAttempt, ends
+from paceline.controller.state.remaining import RemainingWork, Scenario, with_descendants
 from paceline.controller.workload import Option, Workload
 
 # A session with no cores at all is waiting for some; its times must stay finite.
 LEAST_SHARE = 0.05
 
 
-class Board:
+class RunState:
     """Tasks are known by position. `attempts` numbers the running attempt of each, or else its next."""
 
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
         self.tasks = tasks = workload.tasks
         self.pending = dict.fromkeys(range(len(tasks)))
-        self.running: dict[int, Attempt] = {}
+        self.running: dict[int, RunningAttempt] = {}
         self.attempts = [1] * len(tasks)
         self.prepared: set[int] = set()
         self.held: dict[int, float] = {}
@@ -88,7 +88,7 @@ class Board:
         option = next(option for option in self._permitted[task] if option.level == level)
         early = bool(self.parents[task])
         option = stretched(option, self._stretch)
-        self.running[task] = Attempt(option, now, reason, math.inf if early else now, early)
+        self.running[task] = RunningAttempt(option, now, reason, math.inf if early else now, early)
         self._served.update((task, parent, self.attempts[parent]) for parent in self.parents[task])
 
     def requeue(self, task: int, not_before: float) -> None:
@@ -112,14 +112,14 @@ class Board:
         left = (self.tasks[task] for task in (*self.running, *self.pending))
         return [task.id for task in left if not (task.timed or task.elastic)]
 
-    def outlook(self, now: float, *, at_floor: bool = False) -> Outlook:
+    def remaining(self, now: float, *, at_floor: bool = False) -> RemainingWork:
         """Changes nothing. A running elastic task ends with its allowance, unless `at_floor`."""
         held = {task: until for task, until in self.held.items() if until > now}
         usual_opens = worst_opens = now
         if self.starting_since is not None and (start_up := self.workload.start_up):
             usual_opens, worst_opens = ends(self.starting_since, start_up.average, start_up.worst, now)
         usual, worst = self._running_ends(now, at_floor)
-        return Outlook(
+        return RemainingWork(
             tasks=self.tasks,
             slots=self.workload.slots,
             deadline=math.inf if self.workload.deadline is None else self.workload.deadline,
@@ -162,7 +162,9 @@ class Board:
                 known[task] = max([end, *waits])
         return usual, worst
 
-    def _attempt_ends(self, task: int, attempt: Attempt, now: float, at_floor: bool) -> tuple[float, float]:
+    def _attempt_ends(
+        self, task: int, attempt: RunningAttempt, now: float, at_floor: bool
+    ) -> tuple[float, float]:
         """Leaves out the wait for its parents."""
         if attempt.killed_for in ("deadline", "upstream"):
             again = now + self.workload.restart

@@ -11,7 +11,7 @@ from paceline.dsl.parse import limits
 from paceline.dsl.parse.merging import Merged
 from paceline.dsl.pipeline import Item
 from paceline.dsl.schema import values
-from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.schema.findings import Findings, Position
 from paceline.dsl.secrets import looks_secret
 
 
@@ -54,7 +54,7 @@ class FanOut:
         """Whether an id may be meant for a `for-each` whose fault has been reported."""
         return any(f"{name}.".startswith(f"{each}.") for each in self._at_fault)
 
-    def link_to_copies(self, name: str, place: Place) -> Sequence[str]:
+    def link_to_copies(self, name: str, place: Position) -> Sequence[str]:
         """The ids to gather or wait for. They are counted, since two fan-outs multiply."""
         self._links += len(self.copies[name])
         if self._links > limits.MAX_LINKS_TO_COPIES:
@@ -62,7 +62,7 @@ class FanOut:
             raise PipelineError([place.fault(message)])
         return self.copies[name]
 
-    def _expand(self, name: str, written: str | Sequence[Item] | None, place: Place) -> list[Instance]:
+    def _expand(self, name: str, written: str | Sequence[Item] | None, place: Position) -> list[Instance]:
         try:
             items = None if written is None else self._items(written)
             ids = self._ids(name, items or ())

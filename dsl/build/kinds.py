@@ -11,7 +11,7 @@ from paceline.dsl.check.spark_keys import scope_of
 from paceline.dsl.inspect.jars import check_jars, find_main_class
 from paceline.dsl.locations import existing
 from paceline.dsl.pipeline import Application, Kind
-from paceline.dsl.schema.findings import Findings, Place, Placed
+from paceline.dsl.schema.findings import Findings, Position, Positioned
 from paceline.dsl.schema.sections import Section
 
 _SPARK_ONLY = ("class", "jars", "isolated", "spark", "python", "conf", "py-files", "files")
@@ -72,15 +72,15 @@ def with_program(application: Application, keys: Section, scope: Scope, findings
         return replace(application, kind=kind, args=_command(keys, findings))
     path = _path(keys, _NOUNS[kind], findings)
     jars = [
-        Placed(existing(each.value, each.place, "JAR", os.path.isfile, findings), each.place)
+        Positioned(existing(each.value, each.place, "JAR", os.path.isfile, findings), each.place)
         for each in keys.items("jars")
     ]
     jar_paths = tuple(dict.fromkeys(each.value for each in jars))
     main_class = None
     if kind == "jar":
-        jars.insert(0, Placed(path, keys.place_of("path")))
+        jars.insert(0, Positioned(path, keys.place_of("path")))
         if not keys.damaged:  # A misspelt key may be `class` or `jars`.
-            given = Placed(keys.get("class"), keys.place_of("class" if keys.get("class") else "path"))
+            given = Positioned(keys.get("class"), keys.place_of("class" if keys.get("class") else "path"))
             main_class = find_main_class([path, *jar_paths], given, findings)
     check_jars(jars, main_class, findings)
     isolated = keys.get("isolated", kind == "jar")
@@ -143,7 +143,7 @@ def _python(keys: Section, findings: Findings) -> str | None:
     return found and os.path.abspath(found)
 
 
-def _executable(written: str, place: Place, findings: Findings) -> str:
+def _executable(written: str, place: Position, findings: Findings) -> str:
     path = existing(written, place, "program", os.path.isfile, findings)
     if path and not os.access(path, os.X_OK):
         findings.add(place, f"{path} is not executable; chmod +x makes it so")

@@ -7,7 +7,7 @@ from paceline.dsl import templates
 from paceline.dsl.parse.tree import Copier
 from paceline.dsl.pipeline import Item
 from paceline.dsl.schema import values
-from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.schema.findings import Findings, Position
 from paceline.dsl.schema.sections import Section
 
 
@@ -32,7 +32,7 @@ class Scope:
         """Without `for-each`, `{item}` is braces like any others."""
         return self.item is not None and templates.is_item(name) and name not in self.values
 
-    def fill(self, text: str, place: Place, findings: Findings) -> str | None:
+    def fill(self, text: str, place: Position, findings: Findings) -> str | None:
         """Fill text that is the same for every attempt; None after a fault."""
         for name in templates.references(text, self.values):
             if templates.is_per_attempt(name):
@@ -47,8 +47,8 @@ class Scope:
 def resolve_parameters(top: Section, given: Mapping[str, object], findings: Findings) -> dict[str, str]:
     declared = top.named("parameters")
     resolved = {name: each.value for name, each in declared.items() if each.value is not None}
-    for name, value in Copier(findings).copy(given, Place(trail="--set")).items():
-        place = Place(trail=f"--set {name}")
+    for name, value in Copier(findings).copy(given, Position(trail="--set")).items():
+        place = Position(trail=f"--set {name}")
         if name not in declared and "parameters" not in top.damaged:
             hint = findings.suggest(name, declared) or '; declare it under "parameters"'
             findings.add(place, f'unknown parameter "{name}"{hint}')

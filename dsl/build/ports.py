@@ -10,7 +10,7 @@ from paceline.dsl.build.fan_out import FanOut, Instance
 from paceline.dsl.locations import absolute, bucket_and_key, is_uri, local_path
 from paceline.dsl.pipeline import DirectInput, Edge, Output
 from paceline.dsl.schema import file_keys
-from paceline.dsl.schema.findings import Findings, Place, Placed
+from paceline.dsl.schema.findings import Findings, Position, Positioned
 from paceline.dsl.schema.sections import Section
 
 _EDGE = re.compile(r"#(.+)\.o([0-9]{1,9})")
@@ -28,10 +28,10 @@ class Ports:
     `input_widths` has an entry for each input as written: how many of `inputs` it became.
     """
 
-    inputs: tuple[Placed[DirectInput | Edge | None], ...]
+    inputs: tuple[Positioned[DirectInput | Edge | None], ...]
     input_widths: tuple[int, ...]
-    outputs: tuple[Placed[Output | None], ...]
-    after: tuple[Placed[str], ...]
+    outputs: tuple[Positioned[Output | None], ...]
+    after: tuple[Positioned[str], ...]
     damaged: frozenset[str]
     copy_of: str | None
 
@@ -39,14 +39,18 @@ class Ports:
 def read_ports(instance: Instance, entry: Section, fan_out: FanOut, findings: Findings) -> Ports:
     reader = _PortReader(instance, fan_out, findings)
     inputs = [
-        [Placed(port, each.place) for port in reader.input(each.value, each.place) or [None]]
+        [Positioned(port, each.place) for port in reader.input(each.value, each.place) or [None]]
         for each in entry.items("i")
     ]
     return Ports(
         inputs=tuple(port for group in inputs for port in group),
         input_widths=tuple(map(len, inputs)),
-        outputs=tuple(Placed(reader.output(each.value, each.place), each.place) for each in entry.items("o")),
-        after=tuple(Placed(name, each.place) for each in entry.items("after") for name in reader.after(each)),
+        outputs=tuple(
+            Positioned(reader.output(each.value, each.place), each.place) for each in entry.items("o")
+        ),
+        after=tuple(
+            Positioned(name, each.place) for each in entry.items("after") for name in reader.after(each)
+        ),
         # An unknown key may be a misspelt `i` or `o`.
         damaged=frozenset(key for key in "io" if entry.damaged and key not in entry.keys),
         copy_of=instance.copy_of,
@@ -59,7 +63,7 @@ class _PortReader:
         self._fan_out = fan_out
         self._findings = findings
 
-    def input(self, keys: file_keys.InputKeys, place: Place) -> Sequence[DirectInput | Edge | None]:
+    def input(self, keys: file_keys.InputKeys, place: Position) -> Sequence[DirectInput | Edge | None]:
         """Several for a gather, and none after a fault."""
         text = self._fill(keys.path, place)
         if text is None:
@@ -73,7 +77,7 @@ class _PortReader:
             return [DirectInput(text.removeprefix(_TABLE).strip(), "table", keys.check)]
         return [DirectInput(_location(text, place), check=keys.check and _is_reachable(text))]
 
-    def output(self, keys: file_keys.OutputKeys, place: Place) -> Output | None:
+    def output(self, keys: file_keys.OutputKeys, place: Position) -> Output | None:
         text = self._fill(keys.path, place)
         if text is None:
             return None
@@ -99,7 +103,7 @@ class _PortReader:
             return Output(_location(text, place), write=write, check=check)
         return None
 
-    def _memory(self, name: str, keys: file_keys.OutputKeys, place: Place) -> Output | None:
+    def _memory(self, name: str, keys: file_keys.OutputKeys, place: Position) -> Output | None:
         if not _VIEW.fullmatch(name):
             rule = "letters, digits and _, and does not start with a digit"
             self._findings.add(place, f'"{name}" cannot name a view; the NAME of mem:NAME has only {rule}')
@@ -112,7 +116,7 @@ class _PortReader:
             return Output(name, "memory", check=False, storage=storage, checkpoint=checkpoint)
         return None
 
-    def after(self, written: Placed[str]) -> Sequence[str]:
+    def after(self, written: Positioned[str]) -> Sequence[str]:
         if self._scope.is_unsettled(written.value):
             return []
         item = templates.item_values(self._scope.item)
@@ -124,7 +128,7 @@ class _PortReader:
             self._fan_out.link_to_copies(family, written.place) if family in self._fan_out.copies else [name]
         )
 
-    def _edges(self, text: str, place: Place) -> list[Edge]:
+    def _edges(self, text: str, place: Position) -> list[Edge]:
         match = _EDGE.fullmatch(text)
         if match is None:
             self._findings.add(place, f'"{text}" is not of the form #ID.oN, as in #clean.o1')
@@ -148,7 +152,7 @@ class _PortReader:
             return [Edge(name, port)]
         return []
 
-    def _fill(self, written: str, place: Place) -> str | None:
+    def _fill(self, written: str, place: Position) -> str | None:
         if self._scope.is_unsettled(written):
             return None
         known = self._scope.values
@@ -179,7 +183,7 @@ def _is_whole_bucket(text: str) -> bool:
     return parts is not None and not posixpath.normpath(f"/{parts[1]}").strip("/")
 
 
-def _location(text: str, place: Place) -> str:
+def _location(text: str, place: Position) -> str:
     """Even a `file:` URI stays as written, since Spark's default file system may be another."""
     return text if is_uri(text) else absolute(text, place.folder)
 

@@ -10,7 +10,7 @@ from paceline.dsl.locations import absolute, report_missing
 from paceline.dsl.parse.tree import Copier
 from paceline.dsl.pipeline import Pipeline, Settings, SparkSettings
 from paceline.dsl.schema import file_keys
-from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.schema.findings import Findings, Position
 from paceline.dsl.schema.sections import Section, read_section
 
 
@@ -18,7 +18,9 @@ def override(pipeline: Pipeline, **settings: object) -> Pipeline:
     """The pipeline with other settings, checked as those in a file are. None keeps a setting."""
     findings = Findings()
     given = {name.replace("_", "-"): value for name, value in settings.items() if value is not None}
-    section = read_section(file_keys.SettingKeys, Copier(findings).copy(given, Place()), Place(), findings)
+    section = read_section(
+        file_keys.SettingKeys, Copier(findings).copy(given, Position()), Position(), findings
+    )
     changed = with_flags(pipeline.settings, section, findings)
     if findings.faults:
         raise PipelineError(findings.faults)
@@ -43,7 +45,7 @@ def with_session(
     return replace(settings, on_event=on_event, spark=spark_settings(spark, scope, findings))
 
 
-def anchor_program(words: Sequence[str], place: Place) -> tuple[str, ...]:
+def anchor_program(words: Sequence[str], place: Position) -> tuple[str, ...]:
     """A command whose program, if it is a relative path, starts at the file that names it."""
     if words and "/" in words[0] and not words[0].startswith("{"):
         return (absolute(words[0], place.folder), *words[1:])

@@ -10,7 +10,7 @@ from paceline.dsl.build.ports import Ports
 from paceline.dsl.check.wiring import Ancestry
 from paceline.dsl.locations import glob_patterns, is_glob, local_path, matches_something, report_missing
 from paceline.dsl.pipeline import DirectInput, Output
-from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.schema.findings import Findings, Position
 
 Address = tuple[str, ...]
 
@@ -20,7 +20,7 @@ class _Writer:
     application: str
     port: int
     output: Output
-    place: Place
+    place: Position
     copy_of: str | None
 
     def __str__(self) -> str:
@@ -77,7 +77,7 @@ class Outputs:
                 if must_exist and not writers:
                     self._check_exists(port.value, port.place)
 
-    def _check_exists(self, port: DirectInput, place: Place) -> None:
+    def _check_exists(self, port: DirectInput, place: Position) -> None:
         path = local_path(port.location)
         if port.kind == "table" or not port.check or path is None or matches_something(path):
             return

@@ -8,7 +8,7 @@ from paceline.dsl.build.ports import Ports
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.parse.reading import read_text
 from paceline.dsl.pipeline import Application
-from paceline.dsl.schema.findings import Findings, Placed, counted
+from paceline.dsl.schema.findings import Findings, Positioned, counted
 from paceline.dsl.schema.sections import Section
 
 
@@ -37,9 +37,9 @@ def check_templates(
 
 def _texts_for_the_script(
     application: Application, keys: Section, findings: Findings
-) -> Iterator[Placed[str]]:
+) -> Iterator[Positioned[str]]:
     written_args = keys.items("command") or keys.items("args")
-    yield from written_args or (Placed(each, keys.place) for each in application.args)
+    yield from written_args or (Positioned(each, keys.place) for each in application.args)
     for key in ("env", "conf"):
         yield from (each for each in keys.named(key).values() if isinstance(each.value, str))
     added = zip(application.files, keys.items("files"), strict=True)
@@ -47,13 +47,13 @@ def _texts_for_the_script(
     rendered += [(application.path, keys.place_of("path"))] if application.kind == "sql" else []
     for path, place in rendered:
         try:
-            yield Placed(read_text(path) if path else "", place)
+            yield Positioned(read_text(path) if path else "", place)
         except PipelineError as error:
             findings.add(place, str(error))
 
 
 def _check_text(
-    text: Placed[str],
+    text: Positioned[str],
     application: Application,
     ports: Ports,
     by_level: list[dict[str, str]],

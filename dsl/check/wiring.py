@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Mapping
 
 from paceline.dsl.build.ports import Ports
 from paceline.dsl.pipeline import Edge
-from paceline.dsl.schema.findings import Findings, Place, counted
+from paceline.dsl.schema.findings import Findings, Position, counted
 
-Upstream = Mapping[str, Mapping[str, Place]]
+Upstream = Mapping[str, Mapping[str, Position]]
 """For each id, the ids that it waits for, each with the place that says so."""
 
 
 def check_wiring(ports: Mapping[str, Ports], defined: Collection[str], findings: Findings) -> Upstream:
-    upstream: dict[str, dict[str, Place]] = {name: {} for name in ports}
+    upstream: dict[str, dict[str, Position]] = {name: {} for name in ports}
     for name, own in ports.items():
         for producer, port, place in _links(own):
             if producer == name:
@@ -27,7 +27,7 @@ def check_wiring(ports: Mapping[str, Ports], defined: Collection[str], findings:
     return upstream
 
 
-def _links(ports: Ports) -> Iterator[tuple[str, int | None, Place]]:
+def _links(ports: Ports) -> Iterator[tuple[str, int | None, Position]]:
     for port in ports.inputs:
         if isinstance(port.value, Edge):
             yield port.value.producer, port.value.port, port.place
@@ -35,7 +35,9 @@ def _links(ports: Ports) -> Iterator[tuple[str, int | None, Place]]:
         yield waited.value, None, waited.place
 
 
-def _check_port_number(name: str, port: int | None, ports: Ports, place: Place, findings: Findings) -> None:
+def _check_port_number(
+    name: str, port: int | None, ports: Ports, place: Position, findings: Findings
+) -> None:
     if port == 0:
         meant = f"{ports.copy_of}.*" if ports.copy_of else name
         findings.add(place, f'ports count from 1; did you mean "#{meant}.o1"?')

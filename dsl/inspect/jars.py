@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from zipfile import BadZipFile, ZipFile
 
 from paceline.dsl.inspect.class_files import ClassFile, read_class
-from paceline.dsl.schema.findings import Findings, Placed
+from paceline.dsl.schema.findings import Findings, Positioned
 
 SPARK_SCALA = "2.12"
 
@@ -108,7 +108,7 @@ def _remembered_jar(path: str, stamp: tuple[int, ...]) -> _Jar:
     return _Jar(path)
 
 
-def check_jars(paths: Sequence[Placed[str]], main_class: str | None, findings: Findings) -> None:
+def check_jars(paths: Sequence[Positioned[str]], main_class: str | None, findings: Findings) -> None:
     """An empty path has been reported already."""
     for each in paths:
         try:
@@ -124,7 +124,7 @@ def check_jars(paths: Sequence[Placed[str]], main_class: str | None, findings: F
             )
 
 
-def find_main_class(paths: Sequence[str], given: Placed[str | None], findings: Findings) -> str | None:
+def find_main_class(paths: Sequence[str], given: Positioned[str | None], findings: Findings) -> str | None:
     """The given class, else the one in the first JAR's manifest. It may lie in any of the JARs."""
     if not all(paths):
         return given.value

@@ -8,7 +8,7 @@ from paceline.dsl.parse import limits
 from paceline.dsl.parse.reading import Document
 from paceline.dsl.parse.tree import label_of
 from paceline.dsl.schema import file_keys
-from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.schema.findings import Findings, Position
 from paceline.dsl.schema.sections import Section, read_section
 
 _READ_APART = ("spark", "defaults", "spark-applications", "configuration")
@@ -18,9 +18,9 @@ _READ_APART = ("spark", "defaults", "spark-applications", "configuration")
 class Merged:
     """A later setting has won. `applications` and `configuration` are by id, in the order written."""
 
-    top: Section = field(default_factory=lambda: Section(Place()))
-    spark: Section = field(default_factory=lambda: Section(Place()))
-    defaults: Section = field(default_factory=lambda: Section(Place()))
+    top: Section = field(default_factory=lambda: Section(Position()))
+    spark: Section = field(default_factory=lambda: Section(Position()))
+    defaults: Section = field(default_factory=lambda: Section(Position()))
     applications: dict[str, Section] = field(default_factory=dict)
     configuration: dict[str, Section] = field(default_factory=dict)
 

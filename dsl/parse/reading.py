@@ -11,9 +11,9 @@ from paceline.dsl.parse.json import parse_json
 from paceline.dsl.parse.tree import Copier
 from paceline.dsl.parse.yaml import parse_yaml
 from paceline.dsl.pipeline import Source
-from paceline.dsl.schema.findings import Findings, Place, Placed
+from paceline.dsl.schema.findings import Findings, Position, Positioned
 
-Document = Placed[dict[str, Any]]
+Document = Positioned[dict[str, Any]]
 
 # A dict is remembered with the folder where its relative paths start, so that it loads again from anywhere.
 _FOLDER_KEY = "$folder"
@@ -37,18 +37,18 @@ def read_text(path: str) -> str:
 def read_source(source: object, findings: Findings) -> tuple[Source, list[Document]]:
     """What to remember of a source, and its documents. Raises if nothing can be made of it."""
     if isinstance(source, Mapping):
-        place = Place(folder=str(source.get(_FOLDER_KEY) or os.getcwd()))
+        place = Position(folder=str(source.get(_FOLDER_KEY) or os.getcwd()))
         content = Copier(findings).copy(source, place)
         content.pop(_FOLDER_KEY, None)
-        return {**content, _FOLDER_KEY: place.folder}, [Placed(content, place)]
+        return {**content, _FOLDER_KEY: place.folder}, [Positioned(content, place)]
     if not isinstance(source, str | os.PathLike) or "\0" in os.fsdecode(source):
         raise PipelineError(f"a pipeline is loaded from paths and dicts, not this {type(source).__name__}")
     name = os.path.expanduser(os.fsdecode(source))
     path = absolute(name, os.getcwd())
-    return path, _read_file(name, Place(name, os.path.dirname(path)), findings)
+    return path, _read_file(name, Position(name, os.path.dirname(path)), findings)
 
 
-def _read_file(name: str, place: Place, findings: Findings) -> list[Document]:
+def _read_file(name: str, place: Position, findings: Findings) -> list[Document]:
     text = read_text(name).replace("\r\n", "\n").replace("\r", "\n")
     parse = parse_yaml if name.lower().endswith((".yaml", ".yml")) else parse_json
     contents = parse(text, name)
@@ -58,4 +58,4 @@ def _read_file(name: str, place: Place, findings: Findings) -> list[Document]:
         message = 'must hold an object, with keys such as "spark-applications" and "configuration"'
         raise PipelineError([place.fault(message)])
     copier = Copier(findings)
-    return [Placed(copier.copy(content, place), place) for content in contents]
+    return [Positioned(copier.copy(content, place), place) for content in contents]

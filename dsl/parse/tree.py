@@ -10,7 +10,7 @@ from typing import Any
 
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.parse import limits
-from paceline.dsl.schema.findings import Findings, Place
+from paceline.dsl.schema.findings import Findings, Position
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
@@ -51,7 +51,7 @@ class Copier:
         self._values = 0
         self._characters = 0
 
-    def copy(self, value: object, place: Place, depth: int = 1) -> Any:
+    def copy(self, value: object, place: Position, depth: int = 1) -> Any:
         self._values += 1
         if self._values > limits.MAX_VALUES:
             raise _over_limit(place, f"{limits.TOO_MANY_VALUES}, counting each use of a YAML alias")
@@ -65,14 +65,14 @@ class Copier:
             return self._object(value, place, depth)
         return [self.copy(each, place.item(label_of(each, n)), depth + 1) for n, each in enumerate(value, 1)]
 
-    def _object(self, value: Mapping[Any, Any], place: Place, depth: int) -> dict[str, Any]:
+    def _object(self, value: Mapping[Any, Any], place: Position, depth: int) -> dict[str, Any]:
         for key in value.repeated if isinstance(value, ParsedObject) else ():
             self._findings.add(place, f'the key "{key}" is given more than once')
         names = [self._text(str(key), place) for key in value]
         pairs = zip(names, value.values(), strict=True)
         return {name: self.copy(each, place.key(name), depth + 1) for name, each in pairs}
 
-    def _text(self, text: str, place: Place) -> str:
+    def _text(self, text: str, place: Position) -> str:
         self._characters += len(text)
         if self._characters > limits.MAX_FILE_BYTES:
             raise _over_limit(place, f"{limits.TOO_LARGE}, counting each use of a YAML alias")
@@ -81,7 +81,7 @@ class Copier:
             self._findings.add(place, "holds a NUL character or text that is not valid Unicode")
         return str(cleaned)
 
-    def _scalar(self, value: object, place: Place) -> object:
+    def _scalar(self, value: object, place: Position) -> object:
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, Integral):
@@ -98,5 +98,5 @@ class Copier:
         return None
 
 
-def _over_limit(place: Place, message: str) -> PipelineError:
-    return PipelineError([Place(place.file).fault(message)])
+def _over_limit(place: Position, message: str) -> PipelineError:
+    return PipelineError([Position(place.file).fault(message)])

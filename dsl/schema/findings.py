@@ -14,28 +14,28 @@ _FAULTS_WITH_SUGGESTIONS = 50
 
 
 @dataclass(frozen=True)
-class Place:
+class Position:
     """A spot in a source, such as `configuration[train].i[2]`. Relative paths start at `folder`."""
 
     file: str | None = None
     folder: str = ""
     trail: str = ""
 
-    def key(self, name: str) -> "Place":
-        return Place(self.file, self.folder, f"{self.trail}.{name}" if self.trail else name)
+    def key(self, name: str) -> "Position":
+        return Position(self.file, self.folder, f"{self.trail}.{name}" if self.trail else name)
 
-    def item(self, label: int | str) -> "Place":
+    def item(self, label: int | str) -> "Position":
         """An entry of a list, by its id or by its position from 1."""
-        return Place(self.file, self.folder, f"{self.trail}[{label}]")
+        return Position(self.file, self.folder, f"{self.trail}[{label}]")
 
     def fault(self, message: str) -> Fault:
         return Fault(message, self.file, self.trail or None)
 
 
 @dataclass(frozen=True)
-class Placed(Generic[T]):
+class Positioned(Generic[T]):
     value: T
-    place: Place
+    place: Position
 
 
 class Findings:
@@ -44,7 +44,7 @@ class Findings:
     def __init__(self) -> None:
         self.faults: list[Fault] = []
 
-    def add(self, place: Place, message: str) -> None:
+    def add(self, place: Position, message: str) -> None:
         self.faults.append(place.fault(message))
 
     def suggest(self, name: str, candidates: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from paceline.dsl.schema import file_keys
-from paceline.dsl.schema.findings import Findings, Place, Placed
+from paceline.dsl.schema.findings import Findings, Position, Positioned
 
 _MERGED_BY_NAME = ("env", "conf", "parameters")
 _NESTED: Mapping[object, type[file_keys.Keys]] = {
@@ -41,25 +41,25 @@ class Section:
     `damaged` keys have been reported and left out; checks that depend on them are skipped.
     """
 
-    place: Place
-    keys: Mapping[str, Placed[Any]] = field(default_factory=dict)
+    place: Position
+    keys: Mapping[str, Positioned[Any]] = field(default_factory=dict)
     damaged: frozenset[str] = frozenset()
 
     def get(self, key: str, default: Any = None) -> Any:
         value = self.keys[key].value if key in self.keys else None
         return default if value is None else value
 
-    def place_of(self, key: str) -> Place:
+    def place_of(self, key: str) -> Position:
         return self.keys[key].place if key in self.keys else self.place
 
-    def items(self, key: str) -> list[Placed[Any]]:
+    def items(self, key: str) -> list[Positioned[Any]]:
         """The entries of a list."""
         place = self.place_of(key)
-        return [Placed(each, place.item(n)) for n, each in enumerate(self.get(key, ()), 1)]
+        return [Positioned(each, place.item(n)) for n, each in enumerate(self.get(key, ()), 1)]
 
-    def named(self, key: str) -> Mapping[str, Placed[Any]]:
+    def named(self, key: str) -> Mapping[str, Positioned[Any]]:
         """The entries of `env`, `conf` or `parameters`."""
-        entries: Mapping[str, Placed[Any]] = self.get(key, {})
+        entries: Mapping[str, Positioned[Any]] = self.get(key, {})
         return entries
 
     def without(self, *keys: str) -> "Section":
@@ -70,13 +70,13 @@ class Section:
         keys = {**base.without(*self.damaged).keys, **self.keys}
         for key in _MERGED_BY_NAME:
             if key in keys:
-                keys[key] = Placed({**base.named(key), **self.named(key)}, keys[key].place)
+                keys[key] = Positioned({**base.named(key), **self.named(key)}, keys[key].place)
         if self.get("spark") and base.get("spark"):
-            keys["spark"] = Placed(self.get("spark").over(base.get("spark")), self.place_of("spark"))
+            keys["spark"] = Positioned(self.get("spark").over(base.get("spark")), self.place_of("spark"))
         return Section(self.place, keys, self.damaged | (base.damaged - self.keys.keys()))
 
 
-def read_section(keys: type[file_keys.Keys], content: object, place: Place, findings: Findings) -> Section:
+def read_section(keys: type[file_keys.Keys], content: object, place: Position, findings: Findings) -> Section:
     """Report every fault of an object, and keep what is sound."""
     if not isinstance(content, dict):
         findings.add(place, "must be an object")
@@ -94,22 +94,22 @@ def read_section(keys: type[file_keys.Keys], content: object, place: Place, find
     return _section(checked, place, frozenset(damaged))
 
 
-def _section(checked: file_keys.Keys, place: Place, damaged: frozenset[str] = frozenset()) -> Section:
+def _section(checked: file_keys.Keys, place: Position, damaged: frozenset[str] = frozenset()) -> Section:
     fields = type(checked).model_fields
     given = {fields[name].alias or name: getattr(checked, name) for name in checked.model_fields_set}
     return Section(place, {key: _placed(key, each, place.key(key)) for key, each in given.items()}, damaged)
 
 
-def _placed(key: str, value: Any, place: Place) -> Placed[Any]:
+def _placed(key: str, value: Any, place: Position) -> Positioned[Any]:
     if isinstance(value, file_keys.SparkKeys):
         value = _section(value, place)
     if key in _MERGED_BY_NAME and value:
-        value = {name: Placed(each, place.key(name)) for name, each in value.items()}
-    return Placed(value, place)
+        value = {name: Positioned(each, place.key(name)) for name, each in value.items()}
+    return Positioned(value, place)
 
 
 def _report(
-    keys: type[file_keys.Keys], detail: Mapping[str, Any], content: Any, place: Place, findings: Findings
+    keys: type[file_keys.Keys], detail: Mapping[str, Any], content: Any, place: Position, findings: Findings
 ) -> None:
     steps = detail["loc"]
     if detail["type"] == "extra_forbidden":
@@ -122,7 +122,7 @@ def _report(
     findings.add(spot, f'"{steps[-1]}" {message}' if detail["type"] == "missing" else message)
 
 
-def _follow(steps: tuple[int | str, ...], content: Any, place: Place) -> Place:
+def _follow(steps: tuple[int | str, ...], content: Any, place: Position) -> Position:
     """The place of an error, leaving out the steps that a short form (a bare path, one item) implies."""
     for step in steps:
         if isinstance(content, list) and isinstance(step, int):

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from paceline.actors.run import launch
 from paceline.actors.run.recorder import Recorder
-from paceline.actors.run.request import Pulse, RunRequest, driver_log
+from paceline.actors.run.request import Progress, RunRequest, driver_log
 from paceline.actors.session import warm
 from paceline.actors.session.java import java_environment
 from paceline.actors.session.sizing import expected_cores
@@ -26,10 +26,10 @@ from paceline.dsl.secrets import redact, require_environment, secret_values
 from paceline.store.history import add_to_history
 from paceline.store.journal.records import Record, RunEnded
 from paceline.store.reuse.assessment import assess
-from paceline.store.reuse.conditions import circumstances_of
-from paceline.store.run_store import Ledger
+from paceline.store.reuse.conditions import conditions_of
+from paceline.store.run_store import RunStore
 
-Listener = Callable[[Record | Pulse], None]
+Listener = Callable[[Record | Progress], None]
 
 
 def execute(job: Job, listener: Listener | None = None) -> Result:
@@ -51,10 +51,10 @@ class _Execution:
         self._measured: list[Observation | StartUp] = []
         opened = opening_of(job)
         self._hook = Hook(job.pipeline, opened.run)
-        self._ledger = Ledger.open(
+        self._store = RunStore.open(
             job.pipeline, job.state, opened, environ=self._environ, overwrite=job.overwrite
         )
-        self._recorder = Recorder(job.pipeline, self._ledger, job.clock, self._secrets, self._hear)
+        self._recorder = Recorder(job.pipeline, self._store, job.clock, self._secrets, self._hear)
         self._hear(opened)
 
     def carry_out(self) -> Result:
@@ -67,8 +67,8 @@ class _Execution:
             self._recorder.record(RunEnded(self._job.clock.now(), "failed", str(error)))
             raise PipelineError(redact(str(error), self._secrets)) from None
         finally:
-            self._ledger.close()
-            keep_log_ends(self._ledger.folder, self._secrets, self._environ)
+            self._store.close()
+            keep_log_ends(self._store.folder, self._secrets, self._environ)
             result = result_of(self._records)
             self._hook.end(result)
         return result
@@ -82,10 +82,10 @@ class _Execution:
     def _conclude(self, kept: warm.WarmSession | None) -> Finish:
         job = self._job
         cores = kept.info.cores if kept else expected_cores(self._spark)
-        circumstances = circumstances_of(job.pipeline, cores=cores, warm=kept is not None)
+        conditions = conditions_of(job.pipeline, cores=cores, warm=kept is not None)
         stored = {} if job.profile_levels else self._stored_levels()
-        replan = functools.partial(outlined_workloads, job, stored, self._ledger.folder, self._secrets)
-        workloads = replan(circumstances)
+        replan = functools.partial(outlined_workloads, job, stored, self._store.folder, self._secrets)
+        workloads = replan(conditions)
         began = RunBegan(job.clock.now())
         first_answer = Controller(workloads[0]).handle(began)
         if isinstance(finish := first_answer[-1] if first_answer else None, Finish):
@@ -96,13 +96,13 @@ class _Execution:
         prepared = (each.application for each in first_answer if isinstance(each, Prepare))
         request = RunRequest(
             job.pipeline,
-            self._ledger,
+            self._store,
             job.clock,
             began,
             job.selected,
             workloads,
             replan,
-            circumstances,
+            conditions,
             self._spark,
             self._environ,
             self._secrets,
@@ -133,16 +133,16 @@ class _Execution:
             raise verdict
         if verdict:
             return verdict
-        self._ledger.repair()
-        self._records = self._ledger.records()
+        self._store.repair()
+        self._records = self._store.records()
         if self._signals:
             return Finish("cancelled", launch.interrupted_by(self._signals))
-        return Finish("failed", f"the run's driver process died; see {driver_log(self._ledger)}")
+        return Finish("failed", f"the run's driver process died; see {driver_log(self._store)}")
 
-    def _receive(self, message: Record | Observation | StartUp | Pulse) -> None:
+    def _receive(self, message: Record | Observation | StartUp | Progress) -> None:
         if isinstance(message, Observation | StartUp):
             self._measured.append(message)
-        elif isinstance(message, Pulse):
+        elif isinstance(message, Progress):
             self._show(message)
         else:
             self._hear(message)
@@ -152,7 +152,7 @@ class _Execution:
         self._hook.notice(record)
         self._show(record)
 
-    def _show(self, news: Record | Pulse) -> None:
+    def _show(self, news: Record | Progress) -> None:
         if self._listener:
             with contextlib.suppress(OSError):  # a closed terminal or pipe must not end the run
                 self._listener(news)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from paceline.api.plan import SHUTDOWN_SECONDS, workload_for
-from paceline.controller.timing import Circumstances
+from paceline.controller.timing import Conditions
 from paceline.controller.workload import SECONDS_PER_HOUR, Workload
 from paceline.dsl.pipeline import Pipeline
 from paceline.store.history import read_history
@@ -37,14 +37,14 @@ class Job:
     profile_levels: tuple[int, ...] = ()
 
 
-def workloads_of(job: Job, stored: Mapping[str, int], circumstances: Circumstances) -> tuple[Workload, ...]:
+def workloads_of(job: Job, stored: Mapping[str, int], conditions: Conditions) -> tuple[Workload, ...]:
     """One for a run; for a profile, one for each pass."""
 
     def workload(pipeline: Pipeline) -> Workload:
         made = workload_for(
             pipeline,
             state=job.state,
-            circumstances=circumstances,
+            conditions=conditions,
             deadline=job.deadline,
             stored=stored,
             selected=job.selected,

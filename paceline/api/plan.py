@@ -16,7 +16,7 @@ from paceline.controller import simulation, wording
 from paceline.controller.estimation.estimator import estimate
 from paceline.controller.estimation.start_up import estimate_start_up
 from paceline.controller.estimation.worth import learn_worths
-from paceline.controller.timing import Circumstances, History
+from paceline.controller.timing import Conditions, History
 from paceline.controller.workload import Workload, build_workload, default_slots, has_given_times
 from paceline.dsl.build.settings import override
 from paceline.dsl.deadline import seconds_left, zone_of
@@ -27,7 +27,7 @@ from paceline.dsl.schema.findings import Findings
 from paceline.dsl.selection import select
 from paceline.store.history import read_history
 from paceline.store.reuse.assessment import assess
-from paceline.store.reuse.conditions import circumstances_of
+from paceline.store.reuse.conditions import conditions_of
 from paceline.store.state import state_folder
 
 # From the order to start until the script runs, and from its end until its outputs are published.
@@ -45,7 +45,7 @@ def workload_for(
     pipeline: Pipeline,
     *,
     state: Path,
-    circumstances: Circumstances,
+    conditions: Conditions,
     deadline: float | None,
     stored: Mapping[str, int],
     selected: frozenset[str] | None,
@@ -55,20 +55,20 @@ def workload_for(
     """The caller takes `SHUTDOWN_SECONDS` off the deadline of a `real` workload before it is run."""
     given = all(has_given_times(each) and not each.metric for each in pipeline.applications)
     history = History() if given and not real else read_history(state)
-    slots = pipeline.settings.slots or default_slots(circumstances.cores)
-    timings = estimate(pipeline, history, circumstances, slots)
+    slots = pipeline.settings.slots or default_slots(conditions.cores)
+    timings = estimate(pipeline, history, conditions, slots)
     learned = any(timings[each.id] and not has_given_times(each) for each in pipeline.applications)
     workload = build_workload(
         pipeline,
         timings=timings,
         slots=slots,
         deadline=deadline,
-        start_up=estimate_start_up(history, circumstances.warm) if real or learned else None,
+        start_up=estimate_start_up(history, conditions.warm) if real or learned else None,
         handover=HANDOVER_SECONDS if real else 0.0,
         stored=stored,
         selected=selected,
         upgrade=upgrade,
-        worths=learn_worths(pipeline, history, circumstances),
+        worths=learn_worths(pipeline, history, conditions),
     )
     return replace(workload, restart=RESTART_SECONDS, shutdown=SHUTDOWN_SECONDS) if real else workload
 
@@ -108,7 +108,7 @@ def simulate(
     workload = workload_for(
         pipeline,
         state=folder,
-        circumstances=_simulated_circumstances(pipeline, folder),
+        conditions=_simulated_conditions(pipeline, folder),
         deadline=seconds_left(pipeline.settings, moment(pipeline, now)),
         stored={},
         selected=None,
@@ -139,13 +139,13 @@ def plan(
     pipeline = _with_settings(pipeline, **settings)
     folder, selected = state_folder(pipeline, state), select(pipeline, only)
     verdicts = assess(pipeline, folder, os.environ, force=force, selected=selected)
-    circumstances = circumstances_of(pipeline, cores=expected_cores(pipeline.settings.spark))
+    conditions = conditions_of(pipeline, cores=expected_cores(pipeline.settings.spark))
 
     def workload(deadline: float | None) -> Workload:
         return workload_for(
             pipeline,
             state=folder,
-            circumstances=circumstances,
+            conditions=conditions,
             deadline=deadline,
             stored={name: verdict.level for name, verdict in verdicts.items() if verdict.level},
             selected=selected,
@@ -180,7 +180,7 @@ def _with_settings(pipeline: Pipeline, **settings: object) -> Pipeline:
     return override(pipeline, **settings)
 
 
-def _simulated_circumstances(pipeline: Pipeline, state: Path) -> Circumstances:
+def _simulated_conditions(pipeline: Pipeline, state: Path) -> Conditions:
     """The session is the one that the file sizes, or else the one that times were last learned on."""
     spark = pipeline.settings.spark
     cores = spark.executors * spark.cores if spark.executors and spark.cores else None
@@ -188,8 +188,8 @@ def _simulated_circumstances(pipeline: Pipeline, state: Path) -> Circumstances:
     observations = read_history(state).observations if to_learn else ()
     last = next((each for each in reversed(observations) if each.application in to_learn), None)
     if last or any(each.metric for each in pipeline.applications):
-        return circumstances_of(pipeline, cores=cores or (last.cores if last else None))
-    return Circumstances(cores=cores)
+        return conditions_of(pipeline, cores=cores or (last.cores if last else None))
+    return Conditions(cores=cores)
 
 
 def _stated_times(pipeline: Pipeline, actual: object) -> dict[str, list[float]]:

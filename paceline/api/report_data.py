@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from paceline.api.job import Job, workloads_of
-from paceline.controller.timing import Circumstances
+from paceline.controller.timing import Conditions
 from paceline.controller.workload import Workload
 from paceline.dsl.secrets import looks_secret
 from paceline.store.journal.log_ends import save_log_ends
@@ -13,10 +13,10 @@ from paceline.store.journal.outline import outline_of, write_outline
 
 
 def outlined_workloads(
-    job: Job, stored: Mapping[str, int], folder: Path, secrets: frozenset[str], circumstances: Circumstances
+    job: Job, stored: Mapping[str, int], folder: Path, secrets: frozenset[str], conditions: Conditions
 ) -> tuple[Workload, ...]:
     """The driver calls this again if the session has another size, so the outline is the one in force."""
-    workloads = workloads_of(job, stored, circumstances)
+    workloads = workloads_of(job, stored, conditions)
     with suppress(OSError):
         write_outline(folder, outline_of(job.pipeline, workloads[0], secrets))
     return workloads

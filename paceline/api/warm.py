@@ -22,7 +22,7 @@ def warm_up(pipeline: Pipeline, state: Path, *, address: str | None, idle: float
     java = java_environment(environ)
     warm.take_down(state)
     prepare_state(state)
-    order = warm.KeeperOrder(
+    order = warm.WarmSpec(
         state, pipeline.folder, address, idle, spark, environ, secret_values(pipeline, environ)
     )
     workdir = launch.make_workdir()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from paceline.report.axis import Axis, time_axis
-from paceline.report.story import Step, Story
+from paceline.report.story import RunAccount, Step
 
 MOST_MARKS_FOR_A_LEVEL = 10
 
@@ -20,12 +20,12 @@ class Curve:
     measured: Sequence[tuple[int, float]]
 
 
-def curves(story: Story) -> list[Curve]:
+def curves(story: RunAccount) -> list[Curve]:
     found = (_curve(story, step) for step in story.steps if step.values)
     return [curve for curve in found if curve.step.options or curve.earlier or curve.measured]
 
 
-def _curve(story: Story, step: Step) -> Curve:
+def _curve(story: RunAccount, step: Step) -> Curve:
     others = [run for run in story.past if run.run != story.run]
     earlier = []
     for level in range(1, len(step.values) + 1):

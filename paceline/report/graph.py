@@ -18,7 +18,7 @@ _RAMP = 28
 
 
 @dataclass(frozen=True)
-class Node:
+class Box:
     step: Step
     x: float
     y: float
@@ -28,7 +28,7 @@ class Node:
 class Drawing:
     """`edges` are SVG paths. A graph with more than `MOST_EDGES` has none drawn."""
 
-    nodes: Sequence[Node]
+    nodes: Sequence[Box]
     edges: Sequence[str]
     edge_count: int
     labelled: bool
@@ -57,7 +57,7 @@ def draw(steps: Sequence[Step]) -> Drawing:
         for place, index in enumerate(layer):
             row, column = divmod(place, count)
             x, y = left + column * (width + gap), top + (above + row) * (height + gap)
-            nodes[index] = Node(steps[index], round(x, 1), y)
+            nodes[index] = Box(steps[index], round(x, 1), y)
         left += count * (width + gap) + between
     overhead = {
         (parent, child): min(nodes[layer[0]].y for layer in layers[depth[parent] + 1 : depth[child]])
@@ -87,7 +87,7 @@ def _layers(steps: Sequence[Step]) -> list[list[int]]:
     return layers
 
 
-def _edge(source: Node, target: Node, width: int, height: int, over: float | None) -> str:
+def _edge(source: Box, target: Box, width: int, height: int, over: float | None) -> str:
     """An edge that skips layers goes `over` them, so as not to vanish behind their nodes."""
     x1, y1, x2, y2 = source.x + width, source.y + height / 2, target.x, target.y + height / 2
     if over is None:

@@ -11,14 +11,14 @@ from paceline.dsl.errors import PipelineError
 from paceline.report import graph, timeline
 from paceline.report.axis import time_axis
 from paceline.report.curves import curves
-from paceline.report.story import Story
+from paceline.report.story import RunAccount
 from paceline.report.text import shortened
 
 MOST_UNFOLDED = 24
 LONGEST_NAMED = 5
 
 
-def write_page(story: Story, path: Path) -> None:
+def write_page(story: RunAccount, path: Path) -> None:
     page = render(story)
     try:
         path.write_text(page, encoding="utf-8", errors="backslashreplace")
@@ -26,7 +26,7 @@ def write_page(story: Story, path: Path) -> None:
         raise PipelineError(f"cannot write {path}: {error.strerror}") from error
 
 
-def render(story: Story) -> str:
+def render(story: RunAccount) -> str:
     templates = Environment(
         loader=PackageLoader("paceline.report"),
         autoescape=True,
@@ -55,7 +55,7 @@ def render(story: Story) -> str:
     )
 
 
-def headline(story: Story) -> str:
+def headline(story: RunAccount) -> str:
     elapsed = duration(story.elapsed)
     if story.run is None:
         return _forecast(story)
@@ -71,7 +71,7 @@ def headline(story: Story) -> str:
     return f"Missed its deadline by {margin}" if story.late else f"Met its deadline with {margin} to spare"
 
 
-def _forecast(story: Story) -> str:
+def _forecast(story: RunAccount) -> str:
     if story.status != "succeeded":
         return "Would fail" if story.status == "failed" else f"Would be {story.status}"
     if story.planned_end is None:

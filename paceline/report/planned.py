@@ -13,9 +13,9 @@ from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.selection import select
 from paceline.report.recorded import name_of, past_runs
-from paceline.report.story import Decision, Step, Story, Stretch, steps_in
+from paceline.report.story import Decision, RunAccount, Step, Stretch, steps_in
 from paceline.store.journal.outline import outline_of
-from paceline.store.reuse.conditions import circumstances_of
+from paceline.store.reuse.conditions import conditions_of
 from paceline.store.state import state_folder
 
 _STATUSES = {
@@ -30,7 +30,7 @@ _STATUSES = {
 
 def story_of_plan(
     pipeline: Pipeline, plan: Plan, *, now: str | None, state: Path | None, only: Sequence[str]
-) -> Story:
+) -> RunAccount:
     """`now`, `state` and `only` are those that the plan was made with."""
     state = state_folder(pipeline, state)
     secrets = secret_values(pipeline, os.environ)
@@ -38,7 +38,7 @@ def story_of_plan(
     with_every_level = workload_for(
         pipeline,
         state=state,
-        circumstances=circumstances_of(pipeline, cores=expected_cores(pipeline.settings.spark)),
+        conditions=conditions_of(pipeline, cores=expected_cores(pipeline.settings.spark)),
         deadline=0.0,
         stored={},
         selected=select(pipeline, only),
@@ -46,7 +46,7 @@ def story_of_plan(
     )
     before = steps_in(outline_of(pipeline, with_every_level, secrets))
     in_order = sorted(plan.applications, key=lambda each: each.start or 0.0)
-    return Story(
+    return RunAccount(
         None,
         name_of(pipeline.sources),
         moment(pipeline, now).timestamp(),

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from paceline.actors.run.recorder import gist
+from paceline.actors.run.recorder import error_summary
 from paceline.api.result import Result
 from paceline.api.runs import is_alive, read_run, result_of
 from paceline.controller import forecast, wording
 from paceline.controller.workload import Workload
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Source
-from paceline.report.story import Decision, PastRun, Step, Story, Stretch, quality_of, steps_in
+from paceline.report.story import Decision, PastRun, RunAccount, Step, Stretch, quality_of, steps_in
 from paceline.store.journal import records as r
 from paceline.store.journal.log_ends import read_log_ends
 from paceline.store.journal.outline import Outline, read_outline
@@ -35,10 +35,10 @@ class _Run:
     steps: Sequence[Step]
 
 
-def story_of_run(state: Path, run: str) -> Story:
+def story_of_run(state: Path, run: str) -> RunAccount:
     found = _read(state, run, read_log_ends(RunFolder(state, run).path))
     opened, result = found.opened, found.result
-    story = Story(
+    story = RunAccount(
         run,
         name_of(opened.sources),
         opened.started_at,
@@ -132,7 +132,9 @@ def _decisions(records: Sequence[r.Record]) -> Iterator[Decision]:
             case r.AttemptStarted(at, application, attempt, level, reason):
                 yield Decision(at, application, "start", reason, level, attempt)
             case r.AttemptEnded(error=str(error)):
-                yield Decision(record.at, record.application, "stop", gist(error), attempt=record.attempt)
+                yield Decision(
+                    record.at, record.application, "stop", error_summary(error), attempt=record.attempt
+                )
             case r.ApplicationSettled(status="reused" | "skipped" | "cancelled"):
                 action = "dropped" if record.reason == "dropped" else record.status
                 why = record.detail or record.reason
@@ -155,7 +157,7 @@ def _facts(run: _Run) -> Iterator[tuple[str, str]]:
         yield "Parameters", ", ".join(f"{name}={value}" for name, value in run.opened.parameters.items())
 
 
-def _with_plan(story: Story, workload: Workload) -> Story:
+def _with_plan(story: RunAccount, workload: Workload) -> RunAccount:
     trace = forecast.at_average_times(workload)
     spans = {span.application: span for span in trace.spans}
     untimed = [task.id for task in workload.tasks if not task.timed and task.id in spans]

@@ -89,7 +89,7 @@ class PastRun:
 
 
 @dataclass(frozen=True)
-class Story:
+class RunAccount:
     """A plan has no `run`. `status` and `elapsed` are then those at average times."""
 
     run: str | None

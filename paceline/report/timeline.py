@@ -5,20 +5,20 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from paceline.report.axis import Axis, time_axis
-from paceline.report.story import Story, Stretch
+from paceline.report.story import RunAccount, Stretch
 
 PHASES = ("start-up", "work", "lost", "waiting", "shutdown")
 # A deadline further off than this many times the run's length would squeeze the run into a corner.
 FARTHEST_DEADLINE = 3
 
 
-def axis_of(story: Story) -> Axis:
+def axis_of(story: RunAccount) -> Axis:
     longest = max(story.elapsed, story.planned_end or 0.0)
     deadline = story.deadline or 0.0
     return time_axis(max(longest, deadline) if deadline <= FARTHEST_DEADLINE * longest else longest)
 
 
-def phases(story: Story) -> dict[str, float]:
+def phases(story: RunAccount) -> dict[str, float]:
     """The run's length, split with no overlap. Time is `lost` while all that ran went on to fail."""
     changes: dict[float, Counter[str]] = {0.0: Counter(), story.elapsed: Counter()}
     for stretch in story.stretches:

@@ -1,7 +1,7 @@
 """One run's hold on storage: its journal, its claims on outputs, and the publishing of them.
 
-The process that opens a ledger may pickle it to one child, which then alone writes. Applications write only
-to staging paths, so an attempt that was killed can never publish. A pickled ledger holds secrets.
+The process that opens a RunStore may pickle it to one child, which then alone writes. Applications write only
+to staging paths, so an attempt that was killed can never publish. A pickled RunStore holds secrets.
 """
 
 import os
@@ -35,11 +35,11 @@ from paceline.store.outputs.admission import Admission, require_reachable
 from paceline.store.outputs.publishing import Publication, PublishError
 from paceline.store.packing import sync, write_document
 from paceline.store.reuse.assessment import stored_level
-from paceline.store.reuse.fingerprints import Recipes
+from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.results import forget_result, read_result, salt_of
 from paceline.store.state import SIDE_FOLDER, Listing, make_private, prepare_state, remove_file
 
-__all__ = ["Ledger", "OutputRecord", "PublishError", "new_run_id"]
+__all__ = ["OutputRecord", "PublishError", "RunStore", "new_run_id"]
 
 
 @dataclass(frozen=True)
@@ -73,15 +73,20 @@ def _failing_as(error_type: type[Exception], action: str) -> Iterator[None]:
         raise error_type(f"cannot {action}: {error}") from error
 
 
-class Ledger:
+class RunStore:
     """Made by `open`. The run is alive for as long as any process has `lock_fd` open."""
 
     def __init__(
-        self, recipes: Recipes, places: Places, folder: RunFolder, opened: RunOpened, overwrite: bool
+        self,
+        fingerprints: Fingerprints,
+        places: Places,
+        folder: RunFolder,
+        opened: RunOpened,
+        overwrite: bool,
     ) -> None:
         self.run = folder.run
         self.folder = folder.path
-        self._recipes = recipes
+        self._fingerprints = fingerprints
         self._places = places
         self._run_folder = folder
         self._journal = folder.journal()
@@ -105,7 +110,7 @@ class Ledger:
         *,
         environ: Mapping[str, str],
         overwrite: bool = False,
-    ) -> "Ledger":
+    ) -> "RunStore":
         """Raises PipelineError with every reason that the run may not begin, and then leaves no run."""
         folder = RunFolder(state.absolute(), opened.run)
         places = Places.of(pipeline, environ)
@@ -116,23 +121,23 @@ class Ledger:
             # Under this lock a folder that is being made cannot be taken for a dead run's.
             with exclusively(folder.state / "runs" / ".lock"):
                 recovery.clean_up_dead_runs(folder.state, places)
-                ledger = cls(Recipes(pipeline, environ), places, folder, opened, overwrite)
+                store = cls(Fingerprints(pipeline, environ), places, folder, opened, overwrite)
         admission = Admission(pipeline, places, folder, opened)
         try:
             with _failing_as(PipelineError, "begin the run"):
                 admission.enter(overwrite=overwrite)
-                ledger._write(opened)
+                store._write(opened)
                 claimed = FoldersClaimed(tuple(map(str, admission.sides)), endpoints_of(admission.sides))
-                ledger._write(claimed, durable=True)
+                store._write(claimed, durable=True)
                 sync(folder.path)
                 sync(folder.path.parent)
                 prune(folder.state, keep=lineage(folder.state, opened.run))
         except BaseException:
             admission.withdraw()
             folder.remove()
-            os.close(ledger.lock_fd)
+            os.close(store.lock_fd)
             raise
-        return ledger
+        return store
 
     def append(self, record: Record) -> None:
         """After an OSError the journal is as it was."""
@@ -154,7 +159,7 @@ class Ledger:
         """What each `{oN}` is for this attempt. In-place outputs are cleared. May raise PublishError."""
         with _failing_as(PublishError, "prepare the outputs"):
             snapshot = attempts.Snapshot.take(
-                self._recipes, self._places, self._run_folder, self._salt, application, attempt, level
+                self._fingerprints, self._places, self._run_folder, self._salt, application, attempt, level
             )
             self._snapshots[application.id, attempt] = snapshot
             paths = attempts.staging_paths(self._places, self.run, application, attempt)
@@ -172,7 +177,7 @@ class Ledger:
         """Before an early consumer publishes: what it read has by now become its producer's result."""
         if snapshot := self._snapshots.get((application.id, attempt)):
             with _failing_as(PublishError, "publish the outputs"):
-                rebased = snapshot.rebased(self._recipes, self._places, self._run_folder, application)
+                rebased = snapshot.rebased(self._fingerprints, self._places, self._run_folder, application)
             self._snapshots[application.id, attempt] = rebased
 
     def publish(
@@ -223,8 +228,8 @@ class Ledger:
 
     def existing(self, application: Application) -> tuple[OutputRecord, ...]:
         """The outputs of an application that does not run, as it last published them."""
-        stored = read_result(self._run_folder.state, self._recipes.key(application))
-        level = stored_level(self._recipes, application, stored) if stored else None
+        stored = read_result(self._run_folder.state, self._fingerprints.key(application))
+        level = stored_level(self._fingerprints, application, stored) if stored else None
         fingerprints = stored.outputs if stored else (None,) * len(application.outputs)
         return tuple(
             OutputRecord(output.location, level, fingerprint)
@@ -245,7 +250,7 @@ class Ledger:
             os.close(self.lock_fd)
 
     def _write(self, entry: Entry, *, durable: bool = False) -> None:
-        self._journal.append(without_secrets(entry, self._recipes.secrets), durable=durable)
+        self._journal.append(without_secrets(entry, self._fingerprints.secrets), durable=durable)
 
     def _prepare(
         self, application: Application, staged: Sequence[str], listings: Sequence[Listing | None]

@@ -84,7 +84,7 @@ def kill_session(leader: int) -> None:
         _kill(found)
 
 
-def become_sweeper(workdir: Path | None) -> NoReturn:
+def exec_clean_up(workdir: Path | None) -> NoReturn:
     """Replaces this process with one that kills the rest of its session and removes `workdir`.
 
     It cannot do that itself: Ray ends a process whose raylet has died, perhaps half-way through.

@@ -20,14 +20,14 @@ def test_an_output_appears_only_when_published_and_is_replaced_whole(project):
     project.add("a")
     project.run()
     project.version = "v2"
-    ledger = pickle.loads(pickle.dumps(opened := project.open()))
-    staged = project.begin(ledger, "a")
+    store = pickle.loads(pickle.dumps(opened := project.open()))
+    staged = project.begin(store, "a")
     assert staged[0].startswith(project.at("out/.paceline-outputs/.")) and staged[0].endswith("/a")
     assert project.held("out/a") == project.written("v1")
-    (record,) = project.publish(ledger, "a", staged)
+    (record,) = project.publish(store, "a", staged)
     assert project.held("out/a") == project.written("v2")
     assert (record.location, record.level) == (project.at("out/a"), 1)
-    assert record.fingerprint and (record,) == ledger.existing(project.applications["a"])
+    assert record.fingerprint and (record,) == store.existing(project.applications["a"])
     opened.close()
     assert project.leftovers() == []
 
@@ -35,13 +35,13 @@ def test_an_output_appears_only_when_published_and_is_replaced_whole(project):
 @pytest.mark.parametrize("left", [None, "_temporary/0/part"])
 def test_a_missing_output_publishes_none(project, left):
     project.add("a", outputs=["out/one", "out/two"])
-    ledger = project.open()
-    staged = project.begin(ledger, "a")
+    store = project.open()
+    staged = project.begin(store, "a")
     project.data.remove(staged[1])
     if left:
         project.data.write(f"{staged[1]}/{left}", "half")
     with pytest.raises(PublishError, match=r"output 2 \(.*out/two\)"):
-        project.publish(ledger, "a", staged)
+        project.publish(store, "a", staged)
     assert project.held("out/one") == {}
 
 
@@ -116,11 +116,11 @@ def test_only_pacelines_own_data_is_replaced(project, write):
 
 def test_data_that_appears_during_the_run_is_kept(project):
     project.add("a")
-    ledger = project.open()
-    staged = project.begin(ledger, "a")
+    store = project.open()
+    staged = project.begin(store, "a")
     project.put("out/a/notes", "mine")
     with pytest.raises(PublishError, match="did not write"):
-        project.publish(ledger, "a", staged)
+        project.publish(store, "a", staged)
     assert project.held("out/a") == {"notes": "mine"}
 
 
@@ -184,11 +184,11 @@ def test_a_resume_runs_only_what_is_unfinished(project):
     project.add("b", [fed_by("a")])
     with pytest.raises(PipelineError, match="out/a, which is missing"):
         project.open(selected=("b",))
-    ledger = project.open()
-    project.perform(ledger, "a")
-    project.begin(ledger, "b")
-    die(ledger)
-    assert project.run(resumes=ledger.run) == ["b"]
+    store = project.open()
+    project.perform(store, "a")
+    project.begin(store, "b")
+    die(store)
+    assert project.run(resumes=store.run) == ["b"]
     assert project.leftovers() == []
 
 
@@ -200,12 +200,12 @@ def republishing(project, outputs, error, *, lasting):
         old = [project.held(each) for each in outputs]
         project.version = f"s{step:02}"
         new = [project.written(project.version)] * len(outputs)
-        ledger = project.open()
-        staged = project.begin(ledger, "a")
+        store = project.open()
+        staged = project.begin(store, "a")
         raised = None
         with failing(step, error, lasting=lasting) as failures:
             try:
-                project.publish(ledger, "a", staged)
+                project.publish(store, "a", staged)
             except (Killed, PublishError) as caught:
                 raised = caught
         seen = [project.held(each) for each in outputs]
@@ -213,28 +213,28 @@ def republishing(project, outputs, error, *, lasting):
             assert "_SUCCESS" not in found or found in (was, will_be)
         if isinstance(raised, PublishError) and "half-way" not in str(raised):
             assert seen == old or (lasting and project.data.root.startswith("/"))
-        yield ledger, old, new
+        yield store, old, new
         assert project.leftovers() == []
         if not failures:
             return
 
 
-def after_repair(project, ledger, old, new):
+def after_repair(project, store, old, new):
     """Whether the outputs are new. A resume must know."""
     found = [
         project.held(each.location.removeprefix(project.at(""))) for each in project.applications["a"].outputs
     ]
     assert found in (old, new)
-    assert list(project.stale(resuming=ledger.run)) == ([] if found == new else ["a"])
+    assert list(project.stale(resuming=store.run)) == ([] if found == new else ["a"])
     return found == new
 
 
 def test_a_crash_at_every_step_of_publishing_is_repaired_by_the_next_run(project):
     outcomes = set()
-    for ledger, old, new in republishing(project, ["out/one", "out/two"], Killed(), lasting=True):
-        die(ledger)
+    for store, old, new in republishing(project, ["out/one", "out/two"], Killed(), lasting=True):
+        die(store)
         project.open(state=project.folder / "other").close()
-        outcomes.add(after_repair(project, ledger, old, new))
+        outcomes.add(after_repair(project, store, old, new))
     assert outcomes == {False, True}
 
 
@@ -245,7 +245,7 @@ def test_a_crash_at_every_step_of_publishing_is_repaired_by_the_next_run(project
 )
 def test_an_error_at_every_step_of_publishing_ends_all_old_or_all_new(project, lasting):
     outcomes = set()
-    for ledger, old, new in republishing(project, ["out/one"], OSError(errno.EIO, "broken"), lasting=lasting):
-        ledger.close()
-        outcomes.add(after_repair(project, ledger, old, new))
+    for store, old, new in republishing(project, ["out/one"], OSError(errno.EIO, "broken"), lasting=lasting):
+        store.close()
+        outcomes.add(after_repair(project, store, old, new))
     assert outcomes == {False, True}

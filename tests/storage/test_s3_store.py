@@ -105,10 +105,10 @@ def test_long_listings_large_objects_and_empty_folders(project, monkeypatch):
         project.files = {f"part-{version}-{number}": str(number) for number in range(14)}
         project.run(force=True)
         assert project.held("out/a") == project.files
-    ledger = project.open()
-    staged = ledger.stage(project.applications["a"], 1, 1)
+    store = project.open()
+    staged = store.stage(project.applications["a"], 1, 1)
     project.data.write(f"{staged[0]}/", "")
-    project.publish(ledger, "a", staged)
+    project.publish(store, "a", staged)
     assert (project.held("out/a"), project.stale()) == ({}, {})
 
 
@@ -116,8 +116,8 @@ def interrupted(project, error, *, key="out/a/schema"):
     """A run whose publish of v2 over v1 lost the store, or was killed, when it came to `key`."""
     project.run()
     project.version = "v2"
-    ledger = project.open()
-    staged = project.begin(ledger, "a")
+    store = project.open()
+    staged = project.begin(store, "a")
     working = Bucket.copy
 
     def break_at_key(bucket, source, *arguments):
@@ -127,19 +127,19 @@ def interrupted(project, error, *, key="out/a/schema"):
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises((Killed, PublishError)) as caught:
         patch.setattr(Bucket, "copy", break_at_key)
-        project.publish(ledger, "a", staged)
+        project.publish(store, "a", staged)
     assert caught.type is Killed or "stopped half-way: down" in str(caught.value)
     assert "_SUCCESS" not in project.held("out/a")
-    return ledger
+    return store
 
 
 @pytest.mark.parametrize("key", ["out/a/schema", "out/a/_SUCCESS"])
 def test_a_retry_after_an_outage_is_not_undone_by_the_repair(project, key):
-    ledger = interrupted(project, OSError(errno.EIO, "down"), key=key)
-    ledger.discard(project.applications["a"], 1)
+    store = interrupted(project, OSError(errno.EIO, "down"), key=key)
+    store.discard(project.applications["a"], 1)
     project.version = "v3"
-    project.perform(ledger, "a", attempt=2)
-    ledger.close()
+    project.perform(store, "a", attempt=2)
+    store.close()
     assert project.held("out/a") == project.written("v3")
     assert (project.stale(), project.leftovers()) == ({}, [])
 
@@ -180,17 +180,17 @@ def test_local_and_s3_outputs_are_published_together_or_not_at_all(project, monk
     project.add("a", outputs=["out/a", Output(str(project.folder / "local"))])
     project.run()
     project.version = "v2"
-    ledger = project.open()
-    staged = project.begin(ledger, "a")
+    store = project.open()
+    staged = project.begin(store, "a")
 
     def refuse(*paths):
         raise OSError(errno.EROFS, "read-only")
 
     with monkeypatch.context() as patch, pytest.raises(PublishError, match="read-only"):
         patch.setattr("paceline.store.backends.storage.exchange", refuse)
-        project.publish(ledger, "a", staged)
+        project.publish(store, "a", staged)
     assert (project.held("out/a"), project.stale()) == (project.written("v1"), {})
-    project.perform(ledger, "a", attempt=2)
+    project.perform(store, "a", attempt=2)
     assert (project.held("out/a"), project.stale()) == (project.written("v2"), {})
     assert sorted(os.listdir(project.folder / "local")) == sorted(project.written("v2"))
 

@@ -12,7 +12,7 @@ from timing_helpers import application, observed, pipeline_of
 from paceline.controller.estimation.estimator import estimate
 from paceline.controller.estimation.start_up import estimate_start_up
 from paceline.controller.simulation import simulate
-from paceline.controller.timing import Circumstances, History, StartUp, Timing
+from paceline.controller.timing import Conditions, History, StartUp, Timing
 from paceline.controller.workload import build_workload
 
 CHAIN = {"a": "", "b": "a", "c": "b", "d": "c", "e": "d", "f": "e", "g": "f"}
@@ -46,7 +46,7 @@ class Nights:
 
     def run(self, deadline):
         """The value reached, and whether the deadline was met."""
-        timings = estimate(self.pipeline, self.history, Circumstances(cores=2), SLOTS)
+        timings = estimate(self.pipeline, self.history, Conditions(cores=2), SLOTS)
         start_up = START_UP * self.chance.lognormvariate(0, 0.05)
         workload, trace = self._simulate(timings, deadline, start_up)
         seen = [self._observe(span, trace.spans) for span in trace.spans]

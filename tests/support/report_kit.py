@@ -57,7 +57,7 @@ def play(file, *, slowdown=lambda name: 1.0, says="done\n", fails=None, listener
 
     def drive(request, receive):
         workload = request.workloads[0]
-        recorder = Recorder(request.pipeline, request.ledger, clock, request.secrets, receive)
+        recorder = Recorder(request.pipeline, request.store, clock, request.secrets, receive)
         average, attempts = assumed(workload, worst=False), Counter()
         start_up = workload.start_up.average
         simulation = Simulation(workload, lambda name, level: average(name, level) * slowdown(name), start_up)
@@ -74,7 +74,7 @@ def play(file, *, slowdown=lambda name: 1.0, says="done\n", fails=None, listener
                 if isinstance(order, m.Start):
                     name = order.application
                     attempts[name] += 1
-                    log = request.ledger.log_path(name, attempts[name])
+                    log = request.store.log_path(name, attempts[name])
                     log.write_text(says)
                     recorder.record(
                         AttemptStarted(event.now, name, attempts[name], order.level, order.reason, str(log))

@@ -69,8 +69,8 @@ class DataProject(Project):
     def written(self, version):
         return {f"part-{version}": version, "schema": f"of {version}", "_SUCCESS": ""}
 
-    def begin(self, ledger, name, attempt=1, level=1):
-        staged = ledger.stage(self.applications[name], attempt, level)
+    def begin(self, store, name, attempt=1, level=1):
+        staged = store.stage(self.applications[name], attempt, level)
         for location in staged:
             for file, text in (self.files or self.written(self.version)).items():
                 is_local = location.startswith("/")
@@ -78,8 +78,8 @@ class DataProject(Project):
                 write(f"{location}/{file}".rstrip("/"), text)
         return staged
 
-    def publish(self, ledger, name, staged, attempt=1):
-        return ledger.publish(self.applications[name], attempt, 1, staged=staged, modules=())
+    def publish(self, store, name, staged, attempt=1):
+        return store.publish(self.applications[name], attempt, 1, staged=staged, modules=())
 
     def leftovers(self):
         names = self.data.names(self.data.root)

@@ -1,4 +1,4 @@
-"""A project on disk, and a stand-in for the runtime that drives a ledger with no Ray and no Spark."""
+"""A project on disk, and a stand-in for the runtime that drives a RunStore with no Ray and no Spark."""
 
 import os
 import time
@@ -18,7 +18,7 @@ from paceline.store.journal.records import (
 )
 from paceline.store.outputs import admission
 from paceline.store.reuse.assessment import assess
-from paceline.store.run_store import Ledger, new_run_id
+from paceline.store.run_store import RunStore, new_run_id
 
 
 class Project:
@@ -76,7 +76,7 @@ class Project:
             new_run_id(), time.time(), ("p.json",), "", self.parameters, (), "2026-01-31", None, {}, ids, ids
         )
         opened = replace(opened, **fields)
-        return Ledger.open(
+        return RunStore.open(
             self.pipeline, state or self.state, opened, environ=self.environ, overwrite=overwrite
         )
 
@@ -86,12 +86,12 @@ class Project:
     def stale(self, **options):
         return {name: each.reason for name, each in self.assess(**options).items() if each.level is None}
 
-    def begin(self, ledger, name, attempt=1, level=1):
+    def begin(self, store, name, attempt=1, level=1):
         """Everything up to the end of the script."""
         application = self.applications[name]
-        log = ledger.log_path(name, attempt)
-        ledger.append(AttemptStarted(1.0, name, attempt, level, "it fits", str(log)))
-        staged = ledger.stage(application, attempt, level)
+        log = store.log_path(name, attempt)
+        store.append(AttemptStarted(1.0, name, attempt, level, "it fits", str(log)))
+        staged = store.stage(application, attempt, level)
         sources = [Path(self.pipeline.source_of(port).location) for port in application.inputs]
         paths = [path / "part" if path.is_dir() else path for path in sources]
         seen = ",".join(path.read_text() for path in paths if path.is_file())
@@ -99,33 +99,33 @@ class Project:
             if output.kind == "path" and output.check:
                 folder = Path(location.removeprefix("file://"))
                 folder.mkdir(exist_ok=output.write == "append")
-                part = f"part-{ledger.run}-{attempt}" if output.write == "append" else "part"
+                part = f"part-{store.run}-{attempt}" if output.write == "append" else "part"
                 (folder / part).write_text(f"{name}{port}({seen})")
         return staged
 
-    def perform(self, ledger, name, attempt=1, level=1, modules=()):
-        staged = self.begin(ledger, name, attempt, level)
-        records = ledger.publish(self.applications[name], attempt, level, staged=staged, modules=modules)
-        ledger.append(AttemptEnded(2.0, name, attempt, 1.0, 2.0, None))
+    def perform(self, store, name, attempt=1, level=1, modules=()):
+        staged = self.begin(store, name, attempt, level)
+        records = store.publish(self.applications[name], attempt, level, staged=staged, modules=modules)
+        store.append(AttemptEnded(2.0, name, attempt, 1.0, 2.0, None))
         locations = tuple(record.location for record in records)
-        ledger.append(ApplicationSettled(2.0, name, "succeeded", level, "it fits", "", locations))
+        store.append(ApplicationSettled(2.0, name, "succeeded", level, "it fits", "", locations))
         return records
 
     def run(self, *, level=1, force=False, resumes=None, state=None, stop_before=None, **options):
         """The ids that ran."""
-        ledger = self.open(resumes=resumes, state=state, options={"force": force}, **options)
-        self.last_run = ledger.run
+        store = self.open(resumes=resumes, state=state, options={"force": force}, **options)
+        self.last_run = store.run
         ran = []
         try:
             for name in self.stale(state=state, force=force, resuming=resumes):
                 if name == stop_before:
                     break
                 if name in options.get("selected", self.applications):
-                    self.perform(ledger, name, level=min(level, self.applications[name].level_count))
+                    self.perform(store, name, level=min(level, self.applications[name].level_count))
                     ran.append(name)
-            ledger.append(RunEnded(3.0, "failed" if stop_before else "succeeded", ""))
+            store.append(RunEnded(3.0, "failed" if stop_before else "succeeded", ""))
         finally:
-            ledger.close()
+            store.close()
         return ran
 
     def leftovers(self):
@@ -133,9 +133,9 @@ class Project:
         return [path for pattern in patterns for path in self.folder.rglob(pattern)]
 
 
-def die(ledger):
+def die(store):
     """What the end of its processes does to a run."""
-    os.close(ledger.lock_fd)
+    os.close(store.lock_fd)
 
 
 def fed_by(producer, port=1):

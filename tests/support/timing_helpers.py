@@ -4,7 +4,7 @@ from datetime import date
 
 from paceline.controller.estimation.estimator import estimate
 from paceline.controller.estimation.settings import setting_of
-from paceline.controller.timing import Circumstances, History, Observation
+from paceline.controller.timing import Conditions, History, Observation
 from paceline.dsl.pipeline import Application, Pipeline, Settings
 
 
@@ -29,7 +29,7 @@ def timings_of(
     app, observations=(), *, others=(), slots=2, margin=None, code="v1", size=None, cores=2, warm=True
 ):
     """`others` come before `app` in the pipeline."""
-    now = Circumstances({app.id: code}, {} if size is None else {app.id: size}, cores, warm)
+    now = Conditions({app.id: code}, {} if size is None else {app.id: size}, cores, warm)
     return estimate(pipeline_of(*others, app, margin=margin), History(tuple(observations)), now, slots)[
         app.id
     ]

@@ -134,7 +134,7 @@ def _confirm_real_writes(job: "Job") -> None:
 
 
 def _carry_out(job: "Job", as_json: bool) -> int:
-    from paceline.actors.run.request import Pulse
+    from paceline.actors.run.request import Progress
     from paceline.api.execution import execute
     from paceline.cli.views.live import progress_of
     from paceline.cli.views.profile import Measurements
@@ -143,8 +143,8 @@ def _carry_out(job: "Job", as_json: bool) -> int:
     measurements = Measurements()
     with progress_of(job) as show:
 
-        def listen(news: "Record | Pulse") -> None:
-            if not isinstance(news, Pulse):
+        def listen(news: "Record | Progress") -> None:
+            if not isinstance(news, Progress):
                 measurements.note(news)
             show(news)
 

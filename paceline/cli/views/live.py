@@ -14,7 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from paceline.actors.run.request import Pulse
+from paceline.actors.run.request import Progress
 from paceline.api.job import Job
 from paceline.cli.views.progress import line_for, print_progress
 from paceline.controller.wording import duration
@@ -58,13 +58,13 @@ class RunView:
         self._rows = dict.fromkeys(levels, _Row())
         self._deadline: float | None = None
         self._ui_url: str | None = None
-        self._pulse = Pulse(0.0, None, {})
+        self._progress = Progress(0.0, None, {})
 
-    def note(self, news: r.Record | Pulse) -> None:
+    def note(self, news: r.Record | Progress) -> None:
         with self._lock:
             match news:
-                case Pulse():
-                    self._pulse = news
+                case Progress():
+                    self._progress = news
                 case r.RunOpened():
                     self._deadline = news.deadline
                 case r.SessionStarted():
@@ -79,16 +79,16 @@ class RunView:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         with self._lock:
-            rows, pulse, now = dict(self._rows), self._pulse, self._now()
+            rows, progress, now = dict(self._rows), self._progress, self._now()
         shown = _most_telling(rows, max(1, min(MOST_ROWS, options.size.height - _OTHER_LINES)))
         yield Text()
-        yield self._table({name: rows[name] for name in shown}, pulse, now, options.max_width)
+        yield self._table({name: rows[name] for name in shown}, progress, now, options.max_width)
         yield _counts(rows, hidden=len(rows) - len(shown))
-        yield self._times(pulse.predicted_end, now)
+        yield self._times(progress.predicted_end, now)
         if self._ui_url:
             yield _line(f"Spark UI: {self._ui_url}", "dim")
 
-    def _table(self, rows: Mapping[str, _Row], pulse: Pulse, now: float, width: int) -> Table:
+    def _table(self, rows: Mapping[str, _Row], progress: Progress, now: float, width: int) -> Table:
         table = Table(box=None, pad_edge=False)
         wide = width >= _NARROW
         for heading in ("Application", "State", "Level", *(("Time", "Spark tasks") if wide else ("Tasks",))):
@@ -104,7 +104,7 @@ class RunView:
                 _line(row.state + again, _STYLES[row.state]),
                 _line(level),
                 *([time] if wide else []),
-                _progress(*pulse.tasks.get(name, (0, 0)), wide) if row.state == "running" else "",
+                _progress(*progress.tasks.get(name, (0, 0)), wide) if row.state == "running" else "",
             )
         return table
 
@@ -123,7 +123,7 @@ class RunView:
         return line
 
 
-def progress_of(job: Job) -> AbstractContextManager[Callable[[r.Record | Pulse], None]]:
+def progress_of(job: Job) -> AbstractContextManager[Callable[[r.Record | Progress], None]]:
     """The live view on a terminal that can redraw; otherwise plain lines."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     if not (sys.stderr.isatty() and console.is_interactive):
@@ -133,12 +133,12 @@ def progress_of(job: Job) -> AbstractContextManager[Callable[[r.Record | Pulse],
 
 
 @contextmanager
-def showing(view: RunView, console: Console) -> Iterator[Callable[[r.Record | Pulse], None]]:
+def showing(view: RunView, console: Console) -> Iterator[Callable[[r.Record | Progress], None]]:
     """Gives the run's listener. The view is gone afterwards, since the result says it all."""
 
-    def listen(news: r.Record | Pulse) -> None:
+    def listen(news: r.Record | Progress) -> None:
         view.note(news)
-        if not isinstance(news, Pulse) and (style := _lasting_style(news)) and (line := line_for(news)):
+        if not isinstance(news, Progress) and (style := _lasting_style(news)) and (line := line_for(news)):
             console.print(Text(_printable(line), style), soft_wrap=True)
 
     live = Live(

@@ -2,8 +2,8 @@
 
 import sys
 
-from paceline.actors.run.recorder import gist
-from paceline.actors.run.request import Pulse
+from paceline.actors.run.recorder import error_summary
+from paceline.actors.run.request import Progress
 from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
@@ -15,8 +15,8 @@ from paceline.store.journal.records import (
 )
 
 
-def print_progress(news: Record | Pulse) -> None:
-    if not isinstance(news, Pulse) and (line := line_for(news)):
+def print_progress(news: Record | Progress) -> None:
+    if not isinstance(news, Progress) and (line := line_for(news)):
         print(line.replace("\x1b", "\\x1b"), file=sys.stderr, flush=True)
 
 
@@ -37,7 +37,7 @@ def describe(record: Record) -> str | None:
             again = f", attempt {record.attempt}" if record.attempt > 1 else ""
             return f"{record.application}: started at level {record.level}{again} ({record.reason})"
         case AttemptEnded(error=str(error)):
-            return f"{record.application}: attempt {record.attempt} ended: {gist(error)}"
+            return f"{record.application}: attempt {record.attempt} ended: {error_summary(error)}"
         case ApplicationSettled(status="succeeded" | "failed"):
             return f"{record.application}: {record.status}"
         case ApplicationSettled():

@@ -16,7 +16,7 @@ from paceline.store.journal.run_folders import RunFolder
 from paceline.store.outputs import claims, receipts
 from paceline.store.outputs.publishing import PublishError
 from paceline.store.reuse.code import content_digest
-from paceline.store.reuse.fingerprints import Recipes
+from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.inputs import input_fingerprints
 from paceline.store.reuse.results import StoredResult, read_result
 from paceline.store.state import Listing, digest
@@ -93,8 +93,10 @@ def prepare_copy(port: int, staged: str, target: S3Path, new: Listing, *, overwr
     return Copy(port, staged, str(target), before, storage.fingerprint(new))
 
 
-def _upstream_tokens(recipes: Recipes, folder: RunFolder, application: Application) -> dict[str, str | None]:
-    keys = {each: recipes.key(recipes.pipeline.by_id[each]) for each in application.upstream}
+def _upstream_tokens(
+    fingerprints: Fingerprints, folder: RunFolder, application: Application
+) -> dict[str, str | None]:
+    keys = {each: fingerprints.key(fingerprints.pipeline.by_id[each]) for each in application.upstream}
     results = {each: read_result(folder.state, key) for each, key in keys.items()}
     return {each: stored.token if stored else None for each, stored in results.items()}
 
@@ -111,7 +113,7 @@ class Snapshot:
     @classmethod
     def take(
         cls,
-        recipes: Recipes,
+        fingerprints: Fingerprints,
         places: Places,
         folder: RunFolder,
         salt: bytes,
@@ -126,26 +128,26 @@ class Snapshot:
             attempt=attempt,
             level=level,
             salt=salt,
-            setting=recipes.setting(application, level, salt),
-            settings=recipes.settings(application, level, salt),
-            code=recipes.code(application),
-            inputs=input_fingerprints(recipes, places, application),
-            upstream=_upstream_tokens(recipes, folder, application),
+            setting=fingerprints.setting(application, level, salt),
+            settings=fingerprints.settings(application, level, salt),
+            code=fingerprints.code(application),
+            inputs=input_fingerprints(fingerprints, places, application),
+            upstream=_upstream_tokens(fingerprints, folder, application),
         )
         appends = targets(places, application, "append")
         before = {port: storage.listing(path) or {} for port, path in appends.items()}
-        return cls(recipes.key(application), taken_at_ns, result, before)
+        return cls(fingerprints.key(application), taken_at_ns, result, before)
 
     def rebased(
-        self, recipes: Recipes, places: Places, folder: RunFolder, application: Application
+        self, fingerprints: Fingerprints, places: Places, folder: RunFolder, application: Application
     ) -> "Snapshot":
         """Only what producers have published since is taken anew: an edit of other inputs must show."""
-        upstream = _upstream_tokens(recipes, folder, application)
+        upstream = _upstream_tokens(fingerprints, folder, application)
         published = {each for each, token in upstream.items() if token != self.result.upstream[each]}
-        fingerprints = input_fingerprints(recipes, places, application)
+        current = input_fingerprints(fingerprints, places, application)
         inputs = tuple(
             now if isinstance(port, Edge) and port.producer in published else then
-            for port, now, then in zip(application.inputs, fingerprints, self.result.inputs, strict=True)
+            for port, now, then in zip(application.inputs, current, self.result.inputs, strict=True)
         )
         return replace(self, result=replace(self.result, upstream=upstream, inputs=inputs))
 

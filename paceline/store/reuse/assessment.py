@@ -15,7 +15,7 @@ from paceline.store.journal.entries import DirectWriteBegan, Entry, PublishBegan
 from paceline.store.journal.records import ApplicationSettled, AttemptStarted, RunOpened
 from paceline.store.journal.run_folders import lineage
 from paceline.store.reuse.code import UNREADABLE, content_digest
-from paceline.store.reuse.fingerprints import MISSING, Recipes
+from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 from paceline.store.reuse.inputs import input_fingerprints
 from paceline.store.reuse.results import StoredResult, read_result
 
@@ -40,13 +40,13 @@ def assess(
     """A verdict for every application. One outside `selected` will not run, so it makes no other stale."""
     chosen = frozenset(pipeline.by_id if selected is None else selected)
     require_memory_producers(pipeline, chosen)
-    recipes = Recipes(pipeline, environ)
-    assessor = _Assessor(recipes, Places.of(pipeline, environ), state, force, resuming)
+    fingerprints = Fingerprints(pipeline, environ)
+    assessor = _Assessor(fingerprints, Places.of(pipeline, environ), state, force, resuming)
     verdicts: dict[str, Verdict] = {}
     for application in pipeline.applications:
         rerunning = [each for each in application.upstream if verdicts[each].level is None and each in chosen]
         verdict = assessor.verdict(application, rerunning)
-        verdicts[application.id] = Verdict(verdict.level, redact(verdict.reason, recipes.secrets))
+        verdicts[application.id] = Verdict(verdict.level, redact(verdict.reason, fingerprints.secrets))
     _rerun_for_memory_ports(pipeline, verdicts, chosen, assessor.is_done)
     return verdicts
 
@@ -87,11 +87,11 @@ def unfinished_appends(pipeline: Pipeline, state: Path, run: str) -> list[str]:
     ]
 
 
-def stored_level(recipes: Recipes, application: Application, stored: StoredResult) -> int | None:
+def stored_level(fingerprints: Fingerprints, application: Application, stored: StoredResult) -> int | None:
     """The level that now has the stored setting: its old number if possible."""
     levels = sorted(range(1, application.level_count + 1), key=lambda level: level != stored.level)
     matching = (
-        level for level in levels if recipes.setting(application, level, stored.salt) == stored.setting
+        level for level in levels if fingerprints.setting(application, level, stored.salt) == stored.setting
     )
     return next(matching, None)
 
@@ -108,14 +108,14 @@ def _finished(entries: list[Entry]) -> set[str]:
 
 class _Assessor:
     def __init__(
-        self, recipes: Recipes, places: Places, state: Path, force: bool, resuming: str | None
+        self, fingerprints: Fingerprints, places: Places, state: Path, force: bool, resuming: str | None
     ) -> None:
         self._places = places
         self._probed: dict[Bucket, str | None] = {}
-        self._recipes = recipes
+        self._fingerprints = fingerprints
         self._results = {
-            application.id: read_result(state, recipes.key(application))
-            for application in recipes.pipeline.applications
+            application.id: read_result(state, fingerprints.key(application))
+            for application in fingerprints.pipeline.applications
         }
         journals = lineage(state, resuming)
         self._resumed_runs = journals.keys()
@@ -139,7 +139,7 @@ class _Assessor:
         if stored is None:
             other = " with these arguments" if application.appends else ""
             return Verdict(None, f"it never ran{other}, or its last write did not finish")
-        level = stored_level(self._recipes, application, stored)
+        level = stored_level(self._fingerprints, application, stored)
         if level is None:
             return Verdict(None, "the setting of its stored result is no longer among its levels")
         if level < application.min_level:
@@ -156,7 +156,7 @@ class _Assessor:
         if not application.reuse:
             return "it has reuse: false" + ("" if application.outputs else ", the default with no outputs")
         for number, port in enumerate(application.inputs, 1):
-            source = self._recipes.pipeline.source_of(port)
+            source = self._fingerprints.pipeline.source_of(port)
             if source.kind == "path" and not source.check:
                 return f"input {number} is on storage that Paceline cannot check"
         return None
@@ -168,7 +168,7 @@ class _Assessor:
         yield from self._unreachable(application)
         yield from _output_changes(self._places, application, stored)
         if not (done and application.appends):  # a resume carries on; it does not append a second version
-            yield from self._recipe_changes(application, stored, level)
+            yield from self._code_and_setting_changes(application, stored, level)
         yield from (f"upstream {each} reruns" for each in rerunning)
         if not (done and application.appends):
             yield from self._upstream_changes(application, stored)
@@ -176,19 +176,21 @@ class _Assessor:
 
     def _unreachable(self, application: Application) -> Iterator[str]:
         """Each bucket is tried once, so that a store that is down costs one wait."""
-        ports = (*application.outputs, *map(self._recipes.pipeline.source_of, application.inputs))
+        ports = (*application.outputs, *map(self._fingerprints.pipeline.source_of, application.inputs))
         for bucket, path in self._places.buckets_of(ports).items():
             if bucket not in self._probed:
                 self._probed[bucket] = unreachable_because(path)
             if problem := self._probed[bucket]:
                 yield problem
 
-    def _recipe_changes(self, application: Application, stored: StoredResult, level: int) -> Iterator[str]:
-        code = self._recipes.code(application)
+    def _code_and_setting_changes(
+        self, application: Application, stored: StoredResult, level: int
+    ) -> Iterator[str]:
+        code = self._fingerprints.code(application)
         for path in sorted({*code, *stored.code}, key=lambda each: (each != application.path, each)):
             if (code.get(path) or content_digest(path)) != stored.code.get(path):
                 yield f"{'script' if path == application.path else 'module'} {path} changed"
-        settings = self._recipes.settings(application, level, stored.salt)
+        settings = self._fingerprints.settings(application, level, stored.salt)
         for name in {**settings, **stored.settings}:
             if settings.get(name) != stored.settings.get(name):
                 yield f"{name} changed"
@@ -200,9 +202,9 @@ class _Assessor:
                 yield f"upstream {each} has rerun since"
 
     def _input_changes(self, application: Application, stored: StoredResult) -> Iterator[str]:
-        now = input_fingerprints(self._recipes, self._places, application)
+        now = input_fingerprints(self._fingerprints, self._places, application)
         for port, fingerprint, then in zip(application.inputs, now, stored.inputs, strict=True):
-            location = self._recipes.pipeline.source_of(port).location
+            location = self._fingerprints.pipeline.source_of(port).location
             if fingerprint in (MISSING, UNREADABLE):
                 yield f"input {location} is {fingerprint}"
             elif fingerprint != then:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import astuple, replace
 from functools import cache
 
-from paceline.controller.timing import Circumstances
+from paceline.controller.timing import Conditions
 from paceline.dsl.pipeline import Application, DirectInput, Pipeline, SparkSettings
 from paceline.dsl.secrets import looks_secret, redact, secret_values
 from paceline.dsl.templates import item_values
@@ -16,7 +16,7 @@ from paceline.store.reuse.code import code_files, command_files, content_digest,
 from paceline.store.state import digest
 
 
-def circumstances_of(pipeline: Pipeline, *, cores: int | None, warm: bool = False) -> Circumstances:
+def conditions_of(pipeline: Pipeline, *, cores: int | None, warm: bool = False) -> Conditions:
     """An application with no direct input that can be measured, itself or upstream, has no `input_bytes`."""
     secrets = secret_values(pipeline, {})
     digest_of = cache(content_digest)
@@ -32,7 +32,7 @@ def circumstances_of(pipeline: Pipeline, *, cores: int | None, warm: bool = Fals
         sizes = [size for size in map(size_of, reached[application.id]) if size is not None]
         if sizes:
             input_bytes[application.id] = sum(sizes)
-    return Circumstances(code=code, input_bytes=input_bytes, cores=cores, warm=warm)
+    return Conditions(code=code, input_bytes=input_bytes, cores=cores, warm=warm)
 
 
 def _code(

@@ -50,7 +50,7 @@ def _item_texts(application: Application) -> list[str]:
     return [f"{name}={text}" for name, text in sorted(item_values(application.item).items())]
 
 
-class Recipes:
+class Fingerprints:
     """Describes the applications of one pipeline as they are at the moment of asking."""
 
     def __init__(self, pipeline: Pipeline, environ: Mapping[str, str]) -> None:

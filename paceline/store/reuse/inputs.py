@@ -5,15 +5,17 @@ from paceline.store.backends import storage
 from paceline.store.backends.places import Places
 from paceline.store.backends.s3.path import S3Path
 from paceline.store.reuse.code import UNREADABLE
-from paceline.store.reuse.fingerprints import MISSING, Recipes
+from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 
 
-def input_fingerprints(recipes: Recipes, places: Places, application: Application) -> tuple[str | None, ...]:
+def input_fingerprints(
+    fingerprints: Fingerprints, places: Places, application: Application
+) -> tuple[str | None, ...]:
     """One for each port; None for one that cannot be seen."""
-    paths = (places.named_by(recipes.pipeline.source_of(port)) for port in application.inputs)
+    paths = (places.named_by(fingerprints.pipeline.source_of(port)) for port in application.inputs)
     return tuple(
         _on_s3(path) if isinstance(path, S3Path) else local
-        for path, local in zip(paths, recipes.inputs(application), strict=True)
+        for path, local in zip(paths, fingerprints.inputs(application), strict=True)
     )
 
 

@@ -13,7 +13,7 @@ _SALT_BYTES = 16
 
 @dataclass(frozen=True)
 class StoredResult:
-    """`setting`, `settings`, `code` and `inputs` are digests from `Recipes`, taken before the script began.
+    """`setting`, `settings`, `code` and `inputs` are fingerprints, taken before the script began.
 
     `upstream` has the `token` that each upstream application's result had then. `outputs` has a fingerprint
     for each port that is replaced whole; `appended` has, by port number, the sizes of the files added.

@@ -4,7 +4,7 @@ import traceback
 
 import pytest
 
-from paceline.actors.run.recorder import gist
+from paceline.actors.run.recorder import error_summary
 from paceline.actors.runners.sql import writes
 
 
@@ -26,4 +26,4 @@ def test_the_tables_that_a_file_writes(text, targets):
 def test_the_gist_of_a_chain_is_its_last_exception():
     error = ValueError("the last")
     error.__cause__ = KeyError("first")
-    assert gist("".join(traceback.format_exception(error))) == "ValueError: the last"
+    assert error_summary("".join(traceback.format_exception(error))) == "ValueError: the last"

@@ -11,7 +11,7 @@ from paceline.cli.commands import plan as commands
 from paceline.controller.timing import Observation, StartUp
 from paceline.store.history import add_to_history
 from paceline.store.reuse.assessment import Verdict
-from paceline.store.reuse.conditions import circumstances_of
+from paceline.store.reuse.conditions import conditions_of
 
 CLEAN = {"id": "clean", "average": 20, "worst": 30}
 TRAIN = {"id": "train", "levels": [5, 25, 100], "average": [20, 50, 120], "worst": [25, 60, 150]}
@@ -78,7 +78,7 @@ def test_a_bad_actual_names_its_cause(write, actual, cause):
 def test_simulate_with_learned_times_adds_the_start_up(write, tmp_path):
     pipeline = paceline.load(write({"id": "clean"}))
     assert "gives none to clean" in paceline.simulate(pipeline).warnings[0]
-    code = circumstances_of(pipeline, cores=2).code["clean"]
+    code = conditions_of(pipeline, cores=2).code["clean"]
     seen = [Observation("clean", code, 1, "null", 10, at, f"run{at}", cores=2) for at in range(5)]
     add_to_history(tmp_path / ".paceline", seen, StartUp(17, 0))
     (clean,) = paceline.simulate(pipeline).applications

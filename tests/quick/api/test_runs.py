@@ -33,10 +33,10 @@ def statuses(result):
 def test_a_run_with_no_end_is_running_or_has_failed(project):
     for name in "abcd":
         project.add(name)
-    ledger = project.open(selected=("a", "b", "c"), deadline=60.0)
-    project.perform(ledger, "a")
-    project.begin(ledger, "b")
-    live, dead = (result_of(ledger.records(), alive) for alive in (True, False))
+    store = project.open(selected=("a", "b", "c"), deadline=60.0)
+    project.perform(store, "a")
+    project.begin(store, "b")
+    live, dead = (result_of(store.records(), alive) for alive in (True, False))
     assert (live.status, statuses(live)) == ("running", ["succeeded", "running", "waiting", "skipped"])
     assert (dead.status, statuses(dead)) == ("failed", ["succeeded", "failed", "cancelled", "skipped"])
     assert "without recording its end" in dead.reason
@@ -47,28 +47,28 @@ def test_a_run_with_no_end_is_running_or_has_failed(project):
 def test_a_result_tells_of_the_last_attempt(project):
     project.add("a", levels=(1, 2))
     project.add("b")
-    ledger = project.open()
-    project.begin(ledger, "a", level=2)
-    ledger.append(AttemptEnded(1.5, "a", 1, 0.1, 0.2, "boom"))
-    ledger.append(Notice(1.5, "retry", "trying a again"))
-    project.perform(ledger, "a", attempt=2)
-    ledger.append(ApplicationSettled(2.0, "b", "skipped", None, "dropped", "no time for it", ()))
-    ledger.append(RunEnded(3.0, "succeeded", ""))
-    result = result_of(ledger.records(), alive=True)
+    store = project.open()
+    project.begin(store, "a", level=2)
+    store.append(AttemptEnded(1.5, "a", 1, 0.1, 0.2, "boom"))
+    store.append(Notice(1.5, "retry", "trying a again"))
+    project.perform(store, "a", attempt=2)
+    store.append(ApplicationSettled(2.0, "b", "skipped", None, "dropped", "no time for it", ()))
+    store.append(RunEnded(3.0, "succeeded", ""))
+    result = result_of(store.records(), alive=True)
     a, b = result.applications
     assert (result.status, result.elapsed, result.warnings) == ("succeeded", 3.0, ("trying a again",))
     assert (a.attempts, a.level, a.start, a.end, a.error) == (2, 1, 1.0, 2.0, None)
-    assert (a.log, a.outputs) == (str(ledger.log_path("a", 2)), (str(project.folder / "out/a"),))
+    assert (a.log, a.outputs) == (str(store.log_path("a", 2)), (str(project.folder / "out/a"),))
     assert (b.status, b.reason) == ("skipped", "dropped")
 
 
 def test_a_profile_needs_no_settling(project):
     project.add("a")
-    ledger = project.open(profiling=True)
-    project.begin(ledger, "a")
-    ledger.append(AttemptEnded(2.0, "a", 1, 1.0, 2.0, None))
-    ledger.append(RunEnded(2.0, "succeeded", ""))
-    assert statuses(result_of(ledger.records())) == ["succeeded"]
+    store = project.open(profiling=True)
+    project.begin(store, "a")
+    store.append(AttemptEnded(2.0, "a", 1, 1.0, 2.0, None))
+    store.append(RunEnded(2.0, "succeeded", ""))
+    assert statuses(result_of(store.records())) == ["succeeded"]
 
 
 def test_runs_are_found_by_prefix_and_never_by_path(project):
@@ -88,11 +88,11 @@ def test_runs_are_found_by_prefix_and_never_by_path(project):
 
 def test_show_prints_users_text_as_text(project, command):
     project.add(MARKUP, outputs=[])
-    ledger = project.open()
-    project.begin(ledger, MARKUP)
-    ledger.append(AttemptEnded(2.0, MARKUP, 1, 1.0, 2.0, f"error {MARKUP} \udc80"))
-    ledger.append(Notice(2.0, "overrun", f"warning {MARKUP}"))
-    die(ledger)
+    store = project.open()
+    project.begin(store, MARKUP)
+    store.append(AttemptEnded(2.0, MARKUP, 1, 1.0, 2.0, f"error {MARKUP} \udc80"))
+    store.append(Notice(2.0, "overrun", f"warning {MARKUP}"))
+    die(store)
     shown = command("show")
     assert all(text in shown for text in (f"{MARKUP}  failed", f"error {MARKUP}", f"warning {MARKUP}"))
     assert json.loads(command("show", "--json"))["status"] == "failed"
@@ -111,26 +111,26 @@ def test_runs_lists_the_newest_first(project, command):
 
 
 def test_logs_by_run_or_by_application_even_after_a_move(project, command):
-    ledger = project.open()
+    store = project.open()
     for name in "ab":
         project.add(name, outputs=[])
-        project.perform(ledger, name)
-        ledger.log_path(name, 1).write_bytes(f"said by {name}\n".encode() + b"\xff")
-    ledger.close()
+        project.perform(store, name)
+        store.log_path(name, 1).write_bytes(f"said by {name}\n".encode() + b"\xff")
+    store.close()
     project.open().close()
     project.state = shutil.move(project.state, project.folder / "moved")
-    assert command("logs", ledger.run).count("said by") == 2
-    for arguments in (["b"], ["--app", "b"], [ledger.run, "--app", "b"]):
+    assert command("logs", store.run).count("said by") == 2
+    for arguments in (["b"], ["--app", "b"], [store.run, "--app", "b"]):
         (log,) = json.loads(command("logs", *arguments, "--json"))["logs"]
         assert log["text"].startswith("said by b")
-    assert "those that did: a, b" in command("logs", ledger.run, "--app", "c", code=2)
+    assert "those that did: a, b" in command("logs", store.run, "--app", "c", code=2)
     assert "no run 'c'" in command("logs", "c", code=2)
 
 
 def test_a_row_stays_on_one_line_outside_a_terminal(project, command):
     reason = "there was no time for it, " * 6 + "so it was dropped"
     project.add("a")
-    ledger = project.open()
-    ledger.append(ApplicationSettled(2.0, "a", "cancelled", None, reason, "", ()))
-    ledger.append(RunEnded(3.0, "cancelled", ""))
+    store = project.open()
+    store.append(ApplicationSettled(2.0, "a", "cancelled", None, reason, "", ()))
+    store.append(RunEnded(3.0, "cancelled", ""))
     assert any(line.startswith("a ") and reason in line for line in command("show").splitlines())

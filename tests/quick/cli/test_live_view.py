@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from rich.console import Console
 
-from paceline.actors.run.request import Pulse
+from paceline.actors.run.request import Progress
 from paceline.cli.views.live import RunView, progress_of, showing
 from paceline.store.journal import records as r
 
@@ -35,8 +35,8 @@ def drawn(names, *news, now=40.0, width=80, height=24):
 
 def test_it_shows_states_levels_progress_times_and_the_ui():
     session = r.SessionStarted(15.0, 1, 2, "http://127.0.0.1:4040")
-    pulse = Pulse(40.0, 100.0, {"b": (3, 8)})
-    lines = drawn("abc", session, started("a"), *ended("a"), started("b", 30.0, 2), pulse)
+    progress = Progress(40.0, 100.0, {"b": (3, 8)})
+    lines = drawn("abc", session, started("a"), *ended("a"), started("b", 30.0, 2), progress)
     assert lines[2] == "a succeeded 3/5 10s"
     assert lines[3].startswith("b running #2 3/5 10s")
     assert lines[3].endswith(" 3/8")
@@ -49,7 +49,7 @@ def test_it_shows_states_levels_progress_times_and_the_ui():
 
 
 def test_a_prediction_is_never_in_the_past():
-    lines = drawn("a", started("a"), Pulse(40.0, 100.0, {}), now=130.0)
+    lines = drawn("a", started("a"), Progress(40.0, 100.0, {}), now=130.0)
     assert lines[-1] == "2m10s elapsed | 10s past the deadline | predicted end 2m10s, 10s late"
 
 
@@ -89,7 +89,7 @@ def test_a_terminal_that_has_closed_does_not_end_the_run():
 def test_off_a_terminal_it_prints_plain_lines(capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     with progress_of(SimpleNamespace()) as listen:
-        for news in (opened("a"), Pulse(1.0, 5.0, {}), started("a")):
+        for news in (opened("a"), Progress(1.0, 5.0, {}), started("a")):
             listen(news)
     assert capsys.readouterr().err == (
         "[    0.0 s] Run RUN: 1 application(s), deadline 120 s\n[   20.0 s] a: started at level 3 (it fits)\n"

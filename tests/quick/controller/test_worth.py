@@ -11,10 +11,10 @@ from pytest import approx
 import paceline
 from paceline.api.plan import plan
 from paceline.controller.estimation.worth import learn_worths
-from paceline.controller.timing import Circumstances, History, Observation
+from paceline.controller.timing import Conditions, History, Observation
 from paceline.dsl.pipeline import Metric, Output, Pipeline, Settings
 from paceline.store.history import add_to_history, read_history
-from paceline.store.reuse.conditions import circumstances_of
+from paceline.store.reuse.conditions import conditions_of
 
 DEFAULTS = tuple(math.sqrt(level / 4) for level in range(1, 5))
 
@@ -29,7 +29,7 @@ def seen(level, figure, name="a", code="c", **keys):
 
 def worths(applications, observations):
     pipeline = Pipeline(tuple(applications), Settings(), {}, date(2026, 1, 1), "/", ())
-    now = Circumstances(code={each.id: "c" for each in applications})
+    now = Conditions(code={each.id: "c" for each in applications})
     return learn_worths(pipeline, History(tuple(observations)), now)
 
 
@@ -113,7 +113,7 @@ def test_plan_and_simulate_learn_from_the_stored_history(tmp_path):
     pipeline = paceline.load(
         {"deadline": 500, "spark-applications": [application], "configuration": [{"id": "a"}]}
     )
-    code = circumstances_of(pipeline, cores=2).code["a"]
+    code = conditions_of(pipeline, cores=2).code["a"]
     figures = [(1, 0.5), (2, 0.9), (3, 0.9), (3, math.inf)]
     add_to_history(tmp_path, [seen(*each, code=code, ending=2.5) for each in figures])
     stored = read_history(tmp_path).observations

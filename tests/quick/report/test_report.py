@@ -17,7 +17,7 @@ from paceline.report.curves import curves
 from paceline.report.page import headline, render
 from paceline.report.planned import story_of_plan
 from paceline.report.recorded import story_of_run
-from paceline.report.story import Step, Story, Stretch
+from paceline.report.story import RunAccount, Step, Stretch
 from paceline.store.journal.file import Journal
 from paceline.store.journal.log_ends import KEPT_BYTES, KEPT_LINES, masked_end, read_log_ends
 from paceline.store.journal.outline import read_outline
@@ -66,7 +66,7 @@ def test_the_plan_is_the_one_made_before_the_run_and_outlives_the_file(file, tmp
 def test_time_is_split_with_no_overlap():
     attempts = [(10, 20, "failed"), (15, 30, "succeeded"), (32, 40, "succeeded"), (33, 35, "succeeded")]
     stretches = [Stretch("a", 1, *each) for each in attempts]
-    told = Story("run", "", 0.0, "succeeded", 41.0, None, [Step("a", "succeeded", 1, stretches)], [])
+    told = RunAccount("run", "", 0.0, "succeeded", 41.0, None, [Step("a", "succeeded", 1, stretches)], [])
     assert timeline.phases(told) == {"start-up": 10, "lost": 5, "work": 23, "waiting": 2, "shutdown": 1}
     assert timeline.lanes(stretches) == [stretches[::2], stretches[1::2]]
 

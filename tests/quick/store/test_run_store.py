@@ -34,8 +34,8 @@ def test_run_ids_are_unique_and_sort_by_time():
 
 def test_staging_keeps_the_name_hides_from_globs_and_is_the_attempts_own(project):
     application = project.add("a", outputs=["out/model.csv"])
-    ledger = project.open()
-    first, second = (Path(ledger.stage(application, attempt, 1)[0]) for attempt in (1, 2))
+    store = project.open()
+    first, second = (Path(store.stage(application, attempt, 1)[0]) for attempt in (1, 2))
     assert first != second
     assert first.name == "model.csv"
     assert first.parent.is_dir() and not first.exists()
@@ -57,26 +57,26 @@ def test_a_missing_output_publishes_none(project, left):
     project.write("in", "old")
     project.run()
     project.write("in", "new")
-    ledger = project.open()
-    staged = project.begin(ledger, "a")
+    store = project.open()
+    staged = project.begin(store, "a")
     shutil.rmtree(staged[1])
     if left:
         Path(staged[1], left).mkdir(parents=True)
     with pytest.raises(PublishError, match=r"output 2 \(.*out/two\)"):
-        ledger.publish(application, 1, 1, staged=staged, modules=())
+        store.publish(application, 1, 1, staged=staged, modules=())
     with pytest.raises(PublishError, match="output 2"):
-        ledger.inspect(application, staged)
+        store.inspect(application, staged)
     assert project.read("out/one") == "a1(old)"
 
 
 def test_a_file_replaces_a_folder_and_a_folder_a_file(project):
     application = project.add("a")
     project.run()
-    ledger = project.open()
-    staged = ledger.stage(application, 1, 1)
+    store = project.open()
+    staged = store.stage(application, 1, 1)
     Path(staged[0]).write_text("one file")
-    ledger.publish(application, 1, 1, staged=staged, modules=())
-    ledger.close()
+    store.publish(application, 1, 1, staged=staged, modules=())
+    store.close()
     assert (project.folder / "out/a").read_text() == "one file"
     project.run(force=True)
     assert project.read("out/a") == "a1()"
@@ -100,15 +100,15 @@ def test_a_file_uri_is_staged_and_handed_on_as_written(project):
 
 def test_a_discarded_attempt_cannot_publish_and_its_late_writes_are_cleared(project):
     application = project.add("a")
-    ledger = project.open()
-    staged = project.begin(ledger, "a")
-    ledger.discard(application, 1)
-    project.perform(ledger, "a", attempt=2)
+    store = project.open()
+    staged = project.begin(store, "a")
+    store.discard(application, 1)
+    project.perform(store, "a", attempt=2)
     project.write(f"{staged[0]}/part", "late")
     with pytest.raises(PublishError, match="is over"):
-        ledger.publish(application, 1, 1, staged=staged, modules=())
-    ledger.close()
-    ledger.close()
+        store.publish(application, 1, 1, staged=staged, modules=())
+    store.close()
+    store.close()
     project.write(f"{staged[0]}/part", "later still")
     project.run()
     assert project.read("out/a") == "a1()"
@@ -152,40 +152,40 @@ def test_an_empty_folder_lost_files_and_a_lost_state_folder_are_no_reason_to_ref
 
 def test_foreign_data_that_appears_during_the_attempt_is_kept(project):
     application = project.add("a", outputs=["out/one", "out/two"])
-    ledger = project.open()
-    staged = project.begin(ledger, "a")
+    store = project.open()
+    staged = project.begin(store, "a")
     project.write("out/two/part", "mine")
     with pytest.raises(PublishError, match="did not write"):
-        ledger.publish(application, 1, 1, staged=staged, modules=())
+        store.publish(application, 1, 1, staged=staged, modules=())
     assert (project.read("out/one"), project.read("out/two")) == (None, "mine")
 
 
 def test_an_overwrite_that_never_happened_does_not_make_data_pacelines(project):
     project.add("a")
     project.write("out/a/part", "mine")
-    ledger = project.open(overwrite=True)
-    project.begin(ledger, "a")
-    ledger.close()
+    store = project.open(overwrite=True)
+    project.begin(store, "a")
+    store.close()
     with pytest.raises(PipelineError, match="did not write"):
         project.open()
 
 
-@pytest.mark.parametrize("end", [die, lambda ledger: ledger.close()])
+@pytest.mark.parametrize("end", [die, lambda store: store.close()])
 def test_an_unfinished_in_place_write_is_pacelines_and_is_not_reused(project, end):
     project.add("a", outputs=[project.output("out/a", "in-place")])
     project.run()
-    ledger = project.open()
-    assert project.begin(ledger, "a") == (str(project.folder / "out/a"),)
-    end(ledger)
+    store = project.open()
+    assert project.begin(store, "a") == (str(project.folder / "out/a"),)
+    end(store)
     assert project.run() == ["a"]
 
 
 def test_an_in_place_script_that_writes_nothing_fails(project):
     application = project.add("a", outputs=[project.output("out/a", "in-place")])
     project.run()
-    ledger = project.open()
+    store = project.open()
     with pytest.raises(PublishError, match="missing"):
-        ledger.publish(application, 1, 1, staged=ledger.stage(application, 1, 1), modules=())
+        store.publish(application, 1, 1, staged=store.stage(application, 1, 1), modules=())
 
 
 def test_an_append_keeps_what_was_there(project):
@@ -222,11 +222,11 @@ def test_runs_with_other_outputs_go_side_by_side(project):
 
 def test_a_copy_of_the_state_folder_does_not_clean_up_after_a_live_run(project):
     application = project.add("a")
-    ledger = project.open()
-    staged = project.begin(ledger, "a")
+    store = project.open()
+    staged = project.begin(store, "a")
     with pytest.raises(PipelineError, match="being written"):
         project.open(state=shutil.copytree(project.state, project.folder / "copy"))
-    ledger.publish(application, 1, 1, staged=staged, modules=())
+    store.publish(application, 1, 1, staged=staged, modules=())
     assert project.read("out/a") == "a1()"
 
 
@@ -272,12 +272,12 @@ def test_a_claim_whose_state_cannot_be_seen_is_judged_by_its_process(project):
 
 
 def test_the_run_lives_until_parent_and_child_are_gone(project):
-    ledger = project.open()
+    store = project.open()
     waiting = [sys.executable, "-S", "-c", "import sys; sys.stdin.read()"]
-    with subprocess.Popen(waiting, stdin=subprocess.PIPE, pass_fds=[ledger.lock_fd]):
-        die(ledger)
-        assert is_alive(project.state, ledger.run)
-    assert not is_alive(project.state, ledger.run)
+    with subprocess.Popen(waiting, stdin=subprocess.PIPE, pass_fds=[store.lock_fd]):
+        die(store)
+        assert is_alive(project.state, store.run)
+    assert not is_alive(project.state, store.run)
 
 
 def test_an_unselected_producer_must_have_written_its_output(project):
@@ -285,9 +285,9 @@ def test_an_unselected_producer_must_have_written_its_output(project):
     project.add("b", [fed_by("a")])
     with pytest.raises(PipelineError, match=r"out/a, which is missing.*\+b"):
         project.open(selected=("b",))
-    ledger = project.open(selected=("a",))
-    records = project.perform(ledger, "a", level=2)
-    ledger.close()
+    store = project.open(selected=("a",))
+    records = project.perform(store, "a", level=2)
+    store.close()
     assert pickle.loads(pickle.dumps(project.open(selected=("b",)).existing(producer))) == records
 
 
@@ -318,9 +318,9 @@ def test_a_profile_claims_checks_and_publishes_nothing(project):
 
 def test_no_id_steers_a_write_or_collides(project):
     ids = ["../../x", "/etc/x", "..", "a", "A", "x" * 999, "x" * 998, "é\udc80", "a/b", "a-b"]
-    ledger = project.open()
-    paths = [make(each, 1) for each in ids for make in (ledger.log_path, ledger.scratch)]
-    assert all(path.exists() and path.resolve().parent.parent == ledger.folder for path in paths)
+    store = project.open()
+    paths = [make(each, 1) for each in ids for make in (store.log_path, store.scratch)]
+    assert all(path.exists() and path.resolve().parent.parent == store.folder for path in paths)
     assert len({str(path).lower() for path in paths}) == len(paths)
     with pytest.raises(PipelineError, match="not a run id"):
         project.open(run="../x")
@@ -332,18 +332,18 @@ def test_state_is_private_and_no_file_holds_a_secret(project):
     env = {"KEY": FromEnvironment("GIVEN"), "API_TOKEN": "in-the-file"}
     project.add("a", env=env, args=("{db_password}",))
     secrets = "from-the-caller in-a-parameter in-the-file"
-    ledger = project.open(sources=({"env": "in-a-dict"},))
-    project.perform(ledger, "a")
+    store = project.open(sources=({"env": "in-a-dict"},))
+    project.perform(store, "a")
     for record in (
         AttemptEnded(1, "a", 1, 0, 1, secrets),
         Notice(1, "x", secrets),
         RunEnded(1, "failed", secrets),
     ):
-        ledger.append(record)
+        store.append(record)
     assert not any(stat.S_IMODE(p.stat().st_mode) & 0o077 for p in (project.state, *project.state.rglob("*")))
     stored = b"".join(path.read_bytes() for path in project.folder.rglob("*") if path.is_file())
     assert not any(secret.encode() in stored for secret in (*secrets.split(), "in-a-dict"))
-    opened = read_run(project.state, ledger.run)[0]
+    opened = read_run(project.state, store.run)[0]
     assert (opened.parameters, opened.secret_parameters) == ({"day": "1"}, ("db_password", "url"))
     assert not opened.reloadable
 
@@ -351,7 +351,7 @@ def test_state_is_private_and_no_file_holds_a_secret(project):
 def test_old_runs_go_unless_they_are_alive_or_being_resumed(project, monkeypatch):
     monkeypatch.setattr(run_folders, "KEPT_RUNS", 2)
     alive, resumed, old, recent = (project.open() for _ in range(4))
-    for ledger in (resumed, old, recent):
-        ledger.close()
+    for store in (resumed, old, recent):
+        store.close()
     newest = project.open(resumes=resumed.run)
     assert runs(project.state) == [alive.run, resumed.run, recent.run, newest.run]

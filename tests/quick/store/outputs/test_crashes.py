@@ -52,12 +52,12 @@ def outputs(project):
     return project.read("out/one"), project.read("elsewhere/two")
 
 
-def publish_in_child(project, ledger, step):
+def publish_in_child(project, store, step):
     """Whether the child was killed before it got through."""
     pid = os.fork()
     if pid == 0:
         try:
-            copy = pickle.loads(pickle.dumps(ledger))
+            copy = pickle.loads(pickle.dumps(store))
             staged = project.begin(copy, "a")
             at_step(pytest.MonkeyPatch(), step, lambda: os._exit(9))
             copy.publish(project.applications["a"], 1, 1, staged=staged, modules=())
@@ -85,22 +85,22 @@ def test_a_crash_at_every_step_of_publishing(tmp_path, exchanges, published_befo
     outcomes = set()
     for step in itertools.count():
         project, old = two_outputs(tmp_path / str(step), published_before=published_before)
-        ledger = project.open()
-        killed = publish_in_child(project, ledger, step)
+        store = project.open()
+        killed = publish_in_child(project, store, step)
         for found, was, new in zip(outputs(project), old, NEW, strict=True):
             assert found in ((was, new) if exchanges else (was, new, None))
         if rescuer == "parent":
-            ledger.repair()
-            ledger.close()
+            store.repair()
+            store.close()
         else:
-            die(ledger)
+            die(store)
             project.open(state=project.folder / "other" if rescuer == "other state folder" else None).close()
         repaired = outputs(project)
         assert repaired in (old, NEW)
         outcomes.add(repaired)
-        status = result_of(read_run(project.state, ledger.run)).applications[0].status
+        status = result_of(read_run(project.state, store.run)).applications[0].status
         assert status == ("succeeded" if repaired == NEW else "failed")
-        assert project.run(resumes=ledger.run) == (["b"] if repaired == NEW else ["a", "b"])
+        assert project.run(resumes=store.run) == (["b"] if repaired == NEW else ["a", "b"])
         assert project.read("out/b") == "b1(a1(new),a2(new))"
         assert project.leftovers() == []
         if not killed:
@@ -117,8 +117,8 @@ def test_an_error_at_every_step_of_publishing(tmp_path, exchanges, lasting):
     """One step fails; or the disk fills, so that nothing more can be written, even while closing."""
     for step in itertools.count():
         project, old = two_outputs(tmp_path / str(step), published_before=True)
-        ledger = project.open()
-        staged = project.begin(ledger, "a")
+        store = project.open()
+        staged = project.begin(store, "a")
         failures = []
 
         def fail(failures=failures):
@@ -132,16 +132,16 @@ def test_an_error_at_every_step_of_publishing(tmp_path, exchanges, lasting):
             if lasting:
                 patch.setattr(storage, "exchange", exchange)
             try:
-                ledger.publish(project.applications["a"], 1, 1, staged=staged, modules=())
+                store.publish(project.applications["a"], 1, 1, staged=staged, modules=())
                 expected = NEW
             except PublishError as error:
                 assert "No space left" in str(error)
                 expected = old
             assert outputs(project) == expected
-            ledger.close()
+            store.close()
         assert outputs(project) == expected
         assert not lasting or project.leftovers() == []
-        assert project.run(resumes=ledger.run) == (["b"] if expected == NEW else ["a", "b"])
+        assert project.run(resumes=store.run) == (["b"] if expected == NEW else ["a", "b"])
         assert project.leftovers() == []
         assert project.read("out/b") == "b1(a1(new),a2(new))"
         if not failures:
@@ -152,9 +152,9 @@ def test_an_error_at_every_step_of_publishing(tmp_path, exchanges, lasting):
 def interrupted_between_its_outputs(folder):
     for step in itertools.count():
         project, old = two_outputs(folder / str(step), published_before=True)
-        ledger = project.open()
-        publish_in_child(project, ledger, step)
-        die(ledger)
+        store = project.open()
+        publish_in_child(project, store, step)
+        die(store)
         assert step < 100
         if outputs(project) == (NEW[0], old[1]):
             break
@@ -166,11 +166,11 @@ def test_an_append_that_crashes_while_publishing_is_finished_or_refused_never_re
     for step in itertools.count():
         project = Project(folder / str(step))
         project.add("a", outputs=[project.output("out/a", "append")])
-        ledger = project.open()
-        killed = publish_in_child(project, ledger, step)
-        die(ledger)
-        refused = unfinished_appends(project.pipeline, project.state, ledger.run)
-        assert project.run(resumes=ledger.run) == refused
+        store = project.open()
+        killed = publish_in_child(project, store, step)
+        die(store)
+        refused = unfinished_appends(project.pipeline, project.state, store.run)
+        assert project.run(resumes=store.run) == refused
         outcomes.add(tuple(refused))
         if not killed:
             break
@@ -199,20 +199,20 @@ def test_half_published_outputs_are_still_owned_when_the_state_folder_is_lost(pr
 def test_a_journal_cut_at_every_byte_resumes_to_the_right_outputs(project):
     project.add("a", outputs=["o/a"])
     project.add("b", [fed_by("a")], ["o/b"])
-    ledger = project.open()
-    project.perform(ledger, "a")
-    project.begin(ledger, "b")
-    die(ledger)
-    path = ledger.folder / "journal.msgpack"
+    store = project.open()
+    project.perform(store, "a")
+    project.begin(store, "b")
+    die(store)
+    path = store.folder / "journal.msgpack"
     whole, entries = path.read_bytes(), Journal(path).entries()
     counts = set()
     for size in range(len(whole) + 1):
         path.write_bytes(whole[:size])
-        (ledger.folder / "scratch").mkdir(exist_ok=True)
+        (store.folder / "scratch").mkdir(exist_ok=True)
         kept = Journal(path).entries()
         assert kept == entries[: len(kept)]
         counts.add(len(kept))
-        assert project.run(resumes=ledger.run) == ["b"]
+        assert project.run(resumes=store.run) == ["b"]
         assert project.read("o/b") == "b1(a1())"
         shutil.rmtree(project.folder / "o/b")
         shutil.rmtree(project.state / "runs" / project.last_run)
@@ -224,21 +224,21 @@ def test_a_journal_cut_at_every_byte_resumes_to_the_right_outputs(project):
     "tail", [b"\x92\xce\x01", b"\0" * 64, b"\xc1", b"\x92\x01\xc4\x01x", b"\xdd\xff\xff\xff\xff"]
 )
 def test_the_parent_writes_on_after_a_torn_tail(project, tail):
-    ledger = project.open()
-    pickle.loads(pickle.dumps(ledger)).append(Notice(1.0, "retry", "from the child"))
-    with (ledger.folder / "journal.msgpack").open("ab") as journal:
+    store = project.open()
+    pickle.loads(pickle.dumps(store)).append(Notice(1.0, "retry", "from the child"))
+    with (store.folder / "journal.msgpack").open("ab") as journal:
         journal.write(tail)
-    ledger.append(Notice(2.0, "retry", "from the parent"))
-    assert result_of(read_run(project.state, ledger.run)).warnings == ("from the child", "from the parent")
+    store.append(Notice(2.0, "retry", "from the parent"))
+    assert result_of(read_run(project.state, store.run)).warnings == ("from the child", "from the parent")
 
 
 def test_a_write_that_fills_the_disk_leaves_the_journal_as_it_was(project, monkeypatch):
-    ledger = project.open()
-    path = ledger.folder / "journal.msgpack"
+    store = project.open()
+    path = store.folder / "journal.msgpack"
     before, pwrite = path.read_bytes(), os.pwrite
     monkeypatch.setattr(
         os, "pwrite", lambda file, data, at: pwrite(file, data[:5], at) if at == len(before) else no_space()
     )
     with pytest.raises(OSError, match="No space"):
-        ledger.append(Notice(1.0, "retry", "lost"))
+        store.append(Notice(1.0, "retry", "lost"))
     assert path.read_bytes() == before

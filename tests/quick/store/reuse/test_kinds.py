@@ -6,11 +6,11 @@ import pytest
 from store_project import project_fixture  # noqa: F401
 
 from paceline.dsl.pipeline import Settings, SparkSettings
-from paceline.store.reuse.conditions import circumstances_of
+from paceline.store.reuse.conditions import conditions_of
 
 
 def code_of(project):
-    return circumstances_of(project.pipeline, cores=None).code["a"]
+    return conditions_of(project.pipeline, cores=None).code["a"]
 
 
 def add_jar(project):

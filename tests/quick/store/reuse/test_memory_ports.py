@@ -5,7 +5,7 @@ from store_project import fed_by, project_fixture  # noqa: F401
 
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Output
-from paceline.store.reuse.conditions import circumstances_of
+from paceline.store.reuse.conditions import conditions_of
 
 
 def memory(name):
@@ -25,18 +25,18 @@ def held(project):
 
 
 def test_a_memory_port_is_only_its_name(held):
-    ledger = held.open()
-    assert ledger.stage(held.applications["b"], 1, 1) == ("y",)
-    record, _ = held.perform(ledger, "a")
+    store = held.open()
+    assert store.stage(held.applications["b"], 1, 1) == ("y",)
+    record, _ = held.perform(store, "a")
     assert (record.location, record.fingerprint) == ("x", None)
-    ledger.close()
+    store.close()
 
 
 def test_an_attempt_that_fails_leaves_the_stored_result(held):
     held.run()
-    ledger = held.open()
-    held.begin(ledger, "a")
-    ledger.close()
+    store = held.open()
+    held.begin(store, "a")
+    store.close()
     assert held.stale() == {}
 
 
@@ -66,14 +66,14 @@ def test_a_producer_must_be_selected_with_its_consumer(held):
 def test_an_early_consumer_is_reusable_once_rebased(held, edited):
     held.write("own", "1")
     early = held.add("early", [fed_by("a", 1), fed_by("a", 2), "own"])
-    ledger = held.open()
-    staged = held.begin(ledger, "early")
-    held.perform(ledger, "a")
+    store = held.open()
+    staged = held.begin(store, "early")
+    held.perform(store, "a")
     if edited:
         held.write("own", "22")
-    ledger.rebase(early, 1)
-    ledger.publish(early, 1, 1, staged=staged, modules=())
-    ledger.close()
+    store.rebase(early, 1)
+    store.publish(early, 1, 1, staged=staged, modules=())
+    store.close()
     assert ("early" in held.stale(selected={"a", "early"})) == edited
 
 
@@ -83,10 +83,10 @@ def test_an_edit_of_a_sql_file_or_a_shared_jar_shows(project, kind, file):
     project.add("a", kind=kind, jars=(paths["lib.jar"],) if kind == "jar" else ())
     project.change("a", path=paths["q.sql" if kind == "sql" else "app.jar"])
     project.run()
-    before = circumstances_of(project.pipeline, cores=2).code
+    before = conditions_of(project.pipeline, cores=2).code
     assert project.stale() == {}
     project.write(file, "two")
-    assert file in project.stale()["a"] and circumstances_of(project.pipeline, cores=2).code != before
+    assert file in project.stale()["a"] and conditions_of(project.pipeline, cores=2).code != before
 
 
 def test_a_parameter_in_a_sql_file_shows(project):

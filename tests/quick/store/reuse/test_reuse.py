@@ -6,7 +6,7 @@ from store_project import die, fed_by, project_fixture  # noqa: F401
 
 from paceline.dsl.pipeline import AddedFile, DirectInput, FromEnvironment, Output, Settings, SparkSettings
 from paceline.store.reuse.assessment import unfinished_appends
-from paceline.store.reuse.conditions import circumstances_of
+from paceline.store.reuse.conditions import conditions_of
 
 
 @pytest.fixture
@@ -127,20 +127,20 @@ def test_an_edit_during_the_attempt_is_not_taken_for_what_ran(project, edited):
     for name in ("apps/helper.py", "in", "dynamic.py"):
         project.write(name, "")
     application = project.add("a", ["in"], script="import helper")
-    ledger = project.open()
-    staged = project.begin(ledger, "a")
+    store = project.open()
+    staged = project.begin(store, "a")
     os.utime(project.write(edited, "# edited"), (2**31, 2**31))
-    ledger.publish(application, 1, 1, staged=staged, modules=[str(project.folder / "dynamic.py")])
+    store.publish(application, 1, 1, staged=staged, modules=[str(project.folder / "dynamic.py")])
     assert edited in project.stale()["a"]
 
 
 def test_modules_seen_only_at_run_time_count_unless_they_are_scratch(project):
     project.add("a")
     module = project.write("plugins/dynamic.py", "")
-    ledger = project.open()
-    copy = project.write(ledger.scratch("a", 1) / "rendered.txt", "")
-    project.perform(ledger, "a", modules=[str(module), str(copy)])
-    ledger.close()
+    store = project.open()
+    copy = project.write(store.scratch("a", 1) / "rendered.txt", "")
+    project.perform(store, "a", modules=[str(module), str(copy)])
+    store.close()
     assert project.stale() == {}
     module.unlink()
     assert project.stale() == {"a": f"module {module} changed"}
@@ -248,23 +248,23 @@ def test_unfinished_appends_are_named_unless_they_have_retries(project):
     for name in "abc":
         project.add(name, outputs=[project.output(f"out/{name}", "append")])
     project.add("d")
-    ledger = project.open()
-    project.perform(ledger, "a")
-    project.begin(ledger, "b")
-    project.begin(ledger, "d")
-    die(ledger)
-    project.run(resumes=ledger.run, stop_before="b")
+    store = project.open()
+    project.perform(store, "a")
+    project.begin(store, "b")
+    project.begin(store, "d")
+    die(store)
+    project.run(resumes=store.run, stop_before="b")
     assert unfinished_appends(project.pipeline, project.state, project.last_run) == ["b"]
     project.change("b", retries=1)
     assert unfinished_appends(project.pipeline, project.state, project.last_run) == []
 
 
 def test_circumstances_follow_code_and_count_each_input_once(diamond):
-    before = circumstances_of(diamond.pipeline, cores=2)
+    before = conditions_of(diamond.pipeline, cores=2)
     assert before.input_bytes == dict.fromkeys("abcde", len("# one"))
     diamond.parameters = {"day": "2"}
     diamond.change("a", levels=(1, 2))
     diamond.change("e", args=("{day}",))
     diamond.write("apps/deep.py", "# two")
-    after = circumstances_of(diamond.pipeline, cores=2)
+    after = conditions_of(diamond.pipeline, cores=2)
     assert [name for name in "abcde" if after.code[name] != before.code[name]] == ["b", "e"]
