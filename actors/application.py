@@ -3,7 +3,6 @@
 import gc
 import importlib
 import os
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +22,7 @@ from paceline.actors.spark.workspace import Workspace, copy_into
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.invocation import Invocation, fill
 from paceline.dsl.pipeline import Edge, Pipeline
+from paceline.system.clock import instant
 
 # What to import ahead of the turn, by what the script mentions.
 _SLOW_IMPORTS = {b"pyspark.ml.": "pyspark.ml", b"pyspark.mllib.": "pyspark.mllib.classification"}
@@ -103,7 +103,7 @@ class ApplicationActor:
             name = "The `before-attempt` command"
             if error := run_program(before, cwd=application.cwd, env=environment, log=log, name=name):
                 return Outcome(error)
-        start = time.monotonic()
+        start = instant()
         modules: list[str] = []
         if not self._is_here:
             error = self._run_elsewhere(invocation, environment, runtime, log)
@@ -122,12 +122,12 @@ class ApplicationActor:
 
             workspace = self._make_workspace(invocation, spec, environment)
             error, modules = run_attached(application, invocation, spec, workspace, runtime)
-        return Outcome(error, start, time.monotonic(), tuple(filter(os.path.isfile, modules)))
+        return Outcome(error, start, instant(), tuple(filter(os.path.isfile, modules)))
 
     def _run_elsewhere(
         self, invocation: Invocation, environment: Mapping[str, str], runtime: AppRuntime, log: str
     ) -> str | None:
-        clock_lead = ray.get(self._reservation.clock.remote()) - time.monotonic()
+        clock_lead = ray.get(self._reservation.clock.remote()) - instant()
         env = {**_way_into_ray(), **environment, **runtime.environment(clock_lead)}
         call = self._reservation.run.remote(invocation.args, self._application.cwd, env, log)
         answer: tuple[str | None, bytes] = ray.get(call)

@@ -41,7 +41,7 @@ class Notes:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Instants are by the machine's monotonic clock. `modules` are the local files that it used."""
+    """Instants are those of `clock.instant`. `modules` are the local files that it used."""
 
     error: str | None
     start: float | None = None

@@ -6,7 +6,6 @@ An application's own actor is made ahead of need. If that held them, it could st
 import os
 import socket
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from paceline.actors.runners.command import run_program
 from paceline.dsl.pipeline import Application
+from paceline.system.clock import instant
 
 _SAY_WAITING_AFTER = 10.0
 WAIT_LIMIT = 1800.0
@@ -30,7 +30,7 @@ class Reservation:
         return ray.get_runtime_context().get_node_id(), devices
 
     def clock(self) -> float:
-        return time.monotonic()
+        return instant()
 
     def run(
         self, command: Sequence[str], cwd: str, env: Mapping[str, str], log: str

@@ -13,10 +13,11 @@ import math
 import os
 import pickle
 import sys
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from paceline.system.clock import instant as _instant
 
 __all__ = ["publish", "quality", "read", "report", "rounds", "time_left", "write"]
 
@@ -106,11 +107,11 @@ def _rounds(runtime: "_Runtime", floor: int, ceiling: int | None) -> Iterator[in
                 left = runtime.time_left()
                 if (ceiling is None) if left is None else left <= _next_cost(costs):
                     break
-            began = time.monotonic()
+            began = _instant()
             yield done
-            costs.append(time.monotonic() - began)
+            costs.append(_instant() - began)
     finally:
-        runtime.note(extra_seconds=sum(costs[floor:]), rounds_ended=time.monotonic())
+        runtime.note(extra_seconds=sum(costs[floor:]), rounds_ended=_instant())
 
 
 def _next_cost(costs: Sequence[float]) -> float:
@@ -181,7 +182,7 @@ class _Runtime:
         """With no actor to tell, the output is published at the end like any other."""
 
     def time_left(self) -> float | None:
-        return None if self._stop_at is None else max(0.0, self._stop_at - time.monotonic())
+        return None if self._stop_at is None else max(0.0, self._stop_at - _instant())
 
     def note(self, **facts: object) -> None:
         if self._notes:

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +14,7 @@ from paceline import app
 from paceline.actors.messages import AttemptSpec, Notes
 from paceline.dsl.locations import local_path
 from paceline.dsl.pipeline import Application, DirectInput, Output
+from paceline.system.clock import instant
 
 if TYPE_CHECKING:
     from paceline.actors.spark.script.memory import MemoryPorts
@@ -35,7 +35,7 @@ class AppRuntime:
         self._controller = controller
         self._spec = spec
         self._inputs = inputs
-        self._began = time.monotonic()
+        self._began = instant()
         self._notes = Path(spec.scratch, "notes")
 
     def description(self) -> dict[str, Any]:

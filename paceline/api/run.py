@@ -23,7 +23,7 @@ from paceline.dsl.selection import select
 from paceline.store.journal.records import RunOpened
 from paceline.store.reuse.assessment import unfinished_appends
 from paceline.store.state import state_folder
-from paceline.system.clock import Clock
+from paceline.system.clock import Clock, instant
 from paceline.system.processes import wait_until
 
 When = float | str | timedelta | time_of_day | datetime
@@ -54,7 +54,7 @@ def run(
 
     A failure, a missed deadline and Ctrl-C are all told by the result.
     """
-    clock = Clock(time.monotonic())
+    clock = Clock(instant())
     settings = {
         "deadline": deadline,
         "timezone": timezone,
@@ -82,7 +82,7 @@ def resume(
 
     Secret `parameters` are given again. So is a `pipeline` that was loaded from dicts.
     """
-    clock = Clock(time.monotonic())
+    clock = Clock(instant())
     job = resume_job(
         run, clock, {"deadline": deadline}, state=state, parameters=parameters or {}, pipeline=pipeline
     )

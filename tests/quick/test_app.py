@@ -13,13 +13,13 @@ from paceline.actors.runners.sql import statements
 class Clock:
     now = 0.0
 
-    def monotonic(self):
+    def instant(self):
         return self.now
 
 
 def rounds_done(monkeypatch, stop_at, costs, **limits):
     clock = Clock()
-    monkeypatch.setattr(app, "time", clock)
+    monkeypatch.setattr(app, "_instant", clock.instant)
     monkeypatch.setenv("PACELINE_APP", json.dumps({"inputs": [], "outputs": [], "stop_at": stop_at}))
     done = []
     for r in app.rounds(**limits):

@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-import time
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,14 +10,14 @@ import typer
 from paceline.cli import options as o
 from paceline.cli.commands.runs import Run, print_result
 from paceline.dsl.errors import PipelineError
+from paceline.system.clock import Clock, instant
 
 if TYPE_CHECKING:
     from paceline.api.job import Job
     from paceline.api.result import Result
     from paceline.store.journal.records import Record
-    from paceline.system.clock import Clock
 
-_CALLED_AT = time.monotonic()
+_CALLED_AT = instant()
 
 Address = Annotated[
     str | None,
@@ -66,7 +65,9 @@ def run(
         "budget": budget,
         "price_per_hour": price_per_hour,
     }
-    job = run_job(o.load_pipeline(files, set_values), _clock(), settings, state=state, only=only or ())
+    job = run_job(
+        o.load_pipeline(files, set_values), Clock(_CALLED_AT), settings, state=state, only=only or ()
+    )
     return _carry_out(replace(job, address=address, force=force, overwrite=overwrite), as_json)
 
 
@@ -85,7 +86,7 @@ def resume(
     from paceline.api.run import resume_job
 
     settings = {"deadline": deadline, "on_miss": on_miss, "budget": budget}
-    job = resume_job(run, _clock(), settings, state=state, parameters=o.parse_set_values(set_values))
+    job = resume_job(run, Clock(_CALLED_AT), settings, state=state, parameters=o.parse_set_values(set_values))
     return _carry_out(
         replace(job, address=address or job.address, overwrite=overwrite or job.overwrite), as_json
     )
@@ -106,19 +107,11 @@ def profile(
     from paceline.api.run import profile_job
 
     job = profile_job(
-        o.load_pipeline(files, set_values), _clock(), state=state, only=only or (), repeat=repeat
+        o.load_pipeline(files, set_values), Clock(_CALLED_AT), state=state, only=only or (), repeat=repeat
     )
     if not yes:
         _confirm_real_writes(job)
-    return _carry_out(
-        replace(job, clock=_clock(time.monotonic()), address=address, overwrite=overwrite), as_json
-    )
-
-
-def _clock(origin: float = _CALLED_AT) -> "Clock":
-    from paceline.system.clock import Clock
-
-    return Clock(origin)
+    return _carry_out(replace(job, clock=Clock(instant()), address=address, overwrite=overwrite), as_json)
 
 
 def _confirm_real_writes(job: "Job") -> None:
