@@ -7,9 +7,11 @@ from typing import Any
 
 import ray
 
+from paceline.actors.messages import AttemptSpec, published_key, turn_key
 from paceline.controller.core import Controller
 from paceline.controller.messages import Event, Instruction
 from paceline.controller.workload import Workload
+from paceline.store.run_store import OutputRecord
 
 _ANSWER_LIMIT = 300.0
 _WAITING_CALLS = 10_000
@@ -64,6 +66,34 @@ class ControllerActor:
 
     async def next_announcement(self) -> tuple[str, int, str]:
         return await self._announcements.get()
+
+
+@dataclass(frozen=True)
+class ControllerClient:
+    """One application actor's side. Its calls outlast a restart of the controller actor."""
+
+    actor: Any
+    tag: str
+    application_id: str
+
+    def turn(self) -> AttemptSpec:
+        """Blocks until the controller has started this attempt."""
+        spec: AttemptSpec = ray.get(self.actor.collect.remote(turn_key(self.tag)))
+        return spec
+
+    def published(self) -> tuple[OutputRecord, ...]:
+        """Blocks until this attempt's outputs are published."""
+        records: tuple[OutputRecord, ...] = ray.get(self.actor.collect.remote(published_key(self.tag)))
+        return records
+
+    def allowance(self, now: float) -> float | None:
+        """When the attempt should have ended, on the run's clock. None if there is no deadline."""
+        until: float | None = ray.get(self.actor.allowance.remote(self.application_id, now))
+        return until
+
+    def announce(self, port: int, location: str) -> None:
+        """Offers an early output, without waiting."""
+        self.actor.announce.remote(self.tag, port, location)
 
 
 class ControllerLink:
