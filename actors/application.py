@@ -23,6 +23,7 @@ from paceline.dsl.errors import PipelineError
 from paceline.dsl.invocation import Invocation, fill
 from paceline.dsl.pipeline import Edge, Pipeline
 from paceline.system.clock import instant
+from paceline.system.processes import ProcessId
 
 # What to import ahead of the turn, by what the script mentions.
 _SLOW_IMPORTS = {b"pyspark.ml.": "pyspark.ml", b"pyspark.mllib.": "pyspark.mllib.classification"}
@@ -41,8 +42,8 @@ class ApplicationActor:
         self._slow_imports: tuple[str, ...] = ()
         self._turn: tuple[Invocation, AttemptSpec, Mapping[str, str], AppRuntime]
 
-    def pid(self) -> int:
-        return os.getpid()
+    def pid(self) -> ProcessId:
+        return ProcessId.of()
 
     def warm_up(self, own_session: OwnSession | None) -> None:
         """Ahead of the turn, starts or imports what the application will need."""

@@ -18,7 +18,7 @@ from paceline.actors.messages import Outcome
 from paceline.actors.runners.submit import OwnSession
 from paceline.dsl.pipeline import Application, Pipeline
 from paceline.store.run_store import OutputRecord
-from paceline.system.processes import is_running, kill_tree
+from paceline.system.processes import ProcessId
 
 _START_LIMIT = 120.0
 _RESOLVE_LIMIT = 5.0
@@ -60,7 +60,7 @@ class ApplicationHandle:
 
     @property
     def died(self) -> bool:
-        return self._pid.done() and not ((pid := self._pid.result()) and is_running(pid))
+        return self._pid.done() and not ((pid := self._pid.result()) and pid.is_running())
 
     async def warm(self) -> None:
         with contextlib.suppress(RayError, TimeoutError):
@@ -91,7 +91,7 @@ class ApplicationHandle:
     async def kill(self) -> None:
         """Returns when the process and all that it started are gone, even if it was frozen."""
         if self._pid.done() and (pid := self._pid.result()):
-            await asyncio.to_thread(kill_tree, pid)
+            await asyncio.to_thread(pid.kill_tree)
         ray.kill(self._actor)
 
     async def _has_its_turn(self) -> None:
@@ -113,9 +113,10 @@ class ApplicationHandle:
         self._futures.promise(self._application.id, futures)
 
 
-async def _pid_from(answer: Any) -> int | None:
+async def _pid_from(answer: Any) -> ProcessId | None:
     try:
-        return int(await asyncio.wait_for(answer, _START_LIMIT))
+        process: ProcessId = await asyncio.wait_for(answer, _START_LIMIT)
+        return process
     except (RayError, TimeoutError):
         return None
 

@@ -8,7 +8,9 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
@@ -52,36 +54,57 @@ def adopt(channel_fd: int, kept_fds: Sequence[int]) -> "Channel[Any, Any]":
     return Connection(channel_fd)
 
 
+@dataclass(frozen=True)
+class ProcessId:
+    """Names one process for ever, unlike a pid, which the system uses again. `started` counts from boot."""
+
+    pid: int
+    started: float
+
+    @classmethod
+    def of(cls, pid: int | None = None) -> "ProcessId":
+        """By default the caller. A process that has gone gets an id that is never running."""
+        pid = pid or os.getpid()
+        try:
+            return cls(pid, _started(psutil.Process(pid)))
+        except psutil.Error:
+            return cls(pid, -1.0)
+
+    def is_running(self) -> bool:
+        process = self._find()
+        return process is not None and _is_alive(process)
+
+    def kill_tree(self) -> None:
+        """Kills it, its descendants, and the group that it leads. Returns when they are gone."""
+        if process := self._find():
+            _kill_with_descendants(lambda each: each == process or _ask(os.getpgid, each) == self.pid)
+
+    def kill_session(self) -> None:
+        """Kills all that this session leader started, even after its death, but never the caller."""
+        # The system does not use a pid again while a session of that number has members.
+        if self._find() or not psutil.pid_exists(self.pid):
+            kill_session(self.pid)
+
+    def _find(self) -> psutil.Process | None:
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            if _started(process) == self.started:
+                return process
+        return None
+
+
 def is_running(pid: int) -> bool:
-    try:
-        process = psutil.Process(pid)
-        # A killed JVM counts as a zombie while its other threads are still ending.
-        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
-    except psutil.Error:
-        return False
+    return ProcessId.of(pid).is_running()
 
 
-def kill_tree(pid: int) -> None:
-    """Kills a process, its descendants, and the group that it leads. Returns when they are gone."""
-    with contextlib.suppress(psutil.Error):
-        _kill([pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))])
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, signal.SIGKILL)
+def kill_tree(child: int) -> None:
+    """For a child that has not been waited for, whose pid therefore still names it."""
+    ProcessId.of(child).kill_tree()
 
 
 def kill_session(leader: int) -> None:
-    """Kills all that `leader` started, however it was orphaned, but never the caller."""
-
-    def members() -> list[int]:
-        return [
-            pid
-            for pid in psutil.pids()
-            if pid != os.getpid() and _session_of(pid) == leader and is_running(pid)
-        ]
-
-    limit = time.monotonic() + _KILL_LIMIT
-    while (found := members()) and time.monotonic() < limit:
-        _kill(found)
+    """For the caller's own session, or that of a child that has not been waited for."""
+    _kill_with_descendants(lambda each: _ask(os.getsid, each) == leader)
 
 
 def exec_clean_up(workdir: Path | None) -> NoReturn:
@@ -89,33 +112,70 @@ def exec_clean_up(workdir: Path | None) -> NoReturn:
 
     It cannot do that itself: Ray ends a process whose raylet has died, perhaps half-way through.
     """
-    program = f"import sys, {__name__} as p; p.sweep(sys.argv[1])"
+    program = f"import sys, {__name__} as p; p.clean_up(sys.argv[1])"
     os.execv(sys.executable, [sys.executable, "-P", "-c", program, str(workdir or "")])
 
 
-def sweep(workdir: str) -> None:
+def clean_up(workdir: str) -> None:
     kill_session(os.getsid(0))
     shutil.rmtree(workdir, ignore_errors=True)
 
 
-def _session_of(pid: int) -> int | None:
+def _started(process: psutil.Process) -> float:
+    boot = psutil.boot_time()  # it moves whenever the wall clock is set
+    return round(process.create_time() - boot, 2)
+
+
+def _is_alive(process: psutil.Process) -> bool:
     try:
-        return os.getsid(pid)
+        # A killed JVM counts as a zombie while its other threads are still ending.
+        return process.is_running() and (
+            process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+        )
+    except psutil.Error:
+        return False
+
+
+def _ask(question: Callable[[int], int], process: psutil.Process) -> int | None:
+    try:
+        return question(process.pid)
     except OSError:
         return None
 
 
-def _kill(pids: Sequence[int]) -> None:
-    for pid in pids:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: not any(map(is_running, pids)), _KILL_LIMIT)
+def _kill_with_descendants(is_root: Callable[[psutil.Process], bool]) -> None:
+    """All are stopped before any is killed, so that none can fork, or lose its parent, unseen."""
+    limit = time.monotonic() + _KILL_LIMIT
+    stopped: set[psutil.Process] = set()
+    while (found := _with_descendants(is_root) - stopped) and time.monotonic() < limit:
+        _signal_all(found, signal.SIGSTOP)
+        stopped |= found
+    _signal_all(stopped | found, signal.SIGKILL)
+    wait_until(lambda: not any(map(_is_alive, stopped)), _KILL_LIMIT, interval=0.002)
 
 
-def wait_until(condition: Callable[[], bool], limit: float) -> bool:
+def _with_descendants(is_root: Callable[[psutil.Process], bool]) -> set[psutil.Process]:
+    found: list[psutil.Process] = []
+    children: defaultdict[int, list[psutil.Process]] = defaultdict(list)
+    for pid in set(psutil.pids()) - {os.getpid()}:
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(pid)
+            (found if is_root(process) else children[process.ppid()]).append(process)
+    for process in found:  # the list grows meanwhile
+        found += children.pop(process.pid, [])
+    return set(found)
+
+
+def _signal_all(processes: Iterable[psutil.Process], number: int) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):  # psutil refuses a pid that has been used again
+            process.send_signal(number)
+
+
+def wait_until(condition: Callable[[], bool], limit: float, interval: float = 0.01) -> bool:
     end = time.monotonic() + limit
     while not condition():
         if time.monotonic() > end:
             return False
-        time.sleep(0.01)
+        time.sleep(interval)
     return True
