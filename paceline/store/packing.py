@@ -1,17 +1,20 @@
-"""Versioned msgpack documents. A reader ignores fields that it does not know."""
+"""Versioned msgpack documents, written whole and under a lock. Readers ignore unknown fields."""
 
+import errno
+import fcntl
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import date, time
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any, ClassVar, Protocol, TypeVar
 
 import msgpack
 
 from paceline.dsl.errors import PipelineError
-from paceline.store.backends.s3.path import S3Path
 from paceline.store.state import remove_file
 
 PARTIAL_PREFIX = ".partial-"
@@ -24,6 +27,10 @@ class Document(Protocol):
 
     FORMAT: ClassVar[str]
     VERSION: ClassVar[int]
+
+
+class Readable(Protocol):
+    def read_bytes(self) -> bytes: ...
 
 
 D = TypeVar("D", bound=Document)
@@ -61,14 +68,14 @@ def unpack(data: bytes) -> Any:
     return msgpack.unpackb(data, use_list=False, strict_map_key=False, unicode_errors="surrogatepass")
 
 
-def require_version(path: Path | S3Path, found: int, known: int) -> None:
+def require_version(path: object, found: int, known: int) -> None:
     if found > known:
         raise PipelineError(
             f"{path} has format version {found}, and this Paceline reads up to {known}: upgrade Paceline"
         )
 
 
-def read_document(kind: type[D], path: Path | S3Path) -> D | None:
+def read_document(kind: type[D], path: Readable) -> D | None:
     """None if the file is absent or damaged."""
     try:
         stored = unpack(path.read_bytes())
@@ -84,12 +91,12 @@ def pack_document(document: Document) -> bytes:
     return pack({"format": document.FORMAT, "version": document.VERSION, **fields_of(document)})
 
 
-def write_document(document: Document, path: Path | S3Path, mode: int = 0o600) -> None:
+def write_document(document: Document, path: Path) -> None:
+    write_atomically(path, pack_document(document))
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
     """Replace `path` whole or not at all, durably."""
-    data = pack_document(document)
-    if isinstance(path, S3Path):
-        path.bucket.put(path.key, data)
-        return
     aside = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(8)}")
     try:
         with open(os.open(aside, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -101,6 +108,29 @@ def write_document(document: Document, path: Path | S3Path, mode: int = 0o600) -
         remove_file(aside)
         raise
     sync(path.parent)
+
+
+@contextmanager
+def exclusively(lock: Path, timeout: float | None = None) -> Iterator[None]:
+    """Raises TimeoutError if another holds the lock for longer than `timeout`."""
+    descriptor = os.open(lock, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        give_up_at = monotonic() + (timeout or 0)
+        while not _take(descriptor, wait=timeout is None):
+            if monotonic() >= give_up_at:
+                raise TimeoutError(errno.ETIMEDOUT, "another process holds the lock", str(lock))
+            sleep(0.02)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _take(descriptor: int, *, wait: bool) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        return False
+    return True
 
 
 def sync(path: Path) -> None:

@@ -15,16 +15,14 @@ from typing import Any
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Application, Pipeline
 from paceline.dsl.selection import require_memory_producers
-from paceline.store.backends import storage
-from paceline.store.backends.places import Places, endpoints_of
-from paceline.store.backends.s3.path import S3Path
+from paceline.store.backends.base import fingerprint
+from paceline.store.backends.registry import Storages, endpoints_of
 from paceline.store.journal.entries import Copy, DirectWriteBegan, Entry, FoldersClaimed, Move, PublishBegan
 from paceline.store.journal.records import Record, RunEnded, RunOpened
 from paceline.store.journal.redaction import without_secrets
 from paceline.store.journal.run_folders import (
     RunFolder,
     attempt_name,
-    exclusively,
     lineage,
     new_run_id,
     prune,
@@ -33,7 +31,7 @@ from paceline.store.outputs import publishing, receipts, recovery
 from paceline.store.outputs import staging as attempts
 from paceline.store.outputs.admission import Admission, require_reachable
 from paceline.store.outputs.publishing import Publication, PublishError
-from paceline.store.packing import sync, write_document
+from paceline.store.packing import exclusively, sync, write_document
 from paceline.store.reuse.assessment import stored_level
 from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.results import forget_result, read_result, salt_of
@@ -55,7 +53,7 @@ def _records(
     locations: Sequence[str], level: int | None, listings: Sequence[Listing | None]
 ) -> tuple[OutputRecord, ...]:
     return tuple(
-        OutputRecord(location, level, None if files is None else storage.fingerprint(files))
+        OutputRecord(location, level, None if files is None else fingerprint(files))
         for location, files in zip(locations, listings, strict=True)
     )
 
@@ -79,7 +77,7 @@ class RunStore:
     def __init__(
         self,
         fingerprints: Fingerprints,
-        places: Places,
+        storages: Storages,
         folder: RunFolder,
         opened: RunOpened,
         overwrite: bool,
@@ -87,7 +85,7 @@ class RunStore:
         self.run = folder.run
         self.folder = folder.path
         self._fingerprints = fingerprints
-        self._places = places
+        self._storages = storages
         self._run_folder = folder
         self._journal = folder.journal()
         self._started_at = opened.started_at
@@ -113,16 +111,16 @@ class RunStore:
     ) -> "RunStore":
         """Raises PipelineError with every reason that the run may not begin, and then leaves no run."""
         folder = RunFolder(state.absolute(), opened.run)
-        places = Places.of(pipeline, environ)
+        storages = Storages.of(pipeline, environ)
         require_memory_producers(pipeline, opened.selected)
-        require_reachable(pipeline, places, opened.selected)
+        require_reachable(pipeline, storages, opened.selected)
         with _failing_as(PipelineError, f"use the state folder {state}"):
             prepare_state(folder.state)
             # Under this lock a folder that is being made cannot be taken for a dead run's.
             with exclusively(folder.state / "runs" / ".lock"):
-                recovery.clean_up_dead_runs(folder.state, places)
-                store = cls(Fingerprints(pipeline, environ), places, folder, opened, overwrite)
-        admission = Admission(pipeline, places, folder, opened)
+                recovery.clean_up_dead_runs(folder.state, storages)
+                store = cls(Fingerprints(pipeline, environ), storages, folder, opened, overwrite)
+        admission = Admission(pipeline, storages, folder, opened)
         try:
             with _failing_as(PipelineError, "begin the run"):
                 admission.enter(overwrite=overwrite)
@@ -159,13 +157,13 @@ class RunStore:
         """What each `{oN}` is for this attempt. In-place outputs are cleared. May raise PublishError."""
         with _failing_as(PublishError, "prepare the outputs"):
             snapshot = attempts.Snapshot.take(
-                self._fingerprints, self._places, self._run_folder, self._salt, application, attempt, level
+                self._fingerprints, self._storages, self._run_folder, self._salt, application, attempt, level
             )
             self._snapshots[application.id, attempt] = snapshot
-            paths = attempts.staging_paths(self._places, self.run, application, attempt)
+            paths = attempts.staging_paths(self._storages, self.run, application, attempt)
             for path in filter(None, paths):
-                storage.tidy(path.parent)
-                storage.make_folder(path.parent)
+                path.parent.tidy()
+                path.parent.make_folder()
             outputs = zip(paths, application.outputs, strict=True)
             if any(path is None and output.kind != "memory" for path, output in outputs):
                 self._begin_direct_write(application, attempt, snapshot.key)
@@ -177,7 +175,7 @@ class RunStore:
         """Before an early consumer publishes: what it read has by now become its producer's result."""
         if snapshot := self._snapshots.get((application.id, attempt)):
             with _failing_as(PublishError, "publish the outputs"):
-                rebased = snapshot.rebased(self._fingerprints, self._places, self._run_folder, application)
+                rebased = snapshot.rebased(self._fingerprints, self._storages, self._run_folder, application)
             self._snapshots[application.id, attempt] = rebased
 
     def publish(
@@ -195,12 +193,12 @@ class RunStore:
             raise PublishError(f"attempt {attempt} of {application.id} is over, and cannot publish")
         locations = tuple(output.location for output in application.outputs)
         with _failing_as(PublishError, "publish the outputs"):
-            listings = attempts.written_listings(self._places, application, staged)
+            listings = attempts.written_listings(self._storages, application, staged)
             # An earlier attempt may have lost S3 half-way, and what it left must not be taken for the old.
             for earlier in publishing.under_way(self._journal, application.id).values():
                 self._publication(earlier).conclude()
             moves, copies = self._prepare(application, staged, listings)
-            for target in attempts.targets(self._places, application, "in-place").values():
+            for target in attempts.targets(self._storages, application, "in-place").values():
                 receipts.end_in_place(target, self.run)
             result = snapshot.completed(listings, self._lasting(modules))
             write_document(result, self._run_folder.pending_result(application.id, attempt))
@@ -214,7 +212,7 @@ class RunStore:
     def inspect(self, application: Application, staged: Sequence[str]) -> tuple[OutputRecord, ...]:
         """Check the outputs as `publish` does, and leave them where they are."""
         with _failing_as(PublishError, "read the outputs"):
-            return _records(staged, None, attempts.written_listings(self._places, application, staged))
+            return _records(staged, None, attempts.written_listings(self._storages, application, staged))
 
     def discard(self, application: Application, attempt: int) -> None:
         """Remove an attempt's staging. It can no longer publish."""
@@ -222,9 +220,9 @@ class RunStore:
         if attempt in publishing.under_way(self._journal, application.id):
             return  # its staging may hold the old outputs, which a repair will need
         remove_file(self._run_folder.pending_result(application.id, attempt))
-        for path in filter(None, attempts.staging_paths(self._places, self.run, application, attempt)):
-            storage.tidy(path.parent)
-            storage.tidy(storage.aside(path))
+        for path in filter(None, attempts.staging_paths(self._storages, self.run, application, attempt)):
+            path.parent.tidy()
+            path.aside.tidy()
 
     def existing(self, application: Application) -> tuple[OutputRecord, ...]:
         """The outputs of an application that does not run, as it last published them."""
@@ -232,19 +230,19 @@ class RunStore:
         level = stored_level(self._fingerprints, application, stored) if stored else None
         fingerprints = stored.outputs if stored else (None,) * len(application.outputs)
         return tuple(
-            OutputRecord(output.location, level, fingerprint)
-            for output, fingerprint in zip(application.outputs, fingerprints, strict=True)
+            OutputRecord(output.location, level, each)
+            for output, each in zip(application.outputs, fingerprints, strict=True)
         )
 
     def repair(self) -> None:
         """Once the child is dead: finish what it was publishing, and settle what it published."""
         with suppress(OSError):  # `close`, and then the next run, try again
-            recovery.repair(self._run_folder, self._places)
+            recovery.repair(self._run_folder, self._storages)
 
     def close(self) -> None:
         """Remove staging and scratch and release the claims. What cannot be done is left to the next run."""
         with suppress(OSError):
-            recovery.clean_up(self._run_folder, self._places)
+            recovery.clean_up(self._run_folder, self._storages)
         if self._closes_lock:
             self._closes_lock = False
             os.close(self.lock_fd)
@@ -255,17 +253,21 @@ class RunStore:
     def _prepare(
         self, application: Application, staged: Sequence[str], listings: Sequence[Listing | None]
     ) -> tuple[tuple[Move, ...], tuple[Copy, ...]]:
-        moves, copies = [], []
-        for port, target in attempts.targets(self._places, application, "staged").items():
-            source, new = staged[port - 1], listings[port - 1] or {}
-            if isinstance(target, S3Path):
-                copies.append(attempts.prepare_copy(port, source, target, new, overwrite=self._overwrite))
-            else:
-                moves.append(attempts.prepare_move(Path(source), target, new, overwrite=self._overwrite))
-        return tuple(moves), tuple(copies)
+        steps = [
+            attempts.prepare(
+                port,
+                self._storages.at(staged[port - 1]),
+                target,
+                listings[port - 1] or {},
+                overwrite=self._overwrite,
+            )
+            for port, target in attempts.targets(self._storages, application, "staged").items()
+        ]
+        moves = tuple(each for each in steps if isinstance(each, Move))
+        return moves, tuple(each for each in steps if isinstance(each, Copy))
 
     def _publication(self, began: PublishBegan) -> Publication:
-        return Publication(self._run_folder, self._journal, began, self._places)
+        return Publication(self._run_folder, self._journal, began, self._storages)
 
     def _carry_out(self, began: PublishBegan) -> None:
         try:
@@ -281,14 +283,14 @@ class RunStore:
             ) from error
 
     def _begin_direct_write(self, application: Application, attempt: int, key: str) -> None:
-        in_place = attempts.targets(self._places, application, "in-place").values()
+        in_place = attempts.targets(self._storages, application, "in-place").values()
         for target in () if self._overwrite else in_place:
-            attempts.refuse_foreign(target, storage.listing(target))
+            attempts.refuse_foreign(target, target.listing())
         self._write(DirectWriteBegan(application.id, attempt, tuple(map(str, in_place))), durable=True)
         forget_result(self._run_folder.state, key)
         for target in in_place:
             receipts.begin_in_place(target, self.run)
-            storage.remove(target)
+            target.remove()
 
     def _lasting(self, modules: Sequence[str]) -> list[str]:
         """Copies in scratch or staging, and temporary files, will be gone by the next run."""

@@ -14,7 +14,7 @@ from store_project import Project, die
 
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import DirectInput, Output, Settings, SparkSettings
-from paceline.store.backends.places import Places
+from paceline.store.backends.registry import Storages
 from paceline.store.backends.s3 import bucket as s3_bucket
 from paceline.store.backends.s3.bucket import Bucket
 from paceline.store.outputs import claims
@@ -89,7 +89,7 @@ def test_both_schemes_name_one_output_and_are_handed_on_as_written(project):
 
 
 def test_a_claim_replaces_no_object(project):
-    path = Places.of(project.pipeline, project.environ).on_s3(project.at("claim"))
+    path = Storages.of(project.pipeline, project.environ).at(project.at("claim"))
     path.bucket.create(path.key, b"first")
     path.bucket.create(path.key, b"first")
     with pytest.raises(OSError):
@@ -187,7 +187,7 @@ def test_local_and_s3_outputs_are_published_together_or_not_at_all(project, monk
         raise OSError(errno.EROFS, "read-only")
 
     with monkeypatch.context() as patch, pytest.raises(PublishError, match="read-only"):
-        patch.setattr("paceline.store.backends.storage.exchange", refuse)
+        patch.setattr("paceline.store.backends.local.LocalPath.exchange", refuse)
         project.publish(store, "a", staged)
     assert (project.held("out/a"), project.stale()) == (project.written("v1"), {})
     project.perform(store, "a", attempt=2)

@@ -11,7 +11,7 @@ import pytest
 from store_project import Project
 
 from paceline.dsl.pipeline import DirectInput, Output
-from paceline.store.backends import storage
+from paceline.store.backends.local import LocalPath
 from paceline.store.backends.s3.bucket import Bucket
 
 
@@ -108,7 +108,7 @@ def failing(step, error, *, lasting):
 
     writes = {
         os: ("rename", "replace", "pwrite"),
-        storage: ("exchange",),
+        LocalPath: ("exchange",),
         Bucket: ("put", "copy", "_delete_batch"),
     }
     with pytest.MonkeyPatch.context() as patch:

@@ -1,4 +1,6 @@
-"""The kinds of storage that users' data may lie on.
+"""The kinds of storage that users' data may lie on, behind the interface of base.py.
 
-It may import `dsl` and `store.state`, and knows nothing of runs.
+A new kind is one module that implements `Storage` and `StoragePath`, named in registry.py. It must pass
+tests/storage/test_contract.py. This package may import `dsl`, `store.state` and `store.packing`, and knows
+nothing of runs.
 """

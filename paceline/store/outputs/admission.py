@@ -6,14 +6,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from paceline.dsl import locations
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.pipeline import DirectInput, Edge, Output, Pipeline
-from paceline.store.backends import storage
-from paceline.store.backends.places import Places, unreachable_because
-from paceline.store.backends.s3.bucket import in_parallel
-from paceline.store.backends.s3.path import S3Path
-from paceline.store.backends.storage import Place
+from paceline.store.backends.base import StoragePath, in_parallel
+from paceline.store.backends.registry import Storages
 from paceline.store.journal.records import RunOpened
 from paceline.store.journal.run_folders import RunFolder
 from paceline.store.outputs import claims, receipts, recovery
@@ -22,29 +18,29 @@ from paceline.store.outputs import claims, receipts, recovery
 PATIENCE = 3.0
 
 
-def require_reachable(pipeline: Pipeline, places: Places, selected: Collection[str]) -> None:
-    """Comes before any other use of S3, which would take long to fail and say less."""
+def require_reachable(pipeline: Pipeline, storages: Storages, selected: Collection[str]) -> None:
+    """Comes before any other use of a remote store, which would take long to fail and say less."""
     applications = [each for each in pipeline.applications if each.id in selected]
     ports = [port for each in applications for port in (*each.outputs, *map(pipeline.source_of, each.inputs))]
-    problems = in_parallel(unreachable_because, places.buckets_of(ports).values())
+    problems = in_parallel(lambda path: path.unreachable_because(), storages.volumes_of(ports).values())
     if any(problems):
         raise PipelineError(Fault(problem) for problem in problems if problem)
 
 
 class Admission:
-    def __init__(self, pipeline: Pipeline, places: Places, folder: RunFolder, opened: RunOpened) -> None:
-        self._places = places
+    def __init__(self, pipeline: Pipeline, storages: Storages, folder: RunFolder, opened: RunOpened) -> None:
+        self._storages = storages
         self._pipeline = pipeline
         self._folder = folder
         self._selected = frozenset(opened.selected)
-        self._written: dict[Place, tuple[str, Output]] = {}
+        self._written: dict[StoragePath, tuple[str, Output]] = {}
         # A profiling run claims no name for a staged output, but still needs a claim to guard its staging.
-        self.sides: dict[Place, list[str]] = {}
+        self.sides: dict[StoragePath, list[str]] = {}
         for application in pipeline.applications:
             for output in application.outputs if application.id in self._selected else ():
-                if target := places.target_of(output):
-                    names = self.sides.setdefault(storage.side_folder(target), [])
-                    if not (opened.profiling and places.is_staged(output)):
+                if target := storages.target_of(output):
+                    names = self.sides.setdefault(target.side_folder, [])
+                    if not (opened.profiling and storages.is_staged(output)):
                         names.append(target.name)
                         self._written[target] = (application.id, output)
 
@@ -55,8 +51,8 @@ class Admission:
         for target, (application, output) in self._written.items():
             if target not in held and (problem := _unfit_because(target, output, state, overwrite)):
                 faults.append(Fault(problem, place=application))
-        faults += _missing_inputs(self._pipeline, self._places, self._selected)
-        faults += _missing_on_s3(self._pipeline, self._places, self._selected)
+        faults += _missing_inputs(self._pipeline, self._storages, self._selected)
+        faults += _missing_remote_inputs(self._pipeline, self._storages, self._selected)
         if faults:
             raise PipelineError(faults)
 
@@ -64,7 +60,7 @@ class Admission:
         for side in self.sides:
             claims.release(side, self._folder.run)
 
-    def _claim(self) -> tuple[list[Fault], Collection[Place]]:
+    def _claim(self) -> tuple[list[Fault], Collection[StoragePath]]:
         give_up_at = time.monotonic() + PATIENCE
         while True:
             faults = list(self._stake())
@@ -86,7 +82,7 @@ class Admission:
             except OSError as error:
                 yield Fault(f"cannot write outputs in {side.parent}: {error.strerror}")
 
-    def _holders(self) -> Mapping[Place, str]:
+    def _holders(self) -> Mapping[StoragePath, str]:
         """The live runs that hold one of the outputs, a folder around it, or a path inside it."""
         rivals = cache(self._live_rivals)
         for side in self.sides:
@@ -95,15 +91,15 @@ class Admission:
         holders = {}
         for target in self._written:
             for path in (target, *target.parents):
-                side = storage.side_folder(path)
+                side = path.side_folder
                 if rival := next((each for each in rivals(side) if path.name in each.names), None):
                     holders[target] = rival.describe(side)
-            for side in storage.side_folders_within(target):
+            for side in target.side_folders_within():
                 if rival := next((each for each in rivals(side) if each.names), None):
                     holders[target] = rival.describe(side)
         return holders
 
-    def _live_rivals(self, side: Place) -> Sequence[claims.Claim]:
+    def _live_rivals(self, side: StoragePath) -> Sequence[claims.Claim]:
         """Dead runs met on the way are repaired first, since their outputs are about to change hands."""
         live = []
         for claim in claims.claims_in(side):
@@ -113,29 +109,29 @@ class Admission:
                 live.append(claim)
                 continue
             if claim.is_visible:
-                recovery.clean_up(claim.folder, self._places)
+                recovery.clean_up(claim.folder, self._storages)
             claims.release(side, claim.run)
         return live
 
 
-def _unfit_because(target: Place, output: Output, state: Path, overwrite: bool) -> str | None:
-    if isinstance(target, Path) and state.is_relative_to(target):
+def _unfit_because(target: StoragePath, output: Output, state: Path, overwrite: bool) -> str | None:
+    if target.local and state.is_relative_to(target.local):
         return f"the state folder lies inside the output {target}; choose another with --state"
     replaced = output.write != "append"
-    if problem := storage.unwritable_because(target, replaced=replaced):
+    if problem := target.unwritable_because(replaced=replaced):
         return f"cannot write {target}: {problem}"
-    if replaced and not overwrite and (problem := receipts.foreign_because(target, storage.listing(target))):
+    if replaced and not overwrite and (problem := receipts.foreign_because(target, target.listing())):
         return f"{problem}; move it away, or pass --overwrite to replace it"
     return None
 
 
-def _missing_inputs(pipeline: Pipeline, places: Places, selected: frozenset[str]) -> Iterator[Fault]:
+def _missing_inputs(pipeline: Pipeline, storages: Storages, selected: frozenset[str]) -> Iterator[Fault]:
     for application in pipeline.applications:
         for port in application.inputs if application.id in selected else ():
             if not isinstance(port, Edge) or port.producer in selected:
                 continue
-            path = places.named_by(pipeline.source_of(port))
-            if path and (not path.exists() or storage.is_unfinished(path)):
+            path = storages.named_by(pipeline.source_of(port))
+            if path and (not path.exists() or path.is_unfinished()):
                 yield Fault(
                     f"it reads {path}, which is missing, and {port.producer}, which writes it, is not "
                     f"selected; select +{application.id} to run its ancestors too",
@@ -143,21 +139,19 @@ def _missing_inputs(pipeline: Pipeline, places: Places, selected: frozenset[str]
                 )
 
 
-def _missing_on_s3(pipeline: Pipeline, places: Places, selected: frozenset[str]) -> Iterator[Fault]:
+def _missing_remote_inputs(
+    pipeline: Pipeline, storages: Storages, selected: frozenset[str]
+) -> Iterator[Fault]:
     """Loading a pipeline checks local direct inputs, but touches no network."""
     applications = [each for each in pipeline.applications if each.id in selected]
-    outputs = (places.named_by(output) for each in applications for output in each.outputs)
-    written = [path for path in outputs if isinstance(path, S3Path)]
+    outputs = (storages.named_by(output) for each in applications for output in each.outputs)
+    written = [path for path in outputs if path]
     readers = {
         path: application.id
         for application in reversed(applications)
         for port in application.inputs
-        if isinstance(port, DirectInput) and isinstance(path := places.named_by(port), S3Path)
+        if isinstance(port, DirectInput) and (path := storages.named_by(port)) and not path.local
     }
-    for path, found in zip(readers, in_parallel(_has_data, readers), strict=True):
+    for path, found in zip(readers, in_parallel(lambda path: path.has_input(), readers), strict=True):
         if not found and not any(path.overlaps(output) for output in written):
             yield Fault(f"there is no input at {path}", place=readers[path])
-
-
-def _has_data(path: S3Path) -> bool:
-    return path.exists() or (locations.is_glob(path.key) and bool(path.matches()))

@@ -6,7 +6,6 @@ least one sees the other. A claim counts for as long as its run is alive, so it 
 
 import os
 import socket
-import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,14 +14,11 @@ from typing import ClassVar
 
 import psutil
 
-from paceline.store.backends import storage
-from paceline.store.backends.s3.path import S3Path
-from paceline.store.backends.storage import Place
+from paceline.store.backends.base import StoragePath
 from paceline.store.journal.run_folders import RunFolder
-from paceline.store.packing import PARTIAL_PREFIX, pack_document, read_document, write_document
+from paceline.store.packing import pack_document, read_document
 
 _PREFIX = ".claim-"
-_ABANDONED_AFTER = 3600.0
 
 
 @dataclass(frozen=True)
@@ -60,62 +56,50 @@ class Claim:
         except psutil.NoSuchProcess:
             return False
 
-    def describe(self, side: Place) -> str:
+    def describe(self, side: StoragePath) -> str:
         holder = f"run {self.run} (process {self.pid} on {self.host}, state folder {self.state})"
         if self.is_visible or self.host == socket.gethostname():
             return holder
         return f"{holder}; if that run is over, delete {_claim_path(side, self.run)}"
 
 
-def _claim_path(side: Place, run: str) -> Place:
+def _claim_path(side: StoragePath, run: str) -> StoragePath:
     return side / f"{_PREFIX}{run}"
 
 
-def staging_folder(side: Place, run: str) -> Place:
+def staging_folder(side: StoragePath, run: str) -> StoragePath:
     return side / f".staging-{run}"
 
 
-def stake(side: Place, folder: RunFolder, names: Collection[str]) -> None:
+def stake(side: StoragePath, folder: RunFolder, names: Collection[str]) -> None:
     started_at = psutil.Process().create_time()
     claim = Claim(folder.run, str(folder.state), socket.gethostname(), os.getpid(), started_at, tuple(names))
-    if isinstance(side, S3Path):
-        return side.bucket.create(side.key_of(f"{_PREFIX}{folder.run}"), pack_document(claim))
-    # A run that is closing removes the side folder if it is empty, perhaps between these two steps.
-    with suppress(FileNotFoundError):
-        storage.make_folder(side)
-        return write_document(claim, _claim_path(side, folder.run), mode=0o666)
-    storage.make_folder(side)
-    return write_document(claim, _claim_path(side, folder.run), mode=0o666)
+    _claim_path(side, folder.run).create(pack_document(claim))
 
 
-def claims_in(side: Place) -> Iterator[Claim]:
-    for path in storage.starting_with(side, _PREFIX):
+def claims_in(side: StoragePath) -> Iterator[Claim]:
+    for path in side.children(_PREFIX):
         with suppress(PermissionError):
             if claim := read_document(Claim, path):
                 yield claim
 
 
-def is_held_by_original(side: Place, folder: RunFolder) -> bool:
+def is_held_by_original(side: StoragePath, folder: RunFolder) -> bool:
     """Whether `folder` only looks dead, because it is a copy, or was moved, while its run goes on."""
     claim = read_document(Claim, _claim_path(side, folder.run))
     return claim is not None and claim.folder != folder and claim.is_held()
 
 
-def release(side: Place, run: str) -> bool:
+def release(side: StoragePath, run: str) -> bool:
     """Whether the claim is gone."""
-    gone = storage.tidy(_claim_path(side, run))
-    if isinstance(side, Path):
-        with suppress(OSError):
-            side.rmdir()
+    gone = _claim_path(side, run).tidy()
+    side.remove_if_empty()
     return gone
 
 
-def remove_leftovers(side: Place) -> None:
+def remove_leftovers(side: StoragePath) -> None:
     """Half-written side files, and staging with no claim: a killed attempt may write on after its run."""
-    for staging in storage.starting_with(side, ".staging-"):
+    for staging in side.children(".staging-"):
         if not _claim_path(side, staging.name.removeprefix(".staging-")).exists():
-            storage.tidy(staging)
-    for partial in side.glob(f"{PARTIAL_PREFIX}*") if isinstance(side, Path) else ():
-        with suppress(OSError):
-            if partial.stat().st_mtime < time.time() - _ABANDONED_AFTER:
-                partial.unlink()
+            staging.tidy()
+    side.remove_partial_files()

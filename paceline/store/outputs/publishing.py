@@ -8,11 +8,10 @@ instead: see s3_publishing.py.
 import os
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from typing import cast
 
-from paceline.store.backends import storage
-from paceline.store.backends.places import Places
-from paceline.store.backends.storage import aside
+from paceline.store.backends.base import RenamingPath
+from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import CopiesArrived, Copy, Move, PublishBegan, PublishEnded
 from paceline.store.journal.file import Journal
 from paceline.store.journal.run_folders import RunFolder
@@ -32,12 +31,12 @@ class PublishError(Exception):
 class Publication:
     """One attempt's publish, from its `PublishBegan` on."""
 
-    def __init__(self, folder: RunFolder, journal: Journal, began: PublishBegan, places: Places) -> None:
+    def __init__(self, folder: RunFolder, journal: Journal, began: PublishBegan, storages: Storages) -> None:
         self._run = folder.run
         self._journal = journal
         self._began = began
-        self._moves = [Move(*stored) for stored in began.moves]
-        self._transfers = [Transfer(Copy(*stored), places) for stored in began.copies]
+        self._moves = [_Rename(Move(*stored), storages) for stored in began.moves]
+        self._transfers = [Transfer(Copy(*stored), storages) for stored in began.copies]
         self._pending = folder.pending_result(began.application, began.attempt)
         self._result = result_path(folder.state, began.result)
         self._arrived = CopiesArrived(began.application, began.attempt)
@@ -61,12 +60,11 @@ class Publication:
 
     def _can_go_forward(self) -> bool:
         """Whether the new data is whole, and nobody has touched what it would replace."""
-        left = [move for move in self._moves if not _holds_new(move.target, move)]
+        left = [move for move in self._moves if not move.is_done()]
         if not self._pending.exists() and (left or self._transfers or self._was_abandoned()):
             return False
-        return all(transfer.can_go_forward() for transfer in self._transfers) and all(
-            _holds_new(move.staged, move) and storage.fingerprint_at(Path(move.target)) in (move.old, None)
-            for move in left
+        return all(each.can_go_forward() for each in self._transfers) and all(
+            move.can_go_forward() for move in left
         )
 
     def _was_abandoned(self) -> bool:
@@ -87,7 +85,7 @@ class Publication:
         """All that can be undone. The slow copies come first, so that local outputs change at the end."""
         fingerprints = {transfer.port: transfer.forward() for transfer in self._transfers}
         for move in self._moves:
-            _forward(move)
+            move.forward()
         if not self._transfers:
             self._store_result()
             return
@@ -106,7 +104,7 @@ class Publication:
         # Without its pending result no repair takes it forwards again, even if the journal is full.
         remove_file(self._pending)
         for move in reversed(self._moves):
-            _back(move)
+            move.back()
         for transfer in self._transfers:
             transfer.back()
         self._end(published=False)
@@ -132,27 +130,44 @@ def under_way(journal: Journal, application: str) -> dict[int, PublishBegan]:
     return found
 
 
-def _holds_new(path: str, move: Move) -> bool:
-    return storage.inode(Path(path)) == move.inode and storage.fingerprint_at(Path(path)) == move.new
+class _Rename:
+    """Puts one staged output in place, on storage that can rename."""
 
+    def __init__(self, move: Move, storages: Storages) -> None:
+        self._move = move
+        self._staged = cast(RenamingPath, storages.at(move.staged))
+        self._target = cast(RenamingPath, storages.at(move.target))
 
-def _forward(move: Move) -> None:
-    staged, target = Path(move.staged), Path(move.target)
-    if storage.inode(target) == move.inode:
-        return
-    if storage.exists(target):
-        if storage.exchange(staged, target):
+    def is_done(self) -> bool:
+        return self._holds_new(self._target)
+
+    def can_go_forward(self) -> bool:
+        return self._holds_new(self._staged) and self._target.fingerprint() in (self._move.old, None)
+
+    def forward(self) -> None:
+        staged, target = self._staged, self._target
+        if target.inode() == self._move.inode:
             return
-        storage.rename(target, aside(staged))
-    storage.rename(staged, target)
+        if _is_there(target):
+            if staged.exchange(target):
+                return
+            target.rename(staged.aside)
+        staged.rename(target)
+
+    def back(self) -> None:
+        staged, target = self._staged, self._target
+        if self.is_done():
+            if _is_there(staged):
+                staged.exchange(target)
+            elif (self._move.old is None and _is_there(staged.parent)) or _is_there(staged.aside):
+                target.rename(staged)
+        if _is_there(staged.aside) and not _is_there(target):
+            staged.aside.rename(target)
+
+    def _holds_new(self, path: RenamingPath) -> bool:
+        return path.inode() == self._move.inode and path.fingerprint() == self._move.new
 
 
-def _back(move: Move) -> None:
-    staged, target = Path(move.staged), Path(move.target)
-    if _holds_new(move.target, move):
-        if storage.exists(staged):
-            storage.exchange(staged, target)
-        elif (move.old is None and storage.exists(staged.parent)) or storage.exists(aside(staged)):
-            storage.rename(target, staged)
-    if storage.exists(aside(staged)) and not storage.exists(target):
-        storage.rename(aside(staged), target)
+def _is_there(path: RenamingPath) -> bool:
+    """A broken link is there too."""
+    return path.inode() is not None

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from paceline.store.backends import storage
-from paceline.store.backends.storage import Place
-from paceline.store.packing import read_document, write_document
+from paceline.store.backends.base import StoragePath
+from paceline.store.packing import pack_document, read_document
 from paceline.store.state import Listing, safe_name
 
 
@@ -37,23 +36,23 @@ class Receipt:
     arrival: Arrival | None = None
 
 
-def _receipt_path(target: Place) -> Place:
-    return storage.side_folder(target) / f".receipt-{safe_name(target.name)}"
+def _receipt_path(target: StoragePath) -> StoragePath:
+    return target.side_folder / f".receipt-{safe_name(target.name)}"
 
 
-def _read(target: Place) -> Receipt | None:
+def _read(target: StoragePath) -> Receipt | None:
     return read_document(Receipt, _receipt_path(target))
 
 
-def _write(target: Place, receipt: Receipt) -> None:
-    write_document(receipt, _receipt_path(target), mode=0o666)
+def _write(target: StoragePath, receipt: Receipt) -> None:
+    _receipt_path(target).write_bytes(pack_document(receipt))
 
 
 def _strangers(files: Listing, version: Listing) -> list[str]:
     return [name for name, status in files.items() if version.get(name) != status]
 
 
-def foreign_because(target: Place, files: Listing | None) -> str | None:
+def foreign_because(target: StoragePath, files: Listing | None) -> str | None:
     """Why the `files` now at `target` may not be replaced. None if that would lose nothing of the user's."""
     if not files:
         return None
@@ -74,33 +73,33 @@ def foreign_because(target: Place, files: Listing | None) -> str | None:
     return f"{target} was changed since Paceline wrote it{example}"
 
 
-def expect(target: Place, old: Listing | None, new: Listing) -> None:
+def expect(target: StoragePath, old: Listing | None, new: Listing) -> None:
     """Own `new`, and `old` too if it was owned, so that either outcome of a publish is recognised."""
     kept = (old,) if old and not foreign_because(target, old) else ()
     _write(target, Receipt((*kept, new)))
 
 
-def begin_arrival(target: Place, staged: str, old: Listing, new: Listing) -> Arrival:
+def begin_arrival(target: StoragePath, staged: str, old: Listing, new: Listing) -> Arrival:
     arrival = Arrival(staged, old, new, owned=not foreign_because(target, old))
     _write(target, Receipt((old,) if arrival.owned else (), arrival=arrival))
     return arrival
 
 
-def arrival_at(target: Place) -> Arrival | None:
+def arrival_at(target: StoragePath) -> Arrival | None:
     receipt = _read(target)
     return Arrival(*receipt.arrival) if receipt and receipt.arrival else None
 
 
-def end_arrival(target: Place, owned: Listing | None) -> None:
+def end_arrival(target: StoragePath, owned: Listing | None) -> None:
     _write(target, Receipt(() if owned is None else (owned,)))
 
 
-def begin_in_place(target: Place, run: str) -> None:
+def begin_in_place(target: StoragePath, run: str) -> None:
     _write(target, Receipt(writer=run))
 
 
-def end_in_place(target: Place, run: str) -> None:
+def end_in_place(target: StoragePath, run: str) -> None:
     """Own what `run` left there, finished or not, and nothing that comes later."""
     receipt = _read(target)
     if receipt and receipt.writer == run:
-        _write(target, Receipt((storage.listing(target) or {},)))
+        _write(target, Receipt((target.listing() or {},)))

@@ -4,23 +4,24 @@ from contextlib import suppress
 from pathlib import Path
 
 from paceline.dsl.errors import PipelineError
-from paceline.store.backends import storage
-from paceline.store.backends.places import Places, is_in_reach
+from paceline.store.backends.local import LocalPath
+from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import DirectWriteBegan, Entry, FoldersClaimed, PublishBegan, PublishEnded
 from paceline.store.journal.file import Journal
 from paceline.store.journal.records import ApplicationSettled, AttemptEnded
-from paceline.store.journal.run_folders import RunFolder, exclusively, run_folders
+from paceline.store.journal.run_folders import RunFolder, run_folders
 from paceline.store.outputs import claims, receipts
 from paceline.store.outputs.publishing import Publication
+from paceline.store.packing import exclusively
 
 
-def repair(folder: RunFolder, places: Places) -> None:
+def repair(folder: RunFolder, storages: Storages) -> None:
     """Nothing may be publishing for this run. Leaves each application's outputs all old or all new."""
     with exclusively(folder.repair_lock):
-        _repair(folder, folder.journal(), places)
+        _repair(folder, folder.journal(), storages)
 
 
-def clean_up(folder: RunFolder, places: Places) -> None:
+def clean_up(folder: RunFolder, storages: Storages) -> None:
     """Repair, then remove staging, claims and scratch. After an OSError, the next run tries again."""
     if not folder.scratch.exists():
         return
@@ -29,38 +30,39 @@ def clean_up(folder: RunFolder, places: Places) -> None:
             return
         journal = folder.journal()
         entries = journal.entries()
-        places = _as_they_were(places, entries)
+        storages = _as_they_were(storages, entries)
         sides = [
-            places.at(side) for each in entries if isinstance(each, FoldersClaimed) for side in each.folders
+            storages.at(side) for each in entries if isinstance(each, FoldersClaimed) for side in each.folders
         ]
-        if any(claims.is_held_by_original(side, folder) for side in filter(is_in_reach, sides)):
+        if any(claims.is_held_by_original(side, folder) for side in sides if side.is_in_reach):
             return
-        _repair(folder, journal, places)
+        _repair(folder, journal, storages)
         # Staging goes first: on a full disk that makes room for the receipts.
-        gone = [storage.tidy(claims.staging_folder(side, folder.run)) for side in sides]
+        gone = [claims.staging_folder(side, folder.run).tidy() for side in sides]
         in_place = {path for each in entries if isinstance(each, DirectWriteBegan) for path in each.cleared}
         try:
-            for path in filter(is_in_reach, map(places.at, in_place)):
-                receipts.end_in_place(path, folder.run)
+            for path in map(storages.at, in_place):
+                if path.is_in_reach:
+                    receipts.end_in_place(path, folder.run)
         finally:
             gone += [claims.release(side, folder.run) for side in sides]
         if all(gone):
-            storage.tidy(folder.scratch)
+            LocalPath(folder.scratch).tidy()
 
 
-def clean_up_dead_runs(state: Path, places: Places) -> None:
+def clean_up_dead_runs(state: Path, storages: Storages) -> None:
     for folder in run_folders(state):
         # A run that cannot be cleaned up stands in the way only of those that want its outputs.
         with suppress(OSError, PipelineError):
             if folder.scratch.exists() and not folder.is_alive():
-                clean_up(folder, places)
+                clean_up(folder, storages)
 
 
-def _as_they_were(places: Places, entries: list[Entry]) -> Places:
-    return places.expecting(next((e.endpoints for e in entries if isinstance(e, FoldersClaimed)), {}))
+def _as_they_were(storages: Storages, entries: list[Entry]) -> Storages:
+    return storages.expecting(next((e.endpoints for e in entries if isinstance(e, FoldersClaimed)), {}))
 
 
-def _repair(folder: RunFolder, journal: Journal, places: Places) -> None:
+def _repair(folder: RunFolder, journal: Journal, storages: Storages) -> None:
     entries = journal.entries()
     outcomes = {(e.application, e.attempt): e.published for e in entries if isinstance(e, PublishEnded)}
     ended = {(e.application, e.attempt) for e in entries if isinstance(e, AttemptEnded)}
@@ -70,7 +72,7 @@ def _repair(folder: RunFolder, journal: Journal, places: Places) -> None:
             continue
         attempt = (began.application, began.attempt)
         if attempt not in outcomes:
-            outcomes[attempt] = Publication(folder, journal, began, places).conclude()
+            outcomes[attempt] = Publication(folder, journal, began, storages).conclude()
         if outcomes[attempt] and began.application not in settled:
             settled.add(began.application)
             with suppress(OSError):  # the outputs and the stored result are right without it

@@ -8,10 +8,10 @@ The output's receipt says which copy is under way, so a late repair cannot distu
 import errno
 from collections.abc import Collection
 from contextlib import suppress
+from typing import cast
 
-from paceline.store.backends import storage
-from paceline.store.backends.places import Places
-from paceline.store.backends.s3.bucket import in_parallel
+from paceline.store.backends.base import fingerprint, in_parallel
+from paceline.store.backends.registry import Storages
 from paceline.store.backends.s3.path import SUCCESS, S3Path, folders_above, is_success_marker
 from paceline.store.journal.entries import Copy
 from paceline.store.outputs import receipts
@@ -20,20 +20,20 @@ from paceline.store.state import Listing
 
 
 class Transfer:
-    def __init__(self, copy: Copy, places: Places) -> None:
+    def __init__(self, copy: Copy, storages: Storages) -> None:
         self.port = copy.port
         self._copy = copy
-        self._staged = places.on_s3(copy.staged)
-        self._target = places.on_s3(copy.target)
-        self._spare = storage.aside(self._staged) / self._staged.name
+        self._staged = cast(S3Path, storages.at(copy.staged))
+        self._target = cast(S3Path, storages.at(copy.target))
+        self._spare = self._staged.aside / self._staged.name
 
     def can_go_forward(self) -> bool:
         """Whether the new data is whole, and nobody has touched what it would replace."""
-        if storage.fingerprint_at(self._staged) != self._copy.new:
+        if self._staged.fingerprint() != self._copy.new:
             return False
         arrival = self._arrival()
         if arrival is None:
-            return storage.fingerprint_at(self._target) == self._copy.old
+            return self._target.fingerprint() == self._copy.old
         return all(
             arrival.old.get(name) == status or arrival.may_have_written(name, status)
             for name, status in self._present().items()
@@ -52,7 +52,7 @@ class Transfer:
         present = self._present()
         if lost := [name for name in data if name not in present or present[name][0] != data[name][0]]:
             raise OSError(errno.EIO, "a copy did not arrive whole", str(self._target / lost[0]))
-        return storage.fingerprint({**new, **{name: present[name] for name in data}})
+        return fingerprint({**new, **{name: present[name] for name in data}})
 
     def finish(self) -> None:
         arrival = self._arrival()
@@ -93,7 +93,7 @@ class Transfer:
     def _begin(self) -> Arrival:
         """Of the old objects, only those that `forward` overwrites or deletes need a spare copy."""
         old, new = self._present(), self._staged.listing() or {}
-        if storage.fingerprint(new) != self._copy.new:
+        if fingerprint(new) != self._copy.new:
             raise OSError(errno.EIO, "it was still being written", str(self._staged))
         at_risk = {*new, *filter(is_success_marker, old), *_in_the_way(old, new)}
         _copy_all(self._target, self._spare, _among(old, at_risk))

@@ -4,13 +4,10 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from paceline.dsl.pipeline import Application, Edge, Output
-from paceline.store.backends import storage
-from paceline.store.backends.places import Places
-from paceline.store.backends.s3.path import S3Path
-from paceline.store.backends.storage import Place
+from paceline.store.backends.base import RenamingPath, StoragePath, fingerprint
+from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import Copy, Move
 from paceline.store.journal.run_folders import RunFolder
 from paceline.store.outputs import claims, receipts
@@ -24,73 +21,76 @@ from paceline.store.state import Listing, digest
 _EDITED_MEANWHILE = "edited during the attempt"
 
 
-def staging_path(places: Places, run: str, application: Application, attempt: int, port: int) -> Place | None:
+def staging_path(
+    storages: Storages, run: str, application: Application, attempt: int, port: int
+) -> StoragePath | None:
     """None for an output that is not staged. Every folder on the way starts with a dot, for Spark's globs."""
     output = application.outputs[port - 1]
-    target, named = places.target_of(output), places.named_by(output)
-    if target is None or named is None or not places.is_staged(output):
+    target, named = storages.target_of(output), storages.named_by(output)
+    if target is None or named is None or not storages.is_staged(output):
         return None
-    staging = claims.staging_folder(storage.side_folder(target), run)
+    staging = claims.staging_folder(target.side_folder, run)
     return staging / f".{digest(application.id)[:12]}-{attempt}-{port}" / named.name
 
 
-def staging_paths(places: Places, run: str, application: Application, attempt: int) -> list[Place | None]:
+def staging_paths(
+    storages: Storages, run: str, application: Application, attempt: int
+) -> list[StoragePath | None]:
     return [
-        staging_path(places, run, application, attempt, port + 1) for port in range(len(application.outputs))
+        staging_path(storages, run, application, attempt, port + 1)
+        for port in range(len(application.outputs))
     ]
 
 
-def targets(places: Places, application: Application, write: str) -> dict[int, Place]:
+def targets(storages: Storages, application: Application, write: str) -> dict[int, StoragePath]:
     """The visible outputs that are written in one way, by port number."""
     return {
         port: target
         for port, output in enumerate(application.outputs, 1)
-        if output.write == write and (target := places.target_of(output))
+        if output.write == write and (target := storages.target_of(output))
     }
 
 
-def written_listings(places: Places, application: Application, staged: Sequence[str]) -> list[Listing | None]:
+def written_listings(
+    storages: Storages, application: Application, staged: Sequence[str]
+) -> list[Listing | None]:
     """What the script wrote at each port, or None where that cannot be seen. All must be there."""
     listings: list[Listing | None] = []
     missing = []
     for port, (output, location) in enumerate(zip(application.outputs, staged, strict=True), 1):
-        path = _written_path(places, output, location)
-        listings.append(storage.listing(path) if path else None)
+        path = _written_path(storages, output, location)
+        listings.append(path.listing() if path else None)
         if path and not path.exists():
             missing.append(f"output {port} ({output.location}) is missing")
-        elif path and storage.is_unfinished(path):
+        elif path and path.is_unfinished():
             missing.append(f"output {port} ({output.location}) holds only _temporary")
     if missing:
         raise PublishError(f"the script ended without an error, but {' and '.join(missing)}")
     return listings
 
 
-def _written_path(places: Places, output: Output, location: str) -> Place | None:
-    return places.at(location) if places.is_staged(output) else places.target_of(output)
+def _written_path(storages: Storages, output: Output, location: str) -> StoragePath | None:
+    return storages.at(location) if storages.is_staged(output) else storages.target_of(output)
 
 
-def refuse_foreign(target: Place, files: Listing | None) -> None:
+def refuse_foreign(target: StoragePath, files: Listing | None) -> None:
     if problem := receipts.foreign_because(target, files):
         raise PublishError(f"{problem}; move it away, or pass --overwrite to replace it")
 
 
-def prepare_move(staged: Path, target: Path, new: Listing, *, overwrite: bool) -> Move:
-    """Do all that can fail for want of space, and leave only a rename."""
-    old = storage.listing(target)
-    if not overwrite:
-        refuse_foreign(target, old)
-    storage.flush(staged)
-    receipts.expect(target, old, new)
-    before = None if old is None else storage.fingerprint(old)
-    return Move(str(staged), str(target), storage.inode(staged) or 0, before, storage.fingerprint(new))
-
-
-def prepare_copy(port: int, staged: str, target: S3Path, new: Listing, *, overwrite: bool) -> Copy:
+def prepare(
+    port: int, staged: StoragePath, target: StoragePath, new: Listing, *, overwrite: bool
+) -> Move | Copy:
+    """Where the storage can rename, do all that can fail for want of space, and leave only the rename."""
     old = target.listing()
     if not overwrite:
         refuse_foreign(target, old)
-    before = None if old is None else storage.fingerprint(old)
-    return Copy(port, staged, str(target), before, storage.fingerprint(new))
+    before = None if old is None else fingerprint(old)
+    if not isinstance(staged, RenamingPath):
+        return Copy(port, str(staged), str(target), before, fingerprint(new))
+    staged.flush()
+    receipts.expect(target, old, new)
+    return Move(str(staged), str(target), staged.inode() or 0, before, fingerprint(new))
 
 
 def _upstream_tokens(
@@ -114,7 +114,7 @@ class Snapshot:
     def take(
         cls,
         fingerprints: Fingerprints,
-        places: Places,
+        storages: Storages,
         folder: RunFolder,
         salt: bytes,
         application: Application,
@@ -131,20 +131,20 @@ class Snapshot:
             setting=fingerprints.setting(application, level, salt),
             settings=fingerprints.settings(application, level, salt),
             code=fingerprints.code(application),
-            inputs=input_fingerprints(fingerprints, places, application),
+            inputs=input_fingerprints(fingerprints, storages, application),
             upstream=_upstream_tokens(fingerprints, folder, application),
         )
-        appends = targets(places, application, "append")
-        before = {port: storage.listing(path) or {} for port, path in appends.items()}
+        appends = targets(storages, application, "append")
+        before = {port: path.listing() or {} for port, path in appends.items()}
         return cls(fingerprints.key(application), taken_at_ns, result, before)
 
     def rebased(
-        self, fingerprints: Fingerprints, places: Places, folder: RunFolder, application: Application
+        self, fingerprints: Fingerprints, storages: Storages, folder: RunFolder, application: Application
     ) -> "Snapshot":
         """Only what producers have published since is taken anew: an edit of other inputs must show."""
         upstream = _upstream_tokens(fingerprints, folder, application)
         published = {each for each, token in upstream.items() if token != self.result.upstream[each]}
-        current = input_fingerprints(fingerprints, places, application)
+        current = input_fingerprints(fingerprints, storages, application)
         inputs = tuple(
             now if isinstance(port, Edge) and port.producer in published else then
             for port, now, then in zip(application.inputs, current, self.result.inputs, strict=True)
@@ -154,7 +154,7 @@ class Snapshot:
     def completed(self, listings: Sequence[Listing | None], modules: Sequence[str]) -> StoredResult:
         code = {path: self._module_digest(path) for path in modules} | dict(self.result.code)
         outputs = tuple(
-            None if files is None or port in self.before_append else storage.fingerprint(files)
+            None if files is None or port in self.before_append else fingerprint(files)
             for port, files in enumerate(listings, 1)
         )
         appended = {

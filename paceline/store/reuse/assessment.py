@@ -1,16 +1,15 @@
 """Decides which stored results still stand, and says why the others do not. Writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from paceline.dsl.pipeline import Application, Pipeline
 from paceline.dsl.secrets import redact
 from paceline.dsl.selection import require_memory_producers
-from paceline.store.backends import storage
-from paceline.store.backends.places import Places, unreachable_because
-from paceline.store.backends.s3.bucket import Bucket
+from paceline.store.backends.base import fingerprint
+from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
 from paceline.store.journal.records import ApplicationSettled, AttemptStarted, RunOpened
 from paceline.store.journal.run_folders import lineage
@@ -41,7 +40,7 @@ def assess(
     chosen = frozenset(pipeline.by_id if selected is None else selected)
     require_memory_producers(pipeline, chosen)
     fingerprints = Fingerprints(pipeline, environ)
-    assessor = _Assessor(fingerprints, Places.of(pipeline, environ), state, force, resuming)
+    assessor = _Assessor(fingerprints, Storages.of(pipeline, environ), state, force, resuming)
     verdicts: dict[str, Verdict] = {}
     for application in pipeline.applications:
         rerunning = [each for each in application.upstream if verdicts[each].level is None and each in chosen]
@@ -108,10 +107,10 @@ def _finished(entries: list[Entry]) -> set[str]:
 
 class _Assessor:
     def __init__(
-        self, fingerprints: Fingerprints, places: Places, state: Path, force: bool, resuming: str | None
+        self, fingerprints: Fingerprints, storages: Storages, state: Path, force: bool, resuming: str | None
     ) -> None:
-        self._places = places
-        self._probed: dict[Bucket, str | None] = {}
+        self._storages = storages
+        self._probed: dict[Hashable, str | None] = {}
         self._fingerprints = fingerprints
         self._results = {
             application.id: read_result(state, fingerprints.key(application))
@@ -166,7 +165,7 @@ class _Assessor:
     ) -> Iterator[str]:
         """Lazy, so that data is listed only when nothing cheaper has changed."""
         yield from self._unreachable(application)
-        yield from _output_changes(self._places, application, stored)
+        yield from _output_changes(self._storages, application, stored)
         if not (done and application.appends):  # a resume carries on; it does not append a second version
             yield from self._code_and_setting_changes(application, stored, level)
         yield from (f"upstream {each} reruns" for each in rerunning)
@@ -175,12 +174,12 @@ class _Assessor:
             yield from self._input_changes(application, stored)
 
     def _unreachable(self, application: Application) -> Iterator[str]:
-        """Each bucket is tried once, so that a store that is down costs one wait."""
+        """Each volume is tried once, so that a store that is down costs one wait."""
         ports = (*application.outputs, *map(self._fingerprints.pipeline.source_of, application.inputs))
-        for bucket, path in self._places.buckets_of(ports).items():
-            if bucket not in self._probed:
-                self._probed[bucket] = unreachable_because(path)
-            if problem := self._probed[bucket]:
+        for volume, path in self._storages.volumes_of(ports).items():
+            if volume not in self._probed:
+                self._probed[volume] = path.unreachable_because()
+            if problem := self._probed[volume]:
                 yield problem
 
     def _code_and_setting_changes(
@@ -202,22 +201,22 @@ class _Assessor:
                 yield f"upstream {each} has rerun since"
 
     def _input_changes(self, application: Application, stored: StoredResult) -> Iterator[str]:
-        now = input_fingerprints(self._fingerprints, self._places, application)
-        for port, fingerprint, then in zip(application.inputs, now, stored.inputs, strict=True):
+        now = input_fingerprints(self._fingerprints, self._storages, application)
+        for port, found, then in zip(application.inputs, now, stored.inputs, strict=True):
             location = self._fingerprints.pipeline.source_of(port).location
-            if fingerprint in (MISSING, UNREADABLE):
-                yield f"input {location} is {fingerprint}"
-            elif fingerprint != then:
+            if found in (MISSING, UNREADABLE):
+                yield f"input {location} is {found}"
+            elif found != then:
                 yield f"input {location} changed"
 
 
-def _output_changes(places: Places, application: Application, stored: StoredResult) -> Iterator[str]:
+def _output_changes(storages: Storages, application: Application, stored: StoredResult) -> Iterator[str]:
     for port, (output, then) in enumerate(zip(application.outputs, stored.outputs, strict=True), 1):
-        target = places.target_of(output)
+        target = storages.target_of(output)
         if target is None:
             continue
         try:
-            files = storage.listing(target)
+            files = target.listing()
         except OSError:
             yield f"output {output.location} is unreadable"
             continue
@@ -228,5 +227,5 @@ def _output_changes(places: Places, application: Application, stored: StoredResu
             added = stored.appended.get(str(port), {})
             if any(name not in files or files[name][0] < size for name, size in added.items()):
                 yield f"output {output.location} has lost what was appended"
-        elif storage.fingerprint(files) != then:
+        elif fingerprint(files) != then:
             yield f"output {output.location} changed"

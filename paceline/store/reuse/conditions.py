@@ -9,9 +9,8 @@ from paceline.controller.timing import Conditions
 from paceline.dsl.pipeline import Application, DirectInput, Pipeline, SparkSettings
 from paceline.dsl.secrets import looks_secret, redact, secret_values
 from paceline.dsl.templates import item_values
-from paceline.store.backends import storage
-from paceline.store.backends.places import Places
-from paceline.store.backends.storage import Place
+from paceline.store.backends.base import StoragePath
+from paceline.store.backends.registry import Storages
 from paceline.store.reuse.code import code_files, command_files, content_digest, jar_files
 from paceline.store.state import digest
 
@@ -21,12 +20,12 @@ def conditions_of(pipeline: Pipeline, *, cores: int | None, warm: bool = False) 
     secrets = secret_values(pipeline, {})
     digest_of = cache(content_digest)
     code = {each.id: _code(pipeline, each, secrets, digest_of) for each in pipeline.applications}
-    places = Places.of(pipeline, os.environ)
+    storages = Storages.of(pipeline, os.environ)
     size_of = cache(_size)
-    reached: dict[str, frozenset[Place]] = {}
+    reached: dict[str, frozenset[StoragePath]] = {}
     input_bytes = {}
     for application in pipeline.applications:
-        direct = (places.named_by(port) for port in application.inputs if isinstance(port, DirectInput))
+        direct = (storages.named_by(port) for port in application.inputs if isinstance(port, DirectInput))
         above = (reached[each] for each in application.upstream)
         reached[application.id] = frozenset(filter(None, direct)).union(*above)
         sizes = [size for size in map(size_of, reached[application.id]) if size is not None]
@@ -79,9 +78,9 @@ def _public(values: Mapping[str, object], secrets: frozenset[str]) -> list[tuple
     )
 
 
-def _size(path: Place) -> int | None:
+def _size(path: StoragePath) -> int | None:
     try:
-        files = storage.input_listing(path)
+        files = path.input_listing()
     except OSError:
         return None
     return None if files is None else sum(size for size, _ in files.values())

@@ -10,15 +10,13 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 
 from paceline.dsl.check.spark_keys import scope_of
 from paceline.dsl.invocation import Invocation, fill
 from paceline.dsl.pipeline import Application, FromEnvironment, Pipeline, SparkSettings
 from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.templates import item_values
-from paceline.store.backends import storage
-from paceline.store.reuse.code import UNREADABLE, code_files, command_files, content_digest, jar_files
+from paceline.store.reuse.code import code_files, command_files, content_digest, jar_files
 from paceline.store.state import digest
 
 MISSING = "missing"
@@ -27,14 +25,6 @@ MISSING = "missing"
 @lru_cache(maxsize=256)
 def _slow_hash(secret: str, salt: bytes) -> str:
     return hashlib.scrypt(secret.encode(errors="surrogatepass"), salt=salt, n=2**14, r=8, p=1).hex()
-
-
-def _input_fingerprint(path: Path) -> str:
-    try:
-        files = storage.input_listing(path)
-    except OSError:
-        return UNREADABLE
-    return MISSING if files is None else storage.fingerprint(files)
 
 
 def _session_texts(block: str, spark: SparkSettings) -> dict[str, list[str]]:
@@ -142,11 +132,6 @@ class Fingerprints:
 
     def code(self, application: Application) -> dict[str, str]:
         return {path: content_digest(path) for path in code_files(application)}
-
-    def inputs(self, application: Application) -> tuple[str | None, ...]:
-        """A fingerprint for each port; None for one that cannot be seen."""
-        paths = (storage.local_path(self.pipeline.source_of(port)) for port in application.inputs)
-        return tuple(_input_fingerprint(path) if path else None for path in paths)
 
     def _inputs(self, application: Application) -> list[str]:
         return [self.pipeline.source_of(port).location for port in application.inputs]

@@ -1,27 +1,23 @@
 """Fingerprints of what an application reads, wherever it lies."""
 
 from paceline.dsl.pipeline import Application
-from paceline.store.backends import storage
-from paceline.store.backends.places import Places
-from paceline.store.backends.s3.path import S3Path
+from paceline.store.backends.base import StoragePath, fingerprint
+from paceline.store.backends.registry import Storages
 from paceline.store.reuse.code import UNREADABLE
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 
 
 def input_fingerprints(
-    fingerprints: Fingerprints, places: Places, application: Application
+    fingerprints: Fingerprints, storages: Storages, application: Application
 ) -> tuple[str | None, ...]:
     """One for each port; None for one that cannot be seen."""
-    paths = (places.named_by(fingerprints.pipeline.source_of(port)) for port in application.inputs)
-    return tuple(
-        _on_s3(path) if isinstance(path, S3Path) else local
-        for path, local in zip(paths, fingerprints.inputs(application), strict=True)
-    )
+    paths = (storages.named_by(fingerprints.pipeline.source_of(port)) for port in application.inputs)
+    return tuple(_input_fingerprint(path) if path else None for path in paths)
 
 
-def _on_s3(path: S3Path) -> str:
+def _input_fingerprint(path: StoragePath) -> str:
     try:
-        files = storage.input_listing(path)
+        files = path.input_listing()
     except OSError:
         return UNREADABLE
-    return MISSING if files is None else storage.fingerprint(files)
+    return MISSING if files is None else fingerprint(files)

@@ -9,7 +9,7 @@ import pytest
 
 from paceline.api.runs import result_of
 from paceline.dsl.errors import PipelineError
-from paceline.store.backends.storage import fingerprint
+from paceline.store.backends.base import fingerprint
 from paceline.store.journal.entries import (
     CopiesArrived,
     Copy,

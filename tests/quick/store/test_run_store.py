@@ -15,6 +15,7 @@ from store_project import die, fed_by, project_fixture  # noqa: F401
 from paceline.api.runs import is_alive, read_run
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import FromEnvironment, Output
+from paceline.store.backends.local import LocalPath
 from paceline.store.journal import run_folders
 from paceline.store.journal.records import AttemptEnded, Notice, RunEnded
 from paceline.store.outputs import admission, claims
@@ -259,7 +260,7 @@ def test_a_claim_whose_state_cannot_be_seen_is_judged_by_its_process(project):
     project.add("a")
     holder = project.open()
     side = project.folder / "out/.paceline-outputs"
-    (claim,) = claims.claims_in(side)
+    (claim,) = claims.claims_in(LocalPath(side))
     path = side / f".claim-{holder.run}"
     shutil.rmtree(project.state)
     with pytest.raises(PipelineError, match=holder.run):

@@ -5,37 +5,27 @@ s3fs's own notion of folders is not used: it caches listings, and expands `*` an
 
 import errno
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from paceline.dsl.errors import PipelineError
+from paceline.store.backends.base import PARALLEL_REQUESTS, in_parallel
 from paceline.store.backends.s3.settings import S3Access
 
-PARALLEL_REQUESTS = 16
 PROBE_LIMIT = 8.0
 _KEYS_PER_REQUEST = 1000
 # One request copies at most 5 GiB, and some stores are silent until it is done.
 _COPIED_IN_PARTS_ABOVE = 256 * 2**20
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Stored(NamedTuple):
     key: str
     size: int
     etag: str
-
-
-def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """When this raises, no call is still under way."""
-    with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
-        return list(pool.map(function, items))
 
 
 @lru_cache(maxsize=16)

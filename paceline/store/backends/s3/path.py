@@ -5,13 +5,19 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from typing import Self
 
 from paceline.dsl import locations
-from paceline.store.backends.s3.bucket import Bucket, Stored, in_parallel
+from paceline.store.backends.base import Endpoints, StoragePath, in_parallel
+from paceline.store.backends.s3.bucket import Bucket, Stored
 from paceline.store.state import SIDE_FOLDER, Listing, digest
 
 SUCCESS = "_SUCCESS"
 
+_HOW_TO_STATE = (
+    "The endpoint and keys come from spark.hadoop.fs.s3a.endpoint, .access.key and .secret.key in "
+    "spark.conf, or from AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+)
 _FEW = 100
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -33,7 +39,7 @@ def folders_above(names: Iterable[str]) -> set[str]:
 
 
 @dataclass(frozen=True)
-class S3Path:
+class S3Path(StoragePath):
     """`s3:` and `s3a:` name the same path, and each is written back as it came."""
 
     bucket: Bucket
@@ -43,7 +49,7 @@ class S3Path:
     def __str__(self) -> str:
         return f"{self.scheme}://{self.bucket.name}/{self.key}"
 
-    def __truediv__(self, name: str) -> "S3Path":
+    def __truediv__(self, name: str) -> Self:
         return replace(self, key=self.key_of(name))
 
     @property
@@ -51,12 +57,20 @@ class S3Path:
         return posixpath.basename(self.key)
 
     @property
-    def parent(self) -> "S3Path":
+    def parent(self) -> Self:
         return replace(self, key=posixpath.dirname(self.key))
 
     @property
-    def parents(self) -> tuple["S3Path", ...]:
-        return (self.parent, *self.parent.parents) if self.key else ()
+    def volume(self) -> Bucket:
+        return self.bucket
+
+    @property
+    def endpoints(self) -> Endpoints:
+        return {self.bucket.name: self.bucket.access.endpoint} if self.bucket.access else {}
+
+    @property
+    def is_in_reach(self) -> bool:
+        return self.bucket.access is not None
 
     @property
     def fixed_start(self) -> str:
@@ -68,11 +82,55 @@ class S3Path:
         """For a name in a listing, where a lone object is ""."""
         return self._inside + name.lstrip("/") if name else self.key
 
+    def unreachable_because(self) -> str | None:
+        """Asks about the path itself, since keys may be good for only a part of a bucket."""
+        name = self.bucket.name
+        store = self.endpoints.get(name) or "Amazon S3"
+        try:
+            self.bucket.probe(self.fixed_start)
+        except FileNotFoundError:
+            return f"there is no bucket {name} at {store}"
+        except PermissionError as error:
+            return f"{store} refuses access to {self}: {error.strerror}. {_HOW_TO_STATE}"
+        except OSError as error:
+            return f"cannot reach the bucket {name} at {store}: {error.strerror}. {_HOW_TO_STATE}"
+        return None
+
+    def unwritable_because(self, *, replaced: bool) -> str | None:
+        return None if self.key else "it is a whole bucket; use a folder inside it"
+
     def exists(self) -> bool:
         return bool(self.bucket.first(self._inside, 1)) or "" in self._objects()
 
+    def has_input(self) -> bool:
+        return self.exists() or (locations.is_glob(self.key) and bool(self.matches()))
+
+    def is_unfinished(self) -> bool:
+        return bool(self.names("_temporary")) and self.names() == {"_temporary"}
+
     def read_bytes(self) -> bytes:
         return self.bucket.get(self.key)
+
+    def write_bytes(self, data: bytes) -> None:
+        self.bucket.put(self.key, data)
+
+    def create(self, data: bytes) -> None:
+        self.bucket.create(self.key, data)
+
+    def make_folder(self) -> None:
+        """A folder needs no making."""
+
+    def remove_if_empty(self) -> None:
+        """A folder goes with its last object."""
+
+    def remove_partial_files(self) -> None:
+        """An object is written in one step."""
+
+    def children(self, start: str = "") -> list[Self]:
+        try:
+            return [self / name for name in self.names(start)]
+        except PermissionError:
+            return []
 
     def names(self, start: str = "") -> set[str]:
         """Those directly inside that begin with `start`."""
@@ -85,24 +143,21 @@ class S3Path:
         visible = {name: each for name, each in files.items() if SIDE_FOLDER not in name.split("/")}
         return {name: _status(name, each) for name, each in visible.items()} if found else None
 
+    def input_listing(self) -> Listing | None:
+        files = self.listing()
+        matches = self.matches() if files is None and locations.is_glob(self.key) else []
+        if not matches:
+            return files
+        listings = zip(matches, in_parallel(S3Path.listing, matches), strict=True)
+        return {path.key_of(name): each for path, found in listings for name, each in (found or {}).items()}
+
     def matches(self) -> list["S3Path"]:
         """What this finds as a glob. Only the folders that the pattern leads through are listed."""
         root = replace(self, key="")
         paths = {each for pattern in locations.glob_patterns(self.key) for each in root._expand(pattern)}
         return [path for path, found in zip(paths, in_parallel(S3Path.exists, paths), strict=True) if found]
 
-    def overlaps(self, output: "S3Path") -> bool:
-        """Whether this path or glob names the output, a part of it or a folder around it."""
-        parts = output.key.split("/")
-        return self.bucket == output.bucket and any(
-            all(
-                part == each or fnmatchcase(part, each)
-                for part, each in zip(parts, pattern.split("/"), strict=False)
-            )
-            for pattern in (self.key, *locations.glob_patterns(self.key))
-        )
-
-    def side_folders(self) -> list["S3Path"]:
+    def side_folders_within(self) -> list[Self]:
         parts = (f"/{name}".partition(f"/{SIDE_FOLDER}/") for name in self._objects())
         return list({self / above[1:] / SIDE_FOLDER for above, found, _ in parts if found})
 

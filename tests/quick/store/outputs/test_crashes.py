@@ -10,7 +10,8 @@ import pytest
 from store_project import Project, die, fed_by, project_fixture  # noqa: F401
 
 from paceline.api.runs import read_run, result_of
-from paceline.store.backends import storage
+from paceline.store.backends import local
+from paceline.store.backends.local import LocalPath
 from paceline.store.journal.file import Journal
 from paceline.store.journal.records import Notice
 from paceline.store.reuse.assessment import unfinished_appends
@@ -34,7 +35,7 @@ def at_step(patch, step, action, names=STEPS):
 
     for name in names:
         patch.setattr(os, name, counted(getattr(os, name)))
-    patch.setattr(storage, "exchange", counted(storage.exchange))
+    patch.setattr(LocalPath, "exchange", counted(LocalPath.exchange))
 
 
 def two_outputs(folder, *, published_before):
@@ -72,9 +73,9 @@ def publish_in_child(project, store, step):
 @pytest.fixture(params=["exchange", "two renames"])
 def exchanges(request, monkeypatch, project):
     if request.param == "two renames":
-        monkeypatch.setattr(storage, "_renameat2", None)
+        monkeypatch.setattr(local, "_renameat2", None)
     first, second = project.write("first", ""), project.write("second", "")
-    return storage.exchange(first, second)
+    return LocalPath(first).exchange(LocalPath(second))
 
 
 @pytest.mark.parametrize(
@@ -127,10 +128,10 @@ def test_an_error_at_every_step_of_publishing(tmp_path, exchanges, lasting):
                 no_space()
 
         with pytest.MonkeyPatch.context() as patch:
-            exchange = storage.exchange
+            exchange = LocalPath.exchange
             at_step(patch, step, fail, names=("pwrite",) if lasting else (*STEPS, "fsync"))
             if lasting:
-                patch.setattr(storage, "exchange", exchange)
+                patch.setattr(LocalPath, "exchange", exchange)
             try:
                 store.publish(project.applications["a"], 1, 1, staged=staged, modules=())
                 expected = NEW
