@@ -74,6 +74,7 @@ def load(
 
     outputs = Outputs(ports, findings)
     outputs.check_writers()
+    outputs.check_names(pipeline)
     outputs.protect(_own_files(pipeline, files))
     outputs.keep_out_of(os.path.join(pipeline.folder, STATE_FOLDER_NAME))
     outputs.check_inputs(ports, Ancestry(order, upstream), must_exist=check_inputs)

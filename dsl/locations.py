@@ -71,6 +71,12 @@ def matches_something(pattern: str) -> bool:
     return is_glob(pattern) and any(any(glob.iglob(each)) for each in glob_patterns(pattern))
 
 
+def matches_another(location: str) -> bool:
+    """Whether a local path, read as a pattern, names something besides itself."""
+    path = local_path(location) or ""
+    return any(match != path for each in glob_patterns(path) for match in glob.iglob(each))
+
+
 def existing(
     written: str, place: Position, noun: str, exists: Callable[[str], bool], findings: Findings
 ) -> str:

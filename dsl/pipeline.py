@@ -12,6 +12,7 @@ Scalar = str | int | float | bool
 Level = Scalar | Mapping[str, Scalar]
 Item = str | Mapping[str, str]
 Kind = Literal["python", "jar", "command", "sql"]
+Write = Literal["staged", "in-place", "append", "update", "replace"]
 Source = str | Mapping[str, Any]
 
 
@@ -37,14 +38,21 @@ class Output:
     """`location` is what a consumer is given: a path, a URI, or the bare name of a table or a view.
 
     A memory port is `staged` and never checked; `storage` and `checkpoint` are for it alone.
+    `replaces_all`: the file itself says "staged", so the old data goes whatever the script meant to keep.
     """
 
     location: str
     kind: Literal["path", "table", "memory"] = "path"
-    write: Literal["staged", "in-place", "append"] = "staged"
+    write: Write = "staged"
     check: bool = True
     storage: Literal["memory", "serialised", "disk"] = "memory"
     checkpoint: bool = False
+    replaces_all: bool = False
+
+    @property
+    def accumulates(self) -> bool:
+        """Whether what is there stays, and may be anyone's."""
+        return self.write in ("append", "update")
 
 
 @dataclass(frozen=True)

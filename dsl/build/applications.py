@@ -10,6 +10,7 @@ from paceline.dsl.build.kinds import applicable, with_program
 from paceline.dsl.build.ports import Ports
 from paceline.dsl.build.quality import with_quality
 from paceline.dsl.build.settings import anchor_program
+from paceline.dsl.check.overlaps import is_own_target
 from paceline.dsl.check.template_use import check_templates
 from paceline.dsl.inspect.imports import AppUse
 from paceline.dsl.locations import existing
@@ -31,7 +32,8 @@ def build_application(
     _check_counts(keys, ports, findings)
     inputs = tuple(port.value for port in ports.inputs if port.value is not None)
     outputs = tuple(port.value for port in ports.outputs if port.value is not None)
-    reads_table = any(isinstance(port, DirectInput) and port.kind == "table" for port in inputs)
+    tables = (port for port in inputs if isinstance(port, DirectInput) and port.kind == "table")
+    reads_table = any(not is_own_target(port, outputs) for port in tables)
     all_staged = bool(outputs) and all(output.write == "staged" for output in outputs)
     application = Application(
         id=instance.id,

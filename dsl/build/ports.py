@@ -90,17 +90,22 @@ class _PortReader:
         write = keys.write or ("in-place" if is_table or not keys.check else "staged")
         if keys.path.startswith("#"):
             self._findings.add(place, "an output is a path, a URI, a table or mem:NAME; #ID.oN is for inputs")
+        elif write == "replace" and not is_table:
+            self._findings.add(place, '"replace" is for a table; "staged" and "in-place" replace a path')
         elif write == "staged" and (is_table or not check):
-            advice = 'write {"path": ..., "write": "in-place"} or "append"'
+            others = '"append", "update" or "replace"' if is_table else '"append" or "update"'
+            advice = f'write {{"path": ..., "write": "in-place"}}, {others}'
             self._findings.add(place, f"only a local or S3 path that is checked can be staged; {advice}")
         elif is_table:
             return Output(text.removeprefix(_TABLE).strip(), "table", write, keys.check)
         elif _is_reachable(text) and ("*" in text or "?" in text):
             self._findings.add(place, "an output cannot be a glob")
-        elif check and write != "append" and _is_whole_bucket(text):
+        elif check and write not in ("append", "update") and _is_whole_bucket(text):
             self._findings.add(place, "this output would replace a whole bucket; name a folder in it")
         else:
-            return Output(_location(text, place), write=write, check=check)
+            return Output(
+                _location(text, place), write=write, check=check, replaces_all=keys.write == "staged"
+            )
         return None
 
     def _memory(self, name: str, keys: file_keys.OutputKeys, place: Position) -> Output | None:

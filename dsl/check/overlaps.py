@@ -1,6 +1,7 @@
 """Checks that outputs keep clear of each other, of direct inputs, and of the pipeline's own files."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -8,11 +9,20 @@ from functools import cache
 
 from paceline.dsl.build.ports import Ports
 from paceline.dsl.check.wiring import Ancestry
-from paceline.dsl.locations import glob_patterns, is_glob, local_path, matches_something, report_missing
-from paceline.dsl.pipeline import DirectInput, Output
+from paceline.dsl.locations import (
+    glob_patterns,
+    is_glob,
+    local_path,
+    matches_another,
+    matches_something,
+    report_missing,
+)
+from paceline.dsl.pipeline import DirectInput, Edge, Output, Pipeline
 from paceline.dsl.schema.findings import Findings, Position
 
 Address = tuple[str, ...]
+
+_PATTERN_CHARACTER = re.compile(r"[\[{\\]")
 
 
 @dataclass(frozen=True)
@@ -72,10 +82,28 @@ class Outputs:
                     continue
                 writers = self._writers_of(port.value)
                 for writer in writers:
-                    if not ancestry.precedes(writer.application, name):
+                    reads_own_target = writer.application == name and writer.output.write == "update"
+                    if not (reads_own_target or ancestry.precedes(writer.application, name)):
                         self._findings.add(port.place, _race(name, port.value, writer))
                 if must_exist and not writers:
                     self._check_exists(port.value, port.place)
+
+    def check_names(self, pipeline: Pipeline) -> None:
+        """Spark writes to a name as it stands, and reads it as a pattern, which may match other data."""
+        readers = (each for each in pipeline.applications if each.kind != "command")
+        read = {port for each in readers for port in each.inputs}
+        for writer in self._writers:
+            if writer.output.kind != "path" or Edge(writer.application, writer.port) not in read:
+                continue
+            location = writer.output.location
+            # The folder's own name is not the file's choice, and is harmless while it matches nothing else.
+            chosen = location if matches_another(location) else location.removeprefix(pipeline.folder)
+            if special := _PATTERN_CHARACTER.search(chosen):
+                self._findings.add(
+                    writer.place,
+                    f"Spark would read {location} as a pattern, and find other data or none; "
+                    f"choose a name without {special[0]}",
+                )
 
     def _check_exists(self, port: DirectInput, place: Position) -> None:
         path = local_path(port.location)
@@ -110,6 +138,17 @@ class Outputs:
         return list(dict.fromkeys(filter(None, found)))
 
 
+def is_own_target(port: DirectInput, outputs: Iterable[Output]) -> bool:
+    """Whether an input is, or lies inside, what its own application updates."""
+    targets = (_addresses(each.location, each.kind) for each in outputs if each.write == "update")
+    return any(
+        address[: len(target)] == target
+        for spellings in targets
+        for target in spellings
+        for address in _addresses(port.location, port.kind)
+    )
+
+
 def _addresses(location: str, kind: str) -> tuple[Address, ...]:
     """A location's parts, in each spelling under which another could name it."""
     if kind == "memory":
@@ -140,7 +179,10 @@ def _two_writers(writer: _Writer, other: _Writer) -> str:
 
 def _race(reader: str, port: DirectInput, writer: _Writer) -> str:
     if writer.application == reader:
-        return f'"{reader}" would write over its own input: {port.location} is, or lies inside, {writer}'
+        return (
+            f'"{reader}" would write over its own input: {port.location} is, or lies inside, {writer}; '
+            'if it changes only a part, and can safely do so twice, give the output "write": "update"'
+        )
     return (
         f"{port.location} is, or lies inside, {writer}, and nothing makes that run first; "
         f'write "#{writer.application}.o{writer.port}", or add "after": ["{writer.application}"]'

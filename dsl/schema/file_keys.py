@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from paceline.dsl.parse import limits
+from paceline.dsl.pipeline import Write
 from paceline.dsl.schema import values
 
 
@@ -55,7 +56,11 @@ class InputKeys(Keys):
 class OutputKeys(InputKeys):
     """An output: a path, URI, table:NAME or mem:NAME."""
 
-    write: Literal["staged", "in-place", "append"] | None = _key("Default: staged, and published on success.")
+    write: Write | None = _key(
+        "staged: replace it all, on success. in-place: clear it, then write there. append: add to it. "
+        "update: change a part of it, in a way that is safe to repeat. replace: drop the table first. "
+        "Default: as staged, but fail if that would lose data which the script means to keep."
+    )
     storage: values.Storage | None = _key("How a mem: port is held. Default: memory.")
     checkpoint: values.Flag | None = _key("Cut the lineage of a mem: port.")
 
