@@ -10,16 +10,14 @@ import ray
 from ray._private.node import Node as RayNode
 
 from paceline.actors.cluster import fork_server
-from paceline.actors.session.sizing import MIB, Node
+from paceline.actors.session.sizing import OBJECT_STORE, Node
 from paceline.actors.session.spec import Cluster
 from paceline.dsl.errors import PipelineError
-
-# Only small records pass through Ray's object store; the data is Spark's.
-_OBJECT_STORE_BYTES = 256 * MIB
+from paceline.system.machine import MIB
 
 
-def start_embedded(workdir: Path) -> Cluster:
-    """The caller's environment must already be `launch.embedded_environment`."""
+def start_embedded(workdir: Path, machine: Node) -> Cluster:
+    """The caller's environment must already be `jobs.embedded_environment`."""
     # Ray starts its dashboard process even with no dashboard, to ask cloud metadata services where it is.
     # That and the autoscaler's monitor cost seconds, and one machine has no use for either.
     RayNode.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
@@ -30,7 +28,9 @@ def start_embedded(workdir: Path) -> Cluster:
         address="local",
         include_dashboard=False,
         log_to_driver=False,
-        object_store_memory=_OBJECT_STORE_BYTES,
+        num_cpus=machine.cpus,
+        _memory=machine.memory * MIB,
+        object_store_memory=OBJECT_STORE * MIB,
         _temp_dir=str(workdir),
     )
     return Cluster(_address(), embedded=True, environment=_admission())

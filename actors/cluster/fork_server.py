@@ -13,7 +13,6 @@ import signal
 import socket
 import sys
 from pathlib import Path
-from typing import Any
 
 from paceline.actors.cluster import worker_launcher
 from paceline.system.processes import Channel, spawn
@@ -32,6 +31,7 @@ def start(workdir: Path) -> str:
     """The file that Ray is to run as its worker. Workers asked for during the imports wait for them."""
     with socket.create_server(str(workdir / worker_launcher.SOCKET), family=socket.AF_UNIX) as listener:
         descriptor = listener.fileno()
+        channel: Channel[int, None]
         _, channel = spawn(
             __name__, log=workdir / "fork-server.log", cwd=workdir, env=os.environ, keep_fds=[descriptor]
         )
@@ -40,7 +40,7 @@ def start(workdir: Path) -> str:
     return worker_launcher.__file__
 
 
-def main(channel: "Channel[Any, Any]") -> None:
+def main(channel: "Channel[None, int]") -> None:
     with channel:
         listener = socket.socket(fileno=channel.recv())
     for module in IMPORTS:

@@ -1,18 +1,20 @@
-"""Where a run's sessions and applications go on the cluster, checked before any of them starts."""
+"""Where a run's sessions and applications go on the cluster, checked before any of them starts.
+
+Imports no Ray.
+"""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from paceline.actors.cluster import connect
-from paceline.actors.cluster.doctor.paths import check_shared_paths
 from paceline.actors.run.request import RunRequest, session_log
 from paceline.actors.runners.submit import OwnSession
-from paceline.actors.session.sizing import Node, SessionSize, left_beside, size_session
+from paceline.actors.session.sizing import Node, SessionSize, left_beside, require_room, size_session
 from paceline.actors.session.spec import Cluster, SessionSpec, own_settings
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Application, SparkSettings
+from paceline.wording import counted
 
 _ISOLATED_MEMORY = 1024  # as under spark-submit
 
@@ -26,14 +28,20 @@ class Placement:
     ship_code: bool
 
 
-def place(request: RunRequest, ray_cluster: Cluster, workdir: Path) -> Placement:
-    """Raises PipelineError for anything that could never start, or that a host could not see."""
-    nodes = connect.nodes()
+def place(
+    request: RunRequest,
+    ray_cluster: Cluster,
+    nodes: Sequence[Node],
+    workdir: Path,
+    all_hosts_see: Callable[[Sequence[str]], bool],
+) -> Placement:
+    """Raises PipelineError for anything that could never start. `all_hosts_see` is asked of the code."""
     applications = request.applications
     shared = None
     if request.shares_spark:
-        size = size_session(request.spark, nodes, embedded=ray_cluster.embedded)
-        shared = SessionSpec(ray_cluster, request.spark, size, workdir, request.secrets)
+        size = request.provider.size()
+        require_room(size, nodes)
+        shared = SessionSpec(ray_cluster, request.provider.settings, size, workdir, request.secrets)
     left = left_beside(shared.size, nodes, holds_cpus=not ray_cluster.embedded) if shared else nodes
     for application in applications:
         _check_own_resources(application, left)
@@ -44,40 +52,44 @@ def place(request: RunRequest, ray_cluster: Cluster, workdir: Path) -> Placement
         size = _size_isolated(
             application, replace(settings, memory=settings.memory or _ISOLATED_MEMORY), beside, ray_cluster
         )
-        order = SessionSpec(ray_cluster, settings, size, workdir, request.secrets, isolated=True)
+        spec = SessionSpec(ray_cluster, settings, size, workdir, request.secrets, isolated=True)
         isolated[application.id] = OwnSession(
-            order, application.cwd, session_log(request.store), dict(os.environ)
+            spec, application.cwd, session_log(request.store), dict(os.environ)
         )
     folders = {
         str(request.store.folder),
         *(folder for each in applications for folder in _code_folders(each)),
     }
-    selected = frozenset(each.id for each in applications)
-    is_shared = check_shared_paths(request.pipeline, selected, sorted(folders), str(request.store.folder))
-    return Placement(shared, isolated, not is_shared)
+    return Placement(shared, isolated, ship_code=not all_hosts_see(sorted(folders)))
 
 
 def _size_isolated(
     application: Application, settings: SparkSettings, nodes: Sequence[Node], ray_cluster: Cluster
 ) -> SessionSize:
     try:
-        return size_session(settings, nodes, embedded=ray_cluster.embedded)
+        size = size_session(settings, nodes, embedded=ray_cluster.embedded)
+        require_room(size, nodes)
     except PipelineError as error:
         raise PipelineError(
             f"{application.id} is isolated, and runs beside the shared session. {error}"
         ) from None
+    return size
 
 
 def _check_own_resources(application: Application, left: Sequence[Node]) -> None:
     anywhere = application.kind == "command"
     candidates = [node for node in left if anywhere or node.is_here]
     if not any(node.cpus >= application.cpus and node.gpus >= application.gpus for node in candidates):
-        offered = "; ".join(f"{node.cpus} CPU(s) and {node.gpus:g} GPU(s)" for node in candidates)
+        offered = "; ".join(_processors(node.cpus, node.gpus) for node in candidates)
         raise PipelineError(
-            f"{application.id} can never start: it needs {application.cpus:g} CPU(s) and "
-            f"{application.gpus:g} GPU(s) on {'one node' if anywhere else 'this node'}, "
+            f"{application.id} can never start: it needs {_processors(application.cpus, application.gpus)} "
+            f"on {'one node' if anywhere else 'this node'}, "
             f"and beside the Spark session there is: {offered}."
         )
+
+
+def _processors(cpus: float, gpus: float) -> str:
+    return f"{counted(cpus, 'CPU')} and {counted(gpus, 'GPU')}"
 
 
 def _code_folders(application: Application) -> list[str]:

@@ -1,16 +1,99 @@
-"""What the `paceline` process hands to the run's driver."""
+"""What a run is to do, and what the `paceline` process and the run's coordinator say to each other."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from paceline.actors.session.provider import SessionProvider, WarmProvider
 from paceline.actors.session.spec import Cluster, SessionInfo, shares_spark
-from paceline.controller.messages import RunBegan
-from paceline.controller.timing import Conditions
+from paceline.controller.messages import Finish, RunBegan
+from paceline.controller.timing import Conditions, Observation, StartUp
 from paceline.controller.workload import Workload
+from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
+from paceline.store.journal.records import Record
 from paceline.store.run_store import RunStore
 from paceline.system.clock import Clock
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the user asked for. `deadline` is seconds on `clock`. A profile gives the level of each pass."""
+
+    pipeline: Pipeline
+    state: Path
+    clock: Clock
+    deadline: float | None
+    selected: frozenset[str]
+    address: str | None = None
+    force: bool = False
+    overwrite: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+    resumes: str | None = None
+    profile_levels: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """A job that is admitted and planned. A run has one workload; a profile has one for each pass.
+
+    `pending` are the applications that may run. `first` needs nothing and is likely to start first.
+    `endings` are the seconds to keep for what each application does after its last round.
+    """
+
+    job: Job
+    store: RunStore
+    provider: SessionProvider = field(repr=False)
+    began: RunBegan
+    workloads: tuple[Workload, ...]
+    conditions: Conditions
+    pending: frozenset[str]
+    environ: Mapping[str, str] = field(repr=False)
+    secrets: frozenset[str] = field(repr=False)
+    endings: Mapping[str, float] = field(default_factory=dict)
+    first: str | None = None
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return self.job.pipeline
+
+    @property
+    def clock(self) -> Clock:
+        return self.job.clock
+
+    @property
+    def profiling(self) -> bool:
+        return bool(self.job.profile_levels)
+
+    @property
+    def applications(self) -> list[Application]:
+        return [each for each in self.pipeline.applications if each.id in self.pending]
+
+    @property
+    def shares_spark(self) -> bool:
+        return any(map(shares_spark, self.applications))
+
+    @property
+    def executor_environ(self) -> Mapping[str, str]:
+        return self.provider.executor_environ(self.environ)
+
+    @property
+    def spark(self) -> SparkSettings:
+        return self.provider.settings
+
+    @property
+    def cluster(self) -> Cluster | None:
+        return self.provider.cluster
+
+    @property
+    def session(self) -> SessionInfo | None:
+        return self.provider._warm.info if isinstance(self.provider, WarmProvider) else None
+
+
+@dataclass(frozen=True)
+class Cancel:
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -22,45 +105,13 @@ class Progress:
     tasks: Mapping[str, tuple[int, int]]
 
 
-@dataclass(frozen=True)
-class RunRequest:
-    """A run has one workload. A profile has one for each pass over the graph, and publishes nothing.
-
-    `replan` gives the workloads again when the session turns out to have another size than was assumed.
-    `endings` are the seconds to keep for what each application does after its last round.
-    `first` needs nothing and is likely to start first.
-    With no `cluster`, Ray is embedded. `session` is a warm one to borrow. `executor_environ` is the part of
-    the caller's environment that its executors lack.
-    """
-
-    pipeline: Pipeline
-    store: RunStore
-    clock: Clock
-    began: RunBegan
-    selected: frozenset[str]
-    workloads: tuple[Workload, ...]
-    replan: Callable[[Conditions], tuple[Workload, ...]]
-    conditions: Conditions
-    spark: SparkSettings = field(repr=False)
-    environ: Mapping[str, str] = field(repr=False)
-    secrets: frozenset[str] = field(repr=False)
-    endings: Mapping[str, float] = field(default_factory=dict)
-    first: str | None = None
-    profiling: bool = False
-    cluster: Cluster | None = None
-    session: SessionInfo | None = None
-    executor_environ: Mapping[str, str] = field(default_factory=dict, repr=False)
-
-    @property
-    def applications(self) -> list[Application]:
-        return [each for each in self.pipeline.applications if each.id in self.selected]
-
-    @property
-    def shares_spark(self) -> bool:
-        return any(map(shares_spark, self.applications))
+# The coordinator receives one request and perhaps a `Cancel`. It sends news, and last one verdict.
+Command = RunRequest | Cancel
+News = Record | Observation | StartUp | Progress
+Verdict = Finish | PipelineError
 
 
-def driver_log(store: RunStore) -> Path:
+def coordinator_log(store: RunStore) -> Path:
     return store.folder / "driver.log"
 
 

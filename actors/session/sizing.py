@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import psutil
-
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import SparkSettings
+from paceline.system.machine import free_memory
+from paceline.system.machine import machine_cores as machine_cores
+from paceline.wording import counted
 
-MIB = 2**20
+# Only small records pass through an embedded Ray's object store; the data is Spark's.
+OBJECT_STORE = 256
 _LEAST_MEMORY = 512
 # Python workers, the driver and Ray live beside the executors' heaps.
 _HEAP_SHARE = 0.5
@@ -35,10 +37,13 @@ class SessionSize:
     def total_cores(self) -> int:
         return self.executors * self.cores
 
+    def __str__(self) -> str:
+        return f"{counted(self.executors, 'executor')} of {counted(self.cores, 'core')} and {self.memory} MiB"
 
-def machine_cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+
+def this_machine() -> Node:
+    """What an embedded Ray is told that it has. It counts the GPUs itself."""
+    return Node(machine_cores(), max(1, free_memory() - OBJECT_STORE))
 
 
 def expected_cores(spark: SparkSettings) -> int:
@@ -48,7 +53,7 @@ def expected_cores(spark: SparkSettings) -> int:
 
 
 def size_session(spark: SparkSettings, nodes: Sequence[Node], *, embedded: bool) -> SessionSize:
-    """The whole machine when embedded, else half of each node. Raises if it can never fit."""
+    """The whole machine when embedded, else half of each node."""
     share = 1 if embedded else 2
     usable = [node for node in nodes if node.cpus > 0]
     if not usable:
@@ -56,15 +61,19 @@ def size_session(spark: SparkSettings, nodes: Sequence[Node], *, embedded: bool)
     executors, cores = _shape(spark, [max(1, node.cpus // share) for node in usable])
     per_core = min(node.memory / node.cpus for node in usable) * _HEAP_SHARE
     memory = spark.memory or max(_LEAST_MEMORY, int(min(per_core, _MOST_MEMORY_PER_CORE) * cores))
-    room = sum(min(node.cpus // cores, node.memory // memory) for node in usable)
-    if room < executors:
-        offered = "; ".join(f"{node.cpus} CPUs and {node.memory} MiB" for node in usable)
-        raise PipelineError(
-            f"The Spark session can never fit: it needs {executors} executor(s) of {cores} core(s) and "
-            f"{memory} MiB each, and there is room for {room} (the nodes offer {offered}). "
-            "Lower `executors`, `cores` or `memory` in the `spark` block."
-        )
     return SessionSize(executors, cores, memory)
+
+
+def require_room(size: SessionSize, nodes: Sequence[Node]) -> None:
+    room = sum(min(node.cpus // size.cores, node.memory // size.memory) for node in nodes)
+    if room < size.executors:
+        offered = "; ".join(
+            f"{counted(each.cpus, 'CPU')} and {each.memory} MiB" for each in nodes if each.cpus
+        )
+        raise PipelineError(
+            f"The Spark session can never fit: it needs {size}, and there is room for {room} "
+            f"(the nodes offer {offered}). Lower `executors`, `cores` or `memory` in the `spark` block."
+        )
 
 
 def left_beside(size: SessionSize, nodes: Sequence[Node], *, holds_cpus: bool) -> list[Node]:

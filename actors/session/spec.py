@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from paceline.actors.session.sizing import SessionSize
@@ -12,6 +12,7 @@ from paceline.dsl.errors import PipelineError
 from paceline.dsl.inspect.imports import script_files
 from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
 from paceline.store.backends.s3.settings import spark_settings_for_s3
+from paceline.system.processes import ProcessId
 
 _PROPERTY = re.compile(r"\s*(spark\.[^\s=:]+)\s*[=:]?\s*(.*?)\s*")
 _SIZE_KEYS = {
@@ -20,6 +21,7 @@ _SIZE_KEYS = {
     "spark.executor.memory": "memory",
     "spark.driver.memory": "driver_memory",
 }
+_WAREHOUSE = "spark.sql.warehouse.dir"
 _MIB_PER_UNIT = {"k": 1 / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}
 
 
@@ -44,6 +46,15 @@ class SessionSpec:
 
 
 @dataclass(frozen=True)
+class Stop:
+    """Asks a session's process to end in good order."""
+
+
+class SessionFailed(Exception):
+    """A session did not start."""
+
+
+@dataclass(frozen=True)
 class MasterInfo:
     """All that an isolated application's spark-submit needs."""
 
@@ -53,17 +64,22 @@ class MasterInfo:
 
 @dataclass(frozen=True)
 class SessionInfo:
-    """`executors` have registered; `size` is what was asked for."""
+    """`executors` have registered; `size` is what was asked for. The session's `process` makes this."""
 
     gateway: Gateway
     pid: int
     size: SessionSize
     executors: int
     ui_url: str | None
+    process: ProcessId = field(default_factory=ProcessId.of)
 
     @property
     def cores(self) -> int:
         return self.executors * self.size.cores
+
+
+ToSession = SessionSpec | Stop
+FromSession = SessionInfo | MasterInfo | SessionFailed
 
 
 def shares_spark(application: Application) -> bool:
@@ -75,7 +91,7 @@ def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = N
     spark = pipeline.settings.spark
     conf = {**_spark_defaults(spark.conf_dir), **spark.conf}
     conf.pop("spark.master", None)
-    conf.setdefault("spark.sql.warehouse.dir", str(Path(pipeline.folder, "spark-warehouse")))
+    conf.setdefault(_WAREHOUSE, str(Path(pipeline.folder, "spark-warehouse")))
     users = [each for each in pipeline.applications if shares_spark(each)] if users is None else users
     if _needs_lasting_catalog(pipeline, users, conf):
         conf.setdefault("spark.sql.catalogImplementation", "hive")
@@ -96,6 +112,31 @@ def own_settings(pipeline: Pipeline, application: Application) -> SparkSettings:
     )
     return session_settings(
         replace(pipeline, settings=replace(pipeline.settings, spark=merged)), [application]
+    )
+
+
+def differences(running: SparkSettings, wanted: SparkSettings) -> list[str]:
+    """Each setting that keeps the two from sharing a session. No value of `conf` shows: it may be secret."""
+    found = [
+        f"`{name.replace('_', '-')}` is {_shown(running, name)} there and {_shown(wanted, name)} here"
+        for name in (each.name for each in fields(SparkSettings))
+        if name != "conf" and getattr(running, name) != getattr(wanted, name)
+    ]
+    for key in sorted({*running.conf, *wanted.conf}):
+        there, here = running.conf.get(key), wanted.conf.get(key)
+        if there != here:
+            how = "is set only here" if there is None else "is set only there" if here is None else "differs"
+            cure = " (by default each folder has its own; give both the same in `spark.conf`)"
+            found.append(f"{key} {how}{cure if key == _WAREHOUSE else ''}")
+    return found
+
+
+def _shown(settings: SparkSettings, name: str) -> str:
+    value = getattr(settings, name)
+    if not value:
+        return "unset"
+    return (
+        f"{value} MiB" if name.endswith("memory") else ",".join(value) if name == "packages" else str(value)
     )
 
 

@@ -1,25 +1,29 @@
 """A session that stays up between runs, as a run finds it. Imports no Ray.
 
-Its keeper listens on a socket in a private folder, which a link in the state folder points to. It is in use
+Its daemon listens on a socket in a private folder, which a link in the state folder points to. It is in use
 for as long as a connection is open.
 """
 
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from multiprocessing.connection import Client
 from pathlib import Path
-from typing import Any
+from typing import Final, Literal
 
-from paceline.actors.session.spec import Cluster, SessionInfo
+from paceline.actors.cluster import jobs
+from paceline.actors.session.sizing import Node
+from paceline.actors.session.spec import Cluster, SessionInfo, differences
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import SparkSettings
-from paceline.system.processes import Channel, is_running, kill_session, spawn, wait_until
+from paceline.system.processes import Channel, ProcessId, kill_session, spawn, wait_until
 
-DOWN = "down"
+DOWN: Final = "down"
+# Raised whenever what a `WarmSession` holds, or what a run expects of its JVM, changes within a release.
+_REVISION = 2
 _ANSWER_LIMIT = 5.0
 _DOWN_LIMIT = 15.0
 
@@ -37,18 +41,24 @@ class WarmSpec:
 
 @dataclass(frozen=True)
 class WarmSession:
-    order: WarmSpec
-    keeper: int
+    spec: WarmSpec
     cluster: Cluster
+    nodes: Sequence[Node]
     info: SessionInfo
 
-    def mismatch(self, spark: SparkSettings, address: str | None) -> str | None:
-        """Why a run that wants these cannot use it."""
-        if not is_running(self.info.pid):
-            return "it has died"
-        if address != self.order.address:
-            return "it is on another Ray cluster"
-        return None if spark == self.order.spark else "it was started with other Spark settings"
+
+@dataclass(frozen=True)
+class Unusable:
+    """There is a warm session, and this is `why` a run cannot use it."""
+
+    why: str
+
+
+# A daemon sends its release and pid, then its session, and answers `DOWN` with whether it will end.
+# All but the session are plain values, so that `down` can end the daemon of any release.
+Greeting = tuple[str, int]
+FromDaemon = Greeting | WarmSession | bool
+ToDaemon = Literal["down"]
 
 
 def socket_link(state: Path) -> Path:
@@ -60,38 +70,46 @@ def daemon_log(state: Path) -> Path:
 
 
 def release() -> str:
-    return version("paceline")
+    return f"{version('paceline')}+{_REVISION}"
 
 
 @contextlib.contextmanager
-def lease(state: Path) -> Iterator[WarmSession | None]:
-    """The warm session of this state folder, if there is one. It does not idle out meanwhile."""
+def lease(state: Path, spark: SparkSettings, address: str | None) -> Iterator[WarmSession | Unusable | None]:
+    """The warm session of this state folder. One that suits these settings does not idle out meanwhile."""
     channel = _connect(state)
-    with channel or contextlib.nullcontext():
-        warm = None
-        with contextlib.suppress(EOFError, OSError):
-            if channel and channel.poll(_ANSWER_LIMIT) and channel.recv()[0] == release():
-                warm = channel.recv()
-        yield warm
+    if channel is None:
+        yield None
+        return
+    with channel:
+        found = _suitable_session(channel, spark, address)
+        if not isinstance(found, WarmSession):
+            channel.close()
+        yield found
 
 
-def bring_up(order: WarmSpec, workdir: str, env: Mapping[str, str]) -> WarmSession:
-    log = daemon_log(order.state)
+def bring_up(spec: WarmSpec, java: Mapping[str, str]) -> WarmSession:
+    log, workdir = daemon_log(spec.state), jobs.make_workdir()
     log.unlink(missing_ok=True)
+    admission = {} if spec.address else jobs.embedded_environment(workdir)
+    channel: Channel[WarmSpec, WarmSession | PipelineError]
     process, channel = spawn(
-        "paceline.actors.session.warm_daemon", log=log, cwd=workdir, env=env, new_session=True
+        "paceline.actors.session.warm_daemon",
+        log=log,
+        cwd=workdir,
+        env={**jobs.job_environment(spec.environ), **java, **admission},
+        new_session=True,
     )
     try:
         with channel:
-            channel.send(order)
+            channel.send(spec)
             answer = channel.recv()
-        if not isinstance(answer, WarmSession):
-            raise PipelineError(answer)
+        if isinstance(answer, PipelineError):
+            raise answer
     except BaseException as error:
         kill_session(process.pid)
         shutil.rmtree(workdir, ignore_errors=True)
         if isinstance(error, EOFError | OSError):
-            raise PipelineError(f"The session's keeper died while starting; see {log}") from error
+            raise PipelineError(f"The warm session's daemon died while starting; see {log}") from error
         raise
     # It is never waited for, and is meant to outlive this process.
     process.returncode = 0
@@ -100,26 +118,63 @@ def bring_up(order: WarmSpec, workdir: str, env: Mapping[str, str]) -> WarmSessi
 
 def take_down(state: Path) -> bool:
     """Whether there was one. Raises if a run is using it."""
+    workdir = Path(os.path.realpath(socket_link(state))).parent
     channel = _connect(state)
     if channel is None:
         socket_link(state).unlink(missing_ok=True)
         return False
     with channel, contextlib.suppress(EOFError, ConnectionError):  # it was ending anyway
-        if not channel.poll(_ANSWER_LIMIT):
-            raise PipelineError(f"The warm session's keeper does not answer; see {daemon_log(state)}")
-        _, keeper = channel.recv()
-        channel.recv_bytes()
+        greeting = _greeting(channel)
+        if greeting is None:
+            raise PipelineError(f"The warm session's daemon does not answer; see {daemon_log(state)}")
+        daemon = ProcessId.of(greeting[1])
+        channel.recv_bytes()  # another release's session cannot be unpickled
         channel.send(DOWN)
         if channel.poll(_ANSWER_LIMIT) and not channel.recv():
             raise PipelineError("A run is using the warm session. Let it finish, or interrupt it, first.")
-        wait_until(lambda: not is_running(keeper), _DOWN_LIMIT)
-        kill_session(keeper)
+        wait_until(lambda: not daemon.is_running(), _DOWN_LIMIT)
+        # A daemon whose code has been upgraded under it cannot clean up after itself.
+        daemon.kill_session()
+        if workdir.name.startswith(jobs.WORKDIR_PREFIX):
+            shutil.rmtree(workdir, ignore_errors=True)
     return True
 
 
-def _connect(state: Path) -> "Channel[Any, Any] | None":
+def _connect(state: Path) -> "Channel[ToDaemon, FromDaemon] | None":
     address = os.path.realpath(socket_link(state))
     try:
         return Client(address, "AF_UNIX") if os.stat(address).st_uid == os.getuid() else None
     except OSError:
         return None
+
+
+def _greeting(channel: "Channel[ToDaemon, FromDaemon]") -> Greeting | None:
+    said = channel.recv() if channel.poll(_ANSWER_LIMIT) else None
+    return said if isinstance(said, tuple) else None
+
+
+def _suitable_session(
+    channel: "Channel[ToDaemon, FromDaemon]", spark: SparkSettings, address: str | None
+) -> WarmSession | Unusable | None:
+    try:
+        greeting = _greeting(channel)
+        if greeting is None:
+            return Unusable("its daemon does not answer")
+        if greeting[0] != release():
+            theirs = greeting[0].partition("+")[0]
+            return Unusable(f"another version of Paceline ({theirs}) started it; `paceline up` replaces it")
+        warm = channel.recv()
+    except (EOFError, OSError):  # it is ending
+        return None
+    assert isinstance(warm, WarmSession)
+    if not warm.info.process.is_running():
+        return Unusable("it has died")
+    if address != warm.spec.address:
+        return Unusable(f"it is on {_ray_at(warm.spec.address)}, and this run is for {_ray_at(address)}")
+    if differing := differences(warm.spec.spark, spark):
+        return Unusable(f"it was started with other Spark settings: {'; '.join(differing)}")
+    return warm
+
+
+def _ray_at(address: str | None) -> str:
+    return f"the Ray cluster at {address}" if address else "an embedded Ray"

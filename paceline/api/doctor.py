@@ -6,7 +6,7 @@ from pathlib import Path
 
 from paceline.actors.cluster.doctor.health import Health
 from paceline.actors.cluster.doctor.launch import examine_cluster, examine_machine
-from paceline.actors.run.launch import ray_address
+from paceline.actors.cluster.jobs import ray_address
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import redact, require_environment, secret_values

@@ -3,115 +3,148 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable
-from dataclasses import replace
+import time
+from collections.abc import Callable, Iterator
 
 from paceline.actors.run import launch
 from paceline.actors.run.recorder import Recorder
-from paceline.actors.run.request import Progress, RunRequest, driver_log
-from paceline.actors.session import warm
-from paceline.actors.session.java import java_environment
-from paceline.actors.session.sizing import expected_cores
-from paceline.actors.session.spec import Cluster, session_settings
+from paceline.actors.run.request import Job, News, Progress, RunRequest, coordinator_log
+from paceline.actors.session.provider import SessionProvider
+from paceline.actors.session.sizing import require_room
 from paceline.api.hooks import Hook
-from paceline.api.job import Job, endings_of, opening_of
-from paceline.api.report_data import keep_log_ends, outlined_workloads
+from paceline.api.job import endings_of, opening_of, workloads_of
+from paceline.api.report_data import keep_log_ends, keep_outline
 from paceline.api.result import Result
 from paceline.api.runs import result_of
+from paceline.api.sessions import conditions_for, provider_for
 from paceline.controller.core import Controller
-from paceline.controller.messages import Finish, Prepare, RunBegan, Settle, Warn
+from paceline.controller.messages import Finish, Instruction, Prepare, RunBegan, Settle, Warn
 from paceline.controller.timing import Observation, StartUp
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.secrets import redact, require_environment, secret_values
 from paceline.store.history import add_to_history
-from paceline.store.journal.records import Record, RunEnded
+from paceline.store.journal.records import Record, RunEnded, RunOpened
 from paceline.store.reuse.assessment import assess
-from paceline.store.reuse.conditions import conditions_of
 from paceline.store.run_store import RunStore
+from paceline.system.clock import instant
+from paceline.system.signals import Interrupted, Signals, noting_signals
 
 Listener = Callable[[Record | Progress], None]
 
+# After a signal, in seconds: for work that has become pointless, and for putting the outputs in order.
+_WAITING_GRACE = 0.5
+_CLEAN_UP_GRACE = 30.0
+_NOTICEABLE_SLEEP = 1.0
+
 
 def execute(job: Job, listener: Listener | None = None) -> Result:
-    require_environment(job.pipeline, os.environ)
-    with launch.noting_signals() as signals:
-        return _Execution(job, listener, signals).carry_out()
+    opened = opening_of(job)
+    with noting_signals() as signals:
+        try:
+            require_environment(job.pipeline, os.environ)
+            with signals.interruptible(_WAITING_GRACE):
+                store = RunStore.open(
+                    job.pipeline, job.state, opened, environ=dict(os.environ), overwrite=job.overwrite
+                )
+        except PipelineError as error:
+            _tell_of_no_run(job, opened, Finish("failed", str(error)), signals)
+            raise
+        except Interrupted:
+            return _tell_of_no_run(job, opened, Finish("cancelled", signals.reason), signals)
+        return _Execution(job, opened, store, listener, signals).carry_out()
+
+
+def announce_refusal(job: Job, error: PipelineError) -> None:
+    """Tells `on-event` of a run that was refused before it came to `execute`."""
+    with noting_signals() as signals:
+        _tell_of_no_run(job, opening_of(job), Finish("failed", str(error)), signals)
+
+
+def _tell_of_no_run(job: Job, opened: RunOpened, finish: Finish, signals: Signals) -> Result:
+    """It was never admitted, and has no journal."""
+    reason = redact(finish.reason, secret_values(job.pipeline, os.environ))
+    result = result_of([opened, RunEnded(job.clock.now(), finish.status, reason)])
+    Hook(job.pipeline, opened.run).end(result, signals)
+    return result
+
+
+def _time_asleep() -> float:
+    """Since the machine started: one of these clocks stops while it sleeps."""
+    return instant() - time.monotonic()
 
 
 class _Execution:
-    def __init__(self, job: Job, listener: Listener | None, signals: list[str]) -> None:
+    def __init__(
+        self, job: Job, opened: RunOpened, store: RunStore, listener: Listener | None, signals: Signals
+    ) -> None:
         self._job = job
+        self._store = store
         self._listener = listener
         self._signals = signals
         self._environ = dict(os.environ)
         self._secrets = secret_values(job.pipeline, self._environ)
-        self._spark = session_settings(job.pipeline)
-        self._address = launch.ray_address(job.address)
         self._records: list[Record] = []
         self._measured: list[Observation | StartUp] = []
-        opened = opening_of(job)
+        self._asleep_before = _time_asleep()
         self._hook = Hook(job.pipeline, opened.run)
-        self._store = RunStore.open(
-            job.pipeline, job.state, opened, environ=self._environ, overwrite=job.overwrite
-        )
-        self._recorder = Recorder(job.pipeline, self._store, job.clock, self._secrets, self._hear)
+        self._recorder = Recorder(job.pipeline, store, job.clock, self._secrets, self._hear)
         self._hear(opened)
 
     def carry_out(self) -> Result:
         try:
-            with warm.lease(self._job.state) as kept:
-                finish = self._conclude(self._usable(kept))
+            finish = self._conclude()
             self._remember_times()
             self._recorder.record(RunEnded(self._job.clock.now(), finish.status, finish.reason))
         except PipelineError as error:
             self._recorder.record(RunEnded(self._job.clock.now(), "failed", str(error)))
             raise PipelineError(redact(str(error), self._secrets)) from None
         finally:
-            self._store.close()
-            keep_log_ends(self._store.folder, self._secrets, self._environ)
+            with self._unless_interrupted(_CLEAN_UP_GRACE):  # the next run does what is left
+                self._store.close()
+                keep_log_ends(self._store.folder, self._secrets, self._environ)
             result = result_of(self._records)
-            self._hook.end(result)
+            self._hook.end(result, self._signals)
         return result
 
-    def _usable(self, kept: warm.WarmSession | None) -> warm.WarmSession | None:
-        mismatch = kept and kept.mismatch(self._spark, self._address)
-        if mismatch:
-            self._recorder.notice("cold-start", f"The warm session is not used: {mismatch}.")
-        return None if mismatch else kept
+    def _conclude(self) -> Finish:
+        with provider_for(self._job, functools.partial(self._recorder.notice, "cold-start")) as provider:
+            with self._unless_interrupted(_WAITING_GRACE):
+                request, first_answer = self._plan(provider)
+            if self._signals.received:
+                return Finish("cancelled", self._signals.reason)
+            if isinstance(finish := first_answer[-1] if first_answer else None, Finish):
+                for instruction in first_answer:
+                    if isinstance(instruction, Settle | Warn):
+                        self._recorder.note(instruction)
+                return finish
+            if request.shares_spark:
+                require_room(provider.size(), provider.offer())
+            return self._drive(request)
 
-    def _conclude(self, kept: warm.WarmSession | None) -> Finish:
+    def _plan(self, provider: SessionProvider) -> tuple[RunRequest, list[Instruction]]:
+        """With what the controller will say first, which may be that there is nothing to start."""
         job = self._job
-        cores = kept.info.cores if kept else expected_cores(self._spark)
-        conditions = conditions_of(job.pipeline, cores=cores, warm=kept is not None)
         stored = {} if job.profile_levels else self._stored_levels()
-        replan = functools.partial(outlined_workloads, job, stored, self._store.folder, self._secrets)
-        workloads = replan(conditions)
+        conditions = conditions_for(job, provider, stored)
+        workloads = workloads_of(job, stored, conditions)
+        keep_outline(self._store.folder, job.pipeline, workloads[0], self._secrets)
         began = RunBegan(job.clock.now())
-        first_answer = Controller(workloads[0]).handle(began)
-        if isinstance(finish := first_answer[-1] if first_answer else None, Finish):
-            for instruction in first_answer:
-                if isinstance(instruction, Settle | Warn):
-                    self._recorder.note(instruction)
-            return finish
-        prepared = (each.application for each in first_answer if isinstance(each, Prepare))
+        answer = Controller(workloads[0]).handle(began)
+        prepared = (each.application for each in answer if isinstance(each, Prepare))
         request = RunRequest(
-            job.pipeline,
+            job,
             self._store,
-            job.clock,
+            provider,
             began,
-            job.selected,
             workloads,
-            replan,
             conditions,
-            self._spark,
+            job.selected,
             self._environ,
             self._secrets,
             endings=endings_of(job),
             first=next((name for name in prepared if not job.pipeline.by_id[name].upstream), None),
-            profiling=bool(job.profile_levels),
-            cluster=Cluster(self._address, embedded=False) if self._address else None,
         )
-        return self._drive(_borrowing(request, kept) if kept else request)
+        return request, answer
 
     def _stored_levels(self) -> dict[str, int]:
         job = self._job
@@ -126,20 +159,19 @@ class _Execution:
         return {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
 
     def _drive(self, request: RunRequest) -> Finish:
-        uses_spark = any(each.kind != "command" for each in request.applications)
-        java = java_environment(self._environ) if uses_spark else {}
-        verdict = launch.drive(request, java, self._signals, self._receive)
+        verdict = launch.coordinate(request, self._signals, self._receive)
         if isinstance(verdict, PipelineError):
             raise verdict
         if verdict:
             return verdict
-        self._store.repair()
+        with self._unless_interrupted(_CLEAN_UP_GRACE):
+            self._store.repair()
         self._records = self._store.records()
-        if self._signals:
-            return Finish("cancelled", launch.interrupted_by(self._signals))
-        return Finish("failed", f"the run's driver process died; see {driver_log(self._store)}")
+        if self._signals.received:
+            return Finish("cancelled", self._signals.reason)
+        return Finish("failed", f"the run's coordinator died; see {coordinator_log(self._store)}")
 
-    def _receive(self, message: Record | Observation | StartUp | Progress) -> None:
+    def _receive(self, message: News) -> None:
         if isinstance(message, Observation | StartUp):
             self._measured.append(message)
         elif isinstance(message, Progress):
@@ -160,20 +192,20 @@ class _Execution:
     def _remember_times(self) -> None:
         observations = [each for each in self._measured if isinstance(each, Observation)]
         start_up = next((each for each in self._measured if isinstance(each, StartUp)), None)
+        if not self._measured:
+            return
+        if _time_asleep() - self._asleep_before > _NOTICEABLE_SLEEP:
+            self._recorder.notice(
+                "history", "The machine slept during this run, so its times are not stored."
+            )
+            return
         try:
-            if self._measured:
+            with self._unless_interrupted(_WAITING_GRACE):
                 add_to_history(self._job.state, observations, start_up)
         except (OSError, PipelineError) as error:
             self._recorder.notice("history", f"This run's times could not be stored: {error}")
 
-
-def _borrowing(request: RunRequest, kept: warm.WarmSession) -> RunRequest:
-    """Executors on this machine get the caller's environment, as they would from a cold start."""
-    inherited = kept.order.environ
-    news = {name: value for name, value in request.environ.items() if inherited.get(name) != value}
-    return replace(
-        request,
-        cluster=kept.cluster,
-        session=kept.info,
-        executor_environ=news if kept.cluster.embedded else {},
-    )
+    @contextlib.contextmanager
+    def _unless_interrupted(self, grace: float) -> Iterator[None]:
+        with contextlib.suppress(Interrupted), self._signals.interruptible(grace):
+            yield

@@ -1,17 +1,25 @@
 """Runs the pipeline's `on-event` command."""
 
+import contextlib
 import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from paceline.api.result import Result
 from paceline.dsl.pipeline import Pipeline
 from paceline.store.journal.records import ApplicationSettled, Notice, Record
+from paceline.system.processes import ProcessId, wait_until
+from paceline.system.signals import Interrupted, Signals
+from paceline.wording import counted
 
 EVENT_VERSION = 1
+# For one event, and for all those that are still queued when the run ends.
 _LIMIT = 30.0
+# For telling of a run that a signal has cancelled.
+_GRACE = 10.0
 
 
 class Hook:
@@ -22,6 +30,8 @@ class Hook:
         self._folder = pipeline.folder
         self._run = run
         self._sender = ThreadPoolExecutor(max_workers=1)
+        self._queued: list[Future[None]] = []
+        self._abandoned = threading.Event()
 
     def notice(self, record: Record) -> None:
         if isinstance(record, Notice) and record.kind == "likely-miss":
@@ -31,33 +41,48 @@ class Hook:
                 "failure", record.at, application=record.application, message=record.detail or record.reason
             )
 
-    def end(self, result: Result) -> None:
-        self._send("end", result.elapsed, result=result.to_dict())
+    def end(self, result: Result, signals: Signals) -> None:
+        """Earlier events give way to `end`, whose result tells all that they would."""
+        if not self._command:
+            return
+        grace = _GRACE if signals.received else 0.0
+        with contextlib.suppress(Interrupted), signals.interruptible(grace):
+            wait(self._queued, grace / 2 or _LIMIT)
+            self._abandon()
+            self._send("end", result.elapsed, result=result.to_dict())
+            wait(self._queued)
+        self._abandon()
         self._sender.shutdown()
 
-    def _send(self, event: str, at: float, **details: Any) -> None:
+    def _send(self, event: str, at: float, **details: object) -> None:
         if self._command:
             document = {"version": EVENT_VERSION, "event": event, "run": self._run, "at": at, **details}
-            self._sender.submit(self._call, json.dumps(document) + "\n")
+            self._queued.append(self._sender.submit(self._call, json.dumps(document) + "\n"))
+
+    def _abandon(self) -> None:
+        if unsent := sum(each.cancel() for each in self._queued):
+            _complain(f"was too slow, and was not told of {counted(unsent, 'event')}")
+        self._abandoned.set()
+        wait([each for each in self._queued if not each.cancelled()])
+        self._queued.clear()
+        self._abandoned.clear()
 
     def _call(self, document: str) -> None:
         try:
             # Its output goes to standard error, since --json owns standard output.
-            subprocess.run(
-                self._command,
-                input=document,
-                text=True,
-                stdout=2,
-                cwd=self._folder,
-                timeout=_LIMIT,
-                check=True,
-            )
-        except subprocess.CalledProcessError as error:
-            _complain(f"exited with status {error.returncode}")
-        except subprocess.TimeoutExpired:
-            _complain(f"was stopped after {_LIMIT:.0f} s")
+            process = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=2, cwd=self._folder)
         except OSError as error:
             _complain(f"could not start: {error.strerror}")
+            return
+        command, began = ProcessId.of(process.pid), time.monotonic()
+        # In a thread, since the command need not read all of it.
+        threading.Thread(target=process.communicate, args=(document.encode(),), daemon=True).start()
+        wait_until(lambda: process.poll() is not None or self._abandoned.is_set(), _LIMIT)
+        if process.returncode is None:
+            command.kill_tree()
+            _complain(f"was stopped after {time.monotonic() - began:.0f} s")
+        elif process.returncode:
+            _complain(f"exited with status {process.returncode}")
 
 
 def _complain(trouble: str) -> None:

@@ -1,11 +1,10 @@
-"""What a run, a resume or a profile is to do, and what the controller and the journal are told of it."""
+"""What the controller and the journal are told of a job."""
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
+from paceline.actors.run.request import Job as Job
 from paceline.api.plan import SHUTDOWN_SECONDS, workload_for
 from paceline.controller.timing import Conditions
 from paceline.controller.workload import SECONDS_PER_HOUR, Workload
@@ -13,28 +12,10 @@ from paceline.dsl.pipeline import Pipeline
 from paceline.store.history import read_history
 from paceline.store.journal.records import RunOpened
 from paceline.store.run_store import new_run_id
-from paceline.system.clock import Clock
 
 _ENDINGS_REMEMBERED = 5
 _ENDING_MARGIN = 1.5
 _LEAST_ENDING = 1.0
-
-
-@dataclass(frozen=True)
-class Job:
-    """`deadline` is seconds on `clock`. A profile gives the level of each of its passes."""
-
-    pipeline: Pipeline
-    state: Path
-    clock: Clock
-    deadline: float | None
-    selected: frozenset[str]
-    address: str | None = None
-    force: bool = False
-    overwrite: bool = False
-    options: Mapping[str, Any] = field(default_factory=dict)
-    resumes: str | None = None
-    profile_levels: tuple[int, ...] = ()
 
 
 def workloads_of(job: Job, stored: Mapping[str, int], conditions: Conditions) -> tuple[Workload, ...]:

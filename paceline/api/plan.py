@@ -1,4 +1,4 @@
-"""`simulate` and `plan`, and the workload that they share with a real run. No Ray, no JVM, no writes."""
+"""`simulate` and `plan`, and the workload that they share with a real run. They write nothing."""
 
 import os
 from collections import Counter
@@ -9,9 +9,13 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from paceline.actors.session.sizing import expected_cores
+from paceline.actors.run.request import Job
+from paceline.actors.session.provider import RayDPProvider, SessionProvider
+from paceline.actors.session.sizing import require_room
+from paceline.actors.session.spec import shares_spark
 from paceline.api.plan_document import Plan, plan_of
 from paceline.api.result import ApplicationResult, Result
+from paceline.api.sessions import conditions_for, provider_for
 from paceline.controller import simulation, wording
 from paceline.controller.estimation.estimator import estimate
 from paceline.controller.estimation.start_up import estimate_start_up
@@ -29,6 +33,8 @@ from paceline.store.history import read_history
 from paceline.store.reuse.assessment import assess
 from paceline.store.reuse.conditions import conditions_of
 from paceline.store.state import state_folder
+from paceline.system.clock import Clock, instant
+from paceline.wording import counted
 
 # From the order to start until the script runs, and from its end until its outputs are published.
 HANDOVER_SECONDS = 0.5
@@ -133,13 +139,25 @@ def plan(
     state: Folder | None = None,
     force: bool = False,
     only: Sequence[str] = (),
+    address: str | None = None,
     **settings: Any,
 ) -> Plan:
-    """Predicts a real run on a new embedded session. `settings` are those of `simulate`."""
+    """Predicts a real run, on the session that it would get. `settings` are those of `simulate`."""
     pipeline = _with_settings(pipeline, **settings)
     folder, selected = state_folder(pipeline, state), select(pipeline, only)
     verdicts = assess(pipeline, folder, os.environ, force=force, selected=selected)
-    conditions = conditions_of(pipeline, cores=expected_cores(pipeline.settings.spark))
+    stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
+    job = Job(pipeline, folder, Clock(instant()), None, selected, address, force)
+    warnings: list[str] = []
+    with provider_for(job, warnings.append) as provider:
+        try:
+            conditions = conditions_for(job, provider, stored)
+        except PipelineError as error:
+            if address or provider.cluster is None:
+                raise
+            warnings.append(f"This plan is for this machine alone. {error}")
+            provider = RayDPProvider(pipeline.folder, provider.settings, None)
+            conditions = conditions_for(job, provider, stored)
 
     def workload(deadline: float | None) -> Workload:
         return workload_for(
@@ -147,7 +165,7 @@ def plan(
             state=folder,
             conditions=conditions,
             deadline=deadline,
-            stored={name: verdict.level for name, verdict in verdicts.items() if verdict.level},
+            stored=stored,
             selected=selected,
             real=True,
         )
@@ -155,7 +173,18 @@ def plan(
     as_asked = workload(seconds_left(pipeline.settings, moment(pipeline, now)))
     # Only a workload with a deadline lists every level.
     with_every_level = workload(0.0) if as_asked.deadline is None else as_asked
-    return plan_of(as_asked, with_every_level, verdicts)
+    found = plan_of(as_asked, with_every_level, verdicts)
+    if any(each.action == "run" and shares_spark(pipeline.by_id[each.id]) for each in found.applications):
+        warnings += _lack_of_room(provider)
+    return replace(found, warnings=(*warnings, *found.warnings), conditions=conditions)
+
+
+def _lack_of_room(provider: SessionProvider) -> list[str]:
+    try:
+        require_room(provider.size(), provider.offer())
+    except PipelineError as error:
+        return [f"A run here would be refused. {error}"]
+    return []
 
 
 def moment(pipeline: Pipeline, now: datetime | str | None) -> datetime:
@@ -207,9 +236,8 @@ def _stated_times(pipeline: Pipeline, actual: object) -> dict[str, list[float]]:
         elif not all(map(_is_seconds, times)):
             problem = f"expected seconds from 0 to {MAX_NUMBER:g}, not {given!r}"
         elif len(times) != pipeline.by_id[name].level_count:
-            problem = (
-                f"expected one time for each of {pipeline.by_id[name].level_count} level(s), not {len(times)}"
-            )
+            levels = counted(pipeline.by_id[name].level_count, "level")
+            problem = f"expected one time for each of {levels}, not {len(times)}"
         else:
             stated[name] = list(map(float, times))
             continue

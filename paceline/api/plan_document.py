@@ -1,13 +1,13 @@
 """What `plan` says of a coming run. Times are seconds from the call, start-up and shutdown included."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from paceline.controller import forecast, simulation
 from paceline.controller.messages import Settle
 from paceline.controller.state.remaining import TOLERANCE
-from paceline.controller.timing import Timing
+from paceline.controller.timing import Conditions, Timing
 from paceline.controller.workload import Task, Workload
 from paceline.store.reuse.assessment import Verdict
 
@@ -59,11 +59,13 @@ class Plan:
     critical_path: tuple[str, ...]
     warnings: tuple[str, ...]
     applications: tuple[PlannedApplication, ...]
+    conditions: Conditions = field(default_factory=Conditions, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = {
             name: list(each) if isinstance(each, tuple) else each for name, each in asdict(self).items()
         }
+        del document["conditions"]
         if self.start_up:
             del document["start_up"]["spread"]
         return {"version": PLAN_VERSION, **document}

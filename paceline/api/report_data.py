@@ -4,22 +4,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from paceline.api.job import Job, workloads_of
-from paceline.controller.timing import Conditions
 from paceline.controller.workload import Workload
+from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import looks_secret
 from paceline.store.journal.log_ends import save_log_ends
 from paceline.store.journal.outline import outline_of, write_outline
 
 
-def outlined_workloads(
-    job: Job, stored: Mapping[str, int], folder: Path, secrets: frozenset[str], conditions: Conditions
-) -> tuple[Workload, ...]:
-    """The driver calls this again if the session has another size, so the outline is the one in force."""
-    workloads = workloads_of(job, stored, conditions)
+def keep_outline(folder: Path, pipeline: Pipeline, workload: Workload, secrets: frozenset[str]) -> None:
     with suppress(OSError):
-        write_outline(folder, outline_of(job.pipeline, workloads[0], secrets))
-    return workloads
+        write_outline(folder, outline_of(pipeline, workload, secrets))
 
 
 def keep_log_ends(folder: Path, secrets: frozenset[str], environ: Mapping[str, str]) -> None:

@@ -9,8 +9,8 @@ from datetime import time as time_of_day
 from pathlib import Path
 from typing import Any
 
+from paceline.actors.run.request import Job
 from paceline.api.execution import execute
-from paceline.api.job import Job
 from paceline.api.result import Result
 from paceline.api.runs import find_run, is_alive, read_run, result_of
 from paceline.controller.workload import SECONDS_PER_HOUR
@@ -184,7 +184,7 @@ def _refuse_unsafe_resume(pipeline: Pipeline, state: Path, opened: RunOpened) ->
         raise PipelineError(
             f"run {opened.run} is a profile, which is not resumed; `paceline runs` lists the others"
         )
-    # The driver of a run that was killed takes a moment to stop.
+    # The coordinator of a run that was killed takes a moment to stop.
     if not wait_until(lambda: not is_alive(state, opened.run), _DYING_LIMIT):
         raise PipelineError(f"run {opened.run} is still running")
     if appends := unfinished_appends(pipeline, state, opened.run):

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from paceline.actors.run import launch
+from paceline.actors.cluster.jobs import ray_address
 from paceline.actors.session import warm
 from paceline.actors.session.java import java_environment
 from paceline.actors.session.spec import session_settings
@@ -15,16 +15,12 @@ from paceline.store.state import prepare_state
 def warm_up(pipeline: Pipeline, state: Path, *, address: str | None, idle: float) -> warm.WarmSession:
     """A warm session that suits the pipeline is kept; any other is replaced."""
     environ = dict(os.environ)
-    spark, address = session_settings(pipeline), launch.ray_address(address)
-    with warm.lease(state) as kept:
-        if kept and not kept.mismatch(spark, address) and kept.order.idle == idle:
-            return kept
+    spark, address = session_settings(pipeline), ray_address(address)
+    with warm.lease(state, spark, address) as found:
+        if isinstance(found, warm.WarmSession) and found.spec.idle == idle:
+            return found
     java = java_environment(environ)
     warm.take_down(state)
     prepare_state(state)
-    order = warm.WarmSpec(
-        state, pipeline.folder, address, idle, spark, environ, secret_values(pipeline, environ)
-    )
-    workdir = launch.make_workdir()
-    admission = {} if address else launch.embedded_environment(workdir)
-    return warm.bring_up(order, workdir, {**launch.helper_environment(environ), **java, **admission})
+    secrets = secret_values(pipeline, environ)
+    return warm.bring_up(warm.WarmSpec(state, pipeline.folder, address, idle, spark, environ, secrets), java)

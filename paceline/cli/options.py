@@ -30,6 +30,12 @@ State = Annotated[
     Path | None,
     typer.Option("--state", metavar="DIR", help="The state folder. Default: .paceline by the first file."),
 ]
+Address = Annotated[
+    str | None,
+    typer.Option(
+        "--address", metavar="ADDRESS", help="Use this Ray cluster. Default: RAY_ADDRESS, else embedded."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Deadline = Annotated[
     str | None,

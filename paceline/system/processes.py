@@ -13,11 +13,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn, TypeVar
 
 import psutil
 
 Channel = Connection
+Sent = TypeVar("Sent")
+Received = TypeVar("Received")
 _KILL_LIMIT = 10.0
 
 
@@ -29,7 +31,7 @@ def spawn(
     env: Mapping[str, str],
     new_session: bool = False,
     keep_fds: Sequence[int] = (),
-) -> tuple["subprocess.Popen[bytes]", "Channel[Any, Any]"]:
+) -> tuple["subprocess.Popen[bytes]", "Channel[Sent, Received]"]:
     """Calls `main(channel)` of a module in a new interpreter. The channel closes if either side dies."""
     ours, theirs = socket.socketpair()
     # Not -m: Ray would put the module's folder on the path of every worker, and so of every script.
@@ -48,7 +50,7 @@ def spawn(
     return process, Connection(ours.detach())
 
 
-def adopt(channel_fd: int, kept_fds: Sequence[int]) -> "Channel[Any, Any]":
+def adopt(channel_fd: int, kept_fds: Sequence[int]) -> "Channel[object, object]":
     for descriptor in (channel_fd, *kept_fds):
         os.set_inheritable(descriptor, False)
     return Connection(channel_fd)

@@ -107,4 +107,4 @@ def test_run_twice_inside_a_program_with_its_own_ray(cold_project):
 def test_a_session_that_can_never_fit_fails_with_the_numbers(cold_project):
     cold_project.spark |= {"executors": 3, "cores": 512}
     cold_project.add("app", "")
-    assert "3 executor(s) of 512 core(s)" in cold_project.run().expect(2).stderr
+    assert "3 executors of 512 cores" in cold_project.run().expect(2).stderr

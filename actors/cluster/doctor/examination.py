@@ -1,7 +1,6 @@
 """The process behind `paceline doctor` on a cluster: joins it, asks every node, and sends what it found."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import ray
 from ray._private.state import available_resources_per_node
@@ -16,24 +15,26 @@ from paceline.actors.cluster.doctor.health import (
     disk_warnings,
     own_faults,
 )
-from paceline.actors.cluster.doctor.launch import JOINED, spark_of
+from paceline.actors.cluster.doctor.launch import Examine, Finding, Joined, spark_of
 from paceline.actors.cluster.doctor.remote import Peer, ask, peers, silence
 from paceline.actors.cluster.doctor.required_paths import needs_of
-from paceline.actors.session.sizing import MIB, SessionSize, size_session
+from paceline.actors.session.sizing import SessionSize, require_room, size_session
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline
+from paceline.system.machine import MIB
 from paceline.system.processes import Channel
 
 
-def main(channel: "Channel[Any, Any]") -> None:
-    pipeline, address, state = channel.recv()
+def main(channel: "Channel[Finding, Examine]") -> None:
+    asked = channel.recv()
     try:
-        joined = connect.join(address)
+        joined = connect.join(asked.address)
     except PipelineError as error:
-        channel.send(f"{error}\nRun this on the head of a cluster that is up (`ray up cluster.yaml`).")
+        cure = "Run this on the head of a cluster that is up (`ray up cluster.yaml`)."
+        channel.send(PipelineError(f"{error}\n{cure}"))
         return
-    channel.send(JOINED)
-    health = _examine(pipeline, joined.address, state)
+    channel.send(Joined())
+    health = _examine(asked.pipeline, joined.address, str(asked.state))
     ray.shutdown()
     channel.send(health)
 
@@ -55,7 +56,10 @@ def _examine(pipeline: Pipeline | None, address: str, state: str) -> Health:
     free = available_resources_per_node()  # type: ignore[no-untyped-call]
     nodes = [_health_of(peer, free.get(peer.id, {}), software.get(peer)) for peer in everyone]
     try:
-        warnings += _busy(size_session(spark_of(pipeline), connect.nodes(), embedded=False), nodes)
+        offered = connect.nodes()
+        size = size_session(spark_of(pipeline), offered, embedded=False)
+        require_room(size, offered)
+        warnings += _busy(size, nodes)
     except PipelineError as error:
         faults.append(str(error))
     return Health(address, tuple(nodes), tuple(faults), tuple(warnings))
@@ -72,6 +76,6 @@ def _busy(size: SessionSize, nodes: Sequence[NodeHealth]) -> Iterator[str]:
     room = sum(int(min(node.free_cpus // size.cores, node.free_memory // size.memory)) for node in nodes)
     if room < size.executors:
         yield (
-            f"Other work leaves room for {room} of the session's {size.executors} executor(s) of "
-            f"{size.cores} core(s) and {size.memory} MiB. See `ray status`; wait, or ask for less in `spark`."
+            f"Other work leaves room for {room} of the session's {size}. "
+            "See `ray status`; wait, or ask for less in `spark`."
         )

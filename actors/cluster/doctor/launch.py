@@ -1,37 +1,47 @@
 """Examines this machine, or has a process of its own examine a cluster. Imports no Ray."""
 
-import os
-import shutil
 import socket
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+from paceline.actors.cluster import jobs
 from paceline.actors.cluster.doctor import probes
 from paceline.actors.cluster.doctor.health import Health, NodeHealth, Software, disk_warnings, own_faults
-from paceline.actors.run import launch
-from paceline.actors.session.sizing import MIB, Node, machine_cores, size_session
+from paceline.actors.session.sizing import require_room, size_session, this_machine
 from paceline.actors.session.spec import session_settings
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline, SparkSettings
-from paceline.system.processes import kill_session, spawn
+from paceline.system.machine import MIB, free_memory
 
-JOINED = "joined"
-
-_JOIN_LIMIT = 60.0
 _EXAMINE_LIMIT = 300.0
-# Of a machine's available memory, Ray offers what is left beside its object store.
-_OBJECT_STORE = 256
+
+
+@dataclass(frozen=True)
+class Examine:
+    pipeline: Pipeline | None
+    address: str
+    state: Path
+
+
+@dataclass(frozen=True)
+class Joined:
+    """The cluster has let the examining process in."""
+
+
+Finding = Joined | Health | PipelineError
+_EXAMINATION = jobs.RayJob[Examine, Finding]("paceline.actors.cluster.doctor.examination")
 
 
 def examine_machine(pipeline: Pipeline | None) -> Health:
     software = Software(**probes.facts(in_ray=False))
-    host, cores, memory = socket.gethostname(), machine_cores(), psutil.virtual_memory()
-    idle = round(cores * (1 - psutil.cpu_percent(interval=0.2) / 100), 1)
-    node = NodeHealth(host, None, cores, idle, memory.total // MIB, memory.available // MIB, software)
+    machine, memory = this_machine(), psutil.virtual_memory().total // MIB
+    idle = round(machine.cpus * (1 - psutil.cpu_percent(interval=0.2) / 100), 1)
+    node = NodeHealth(socket.gethostname(), None, machine.cpus, idle, memory, free_memory(), software)
     faults = list(own_faults("this machine", software))
     try:
-        size_session(spark_of(pipeline), [Node(cores, node.free_memory - _OBJECT_STORE)], embedded=True)
+        require_room(size_session(spark_of(pipeline), [machine], embedded=True), [machine])
     except PipelineError as error:
         faults.append(str(error))
     return Health(None, (node,), tuple(faults), tuple(disk_warnings("this machine", software)))
@@ -43,33 +53,12 @@ def spark_of(pipeline: Pipeline | None) -> SparkSettings:
 
 def examine_cluster(pipeline: Pipeline | None, address: str, state: Path) -> Health:
     """Nothing that it started is left."""
-    workdir = launch.make_workdir()
-    log = Path(workdir, "doctor.log")
-    process, channel = spawn(
-        "paceline.actors.cluster.doctor.examination",
-        log=log,
-        cwd=workdir,
-        env=launch.helper_environment(os.environ),
-        new_session=True,
-    )
     try:
-        channel.send((pipeline, address, str(state)))
-        answer = channel.recv() if channel.poll(_JOIN_LIMIT) else _no_answer(address, _JOIN_LIMIT)
-        if answer == JOINED:
-            answer = channel.recv() if channel.poll(_EXAMINE_LIMIT) else _no_answer(address, _EXAMINE_LIMIT)
-    except (EOFError, ConnectionError):
-        last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
-        answer = f"The cluster at {address} could not be examined: {last_line}"
-    finally:
-        kill_session(process.pid)
-        process.wait()
-        channel.close()
-        shutil.rmtree(workdir, ignore_errors=True)
-    return answer if isinstance(answer, Health) else Health(address, (), (answer,))
-
-
-def _no_answer(address: str, limit: float) -> str:
-    return (
-        f"The Ray cluster at {address} did not answer in {limit:.0f} s. "
-        "Run this on its head, and see `ray status` there."
-    )
+        with _EXAMINATION.asking(address) as channel:
+            channel.send(Examine(pipeline, address, state))
+            found = jobs.receive(channel, jobs.JOIN_LIMIT)
+            while isinstance(found, Joined):
+                found = jobs.receive(channel, _EXAMINE_LIMIT)
+    except PipelineError as error:
+        return Health(address, (), (str(error),))
+    return found

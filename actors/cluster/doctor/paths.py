@@ -17,6 +17,7 @@ from paceline.actors.cluster.doctor.required_paths import Needs, needs_of
 from paceline.dsl import locations
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.pipeline import Pipeline
+from paceline.wording import counted
 
 PATIENCE = 4.0
 
@@ -107,4 +108,4 @@ def _input_faults(path: str, size: Size, found: Mapping[Peer, Size | None]) -> I
 
 
 def _describe(size: Size) -> str:
-    return f"{size[1]} bytes in {size[0]} file(s)"
+    return f"{counted(size[1], 'byte')} in {counted(size[0], 'file')}"

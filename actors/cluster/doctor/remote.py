@@ -9,7 +9,7 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from paceline.actors.session.sizing import MIB
+from paceline.system.machine import MIB
 
 Answer = TypeVar("Answer")
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from paceline.cli.options import Files, Json, SetValues, load_pipeline, print_json
+from paceline.wording import counted
 
 VALIDATION_VERSION = 1
 
@@ -19,8 +20,6 @@ class GraphFormat(StrEnum):
 
 def validate(files: Files, set_values: SetValues = None, as_json: Json = False) -> None:
     """Check pipeline files, and report every fault."""
-    from paceline.dsl.schema.findings import counted
-
     ids = list(load_pipeline(files, set_values).by_id)
     if as_json:
         print_json({"version": VALIDATION_VERSION, "status": "valid", "faults": [], "applications": ids})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from paceline.cli import options as o
-from paceline.cli.commands.run import Address
+from paceline.wording import counted
 
 if TYPE_CHECKING:
     from paceline.actors.cluster.doctor.health import Health, NodeHealth
@@ -26,7 +26,7 @@ SomeFiles = Annotated[
 def doctor(
     files: SomeFiles = None,
     set_values: o.SetValues = None,
-    address: Address = None,
+    address: o.Address = None,
     state: o.State = None,
     as_json: o.Json = False,
 ) -> int:
@@ -68,7 +68,7 @@ def _print(health: "Health") -> None:
     for label, lines in (("Warning", health.warnings), ("Fault", health.faults)):
         for line in lines:
             print(f"{label}: {line}")
-    print(f"{len(health.faults)} fault(s)." if health.faults else "No fault found.")
+    print(f"{counted(len(health.faults), 'fault')}." if health.faults else "No fault found.")
 
 
 def _row(node: "NodeHealth") -> tuple[str, ...]:

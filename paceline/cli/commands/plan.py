@@ -34,6 +34,7 @@ def plan(
     force: o.Force = False,
     html: Html = None,
     now: o.Now = None,
+    address: o.Address = None,
     state: o.State = None,
     as_json: o.Json = False,
 ) -> int:
@@ -45,7 +46,7 @@ def plan(
     pipeline = _load(
         files, set_values, now, deadline, timezone, policy, slots, margin, on_miss, budget, price_per_hour
     )
-    found = planning.plan(pipeline, now=now, state=state, force=force, only=only or ())
+    found = planning.plan(pipeline, now=now, state=state, force=force, only=only or (), address=address)
     if html:
         from paceline.report.page import write_page
         from paceline.report.planned import story_of_plan

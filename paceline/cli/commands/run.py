@@ -11,20 +11,15 @@ from paceline.cli import options as o
 from paceline.cli.commands.runs import Run, print_result
 from paceline.dsl.errors import PipelineError
 from paceline.system.clock import Clock, instant
+from paceline.wording import counted
 
 if TYPE_CHECKING:
-    from paceline.api.job import Job
+    from paceline.actors.run.request import Job
     from paceline.api.result import Result
     from paceline.store.journal.records import Record
 
 _CALLED_AT = instant()
 
-Address = Annotated[
-    str | None,
-    typer.Option(
-        "--address", metavar="ADDRESS", help="Join this Ray cluster. Default: RAY_ADDRESS, else embedded."
-    ),
-]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace output data that Paceline did not write.")
 ]
@@ -48,7 +43,7 @@ def run(
     only: o.Only = None,
     force: o.Force = False,
     overwrite: Overwrite = False,
-    address: Address = None,
+    address: o.Address = None,
     state: o.State = None,
     as_json: o.Json = False,
 ) -> int:
@@ -78,7 +73,7 @@ def resume(
     budget: o.Budget = None,
     set_values: o.SetValues = None,
     overwrite: Overwrite = False,
-    address: Address = None,
+    address: o.Address = None,
     state: o.State = None,
     as_json: o.Json = False,
 ) -> int:
@@ -99,7 +94,7 @@ def profile(
     set_values: o.SetValues = None,
     only: o.Only = None,
     overwrite: Overwrite = False,
-    address: Address = None,
+    address: o.Address = None,
     state: o.State = None,
     as_json: o.Json = False,
 ) -> int:
@@ -119,7 +114,9 @@ def _confirm_real_writes(job: "Job") -> None:
     places = [output.location for each in measured for output in each.outputs if output.write != "staged"]
     if not places:
         return
-    warning = f"Profiling writes {len(job.profile_levels)} time(s), for real, to {', '.join(places)}."
+    warning = (
+        f"Profiling writes {counted(len(job.profile_levels), 'time')}, for real, to {', '.join(places)}."
+    )
     if not sys.stdin.isatty():
         raise PipelineError(f"{warning} Pass --yes to go on.")
     if not typer.confirm(f"{warning} Go on?", err=True):
@@ -132,6 +129,7 @@ def _carry_out(job: "Job", as_json: bool) -> int:
     from paceline.cli.views.live import progress_of
     from paceline.cli.views.profile import Measurements
     from paceline.cli.views.tables import table_console
+    from paceline.store.journal.run_folders import RunFolder
 
     measurements = Measurements()
     with progress_of(job) as show:
@@ -150,7 +148,8 @@ def _carry_out(job: "Job", as_json: bool) -> int:
             print_result(result, table_console(stderr=True))
     else:
         print_result(result, table_console())
-    if result.status in ("failed", "cancelled") and not job.profile_levels:
+    was_admitted = RunFolder(job.state, result.run).path.exists()
+    if result.status in ("failed", "cancelled") and not job.profile_levels and was_admitted:
         print(f"To carry on: {_resume_command(job, result)}", file=sys.stderr)
     return o.exit_code(result)
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from paceline.cli import options as o
-from paceline.cli.commands.run import Address
 from paceline.dsl.errors import PipelineError
+from paceline.wording import counted
 
 SomeFiles = Annotated[
     list[Path] | None, typer.Argument(metavar="[FILE...]", help="The pipeline whose `spark` block to use.")
@@ -22,7 +22,7 @@ def up(
     files: SomeFiles = None,
     idle: Idle = "30m",
     set_values: o.SetValues = None,
-    address: Address = None,
+    address: o.Address = None,
     state: o.State = None,
     as_json: o.Json = False,
 ) -> None:
@@ -42,7 +42,8 @@ def up(
     if as_json:
         o.print_json({"version": 1, "executors": info.executors, "cores": info.cores, "ui": info.ui_url})
     else:
-        print(f"Spark is warm with {info.executors} executor(s), {info.cores} core(s); UI at {info.ui_url}.")
+        ui = f"; UI at {info.ui_url}" if info.ui_url else ""
+        print(f"Spark is warm with {counted(info.executors, 'executor')}, {counted(info.cores, 'core')}{ui}.")
         print(f"It ends after {idle} unused, or with `paceline down`.")
 
 

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from paceline.api.plan_document import Plan, PlannedApplication
 from paceline.controller.wording import duration, duration_at_least
+from paceline.wording import counted
 
 TIMELINE_WIDTH = 24
 PROMISE = (
@@ -74,7 +75,7 @@ def _explanations(plan: Plan) -> Table:
 
 def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     known = plan.shortest_deadline is not None
-    yield "Policy", f"{plan.policy}, on {plan.slots} slot(s)"
+    yield "Policy", f"{plan.policy}, on {counted(plan.slots, 'slot')}"
     if start_up := plan.start_up:
         times = f"{duration(start_up.average)}, at worst {duration(start_up.worst)} ({start_up.source})"
         yield "Start-up", f"{times}; {duration(plan.shutdown)} is kept for shutdown"

@@ -13,6 +13,7 @@ from paceline.store.journal.records import (
     RunOpened,
     SessionStarted,
 )
+from paceline.wording import counted
 
 
 def print_progress(news: Record | Progress) -> None:
@@ -29,10 +30,11 @@ def describe(record: Record) -> str | None:
     match record:
         case RunOpened():
             deadline = "no deadline" if record.deadline is None else f"deadline {record.deadline:.0f} s"
-            return f"Run {record.run}: {len(record.selected)} application(s), {deadline}"
+            return f"Run {record.run}: {counted(len(record.selected), 'application')}, {deadline}"
         case SessionStarted():
             ui = f"; UI at {record.ui_url}" if record.ui_url else ""
-            return f"Spark is up with {record.executors} executor(s), {record.cores} core(s){ui}"
+            size = f"{counted(record.executors, 'executor')}, {counted(record.cores, 'core')}"
+            return f"Spark is up with {size}{ui}"
         case AttemptStarted():
             again = f", attempt {record.attempt}" if record.attempt > 1 else ""
             return f"{record.application}: started at level {record.level}{again} ({record.reason})"

@@ -4,7 +4,7 @@ import pytest
 
 import paceline
 from paceline.actors.session.java import java_environment
-from paceline.actors.session.sizing import Node, SessionSize, left_beside, size_session
+from paceline.actors.session.sizing import Node, SessionSize, left_beside, require_room, size_session
 from paceline.actors.session.spec import own_settings, session_settings
 from paceline.actors.spark.script.settings import ScriptSettings, SettingCannotTakeEffect
 from paceline.dsl.pipeline import SparkSettings
@@ -58,8 +58,8 @@ def test_default_sizes(spark, cpus, embedded, expected):
 
 
 def test_too_much_memory_can_never_fit():
-    with pytest.raises(paceline.PipelineError, match=r"9000 MiB each.*4 CPUs and 8000 MiB"):
-        size_session(SparkSettings(memory=9000), [Node(4, 8000)], embedded=True)
+    with pytest.raises(paceline.PipelineError, match=r"9000 MiB.*4 CPUs and 8000 MiB"):
+        require_room(SessionSize(1, 4, 9000), [Node(4, 8000)])
 
 
 def test_what_is_left_beside_the_session():

@@ -4,6 +4,7 @@ import sys
 import paceline
 from paceline.api.hooks import Hook
 from paceline.store.journal.records import ApplicationSettled, Notice
+from paceline.system.signals import Signals
 
 
 def hook_for(command):
@@ -25,7 +26,7 @@ def test_it_hears_of_a_likely_miss_a_failure_and_the_end(tmp_path):
     hook.notice(Notice(1.0, "overrun", "slow"))
     hook.notice(Notice(2.0, "likely-miss", "late"))
     hook.notice(ApplicationSettled(3.0, "a", "failed", 1, "broken", "", ()))
-    hook.end(paceline.Result("run-1", "failed", 10, 4.0, ()))
+    hook.end(paceline.Result("run-1", "failed", 10, 4.0, ()), Signals())
     events = [json.loads(line) for line in heard.read_text().splitlines()]
     assert [(each["event"], each.get("message")) for each in events] == [
         ("likely-miss", "late"),
@@ -36,5 +37,5 @@ def test_it_hears_of_a_likely_miss_a_failure_and_the_end(tmp_path):
 
 
 def test_its_failure_is_a_warning(capsys):
-    hook_for(["false"]).end(paceline.Result("run-1", "succeeded", None, 1.0, ()))
+    hook_for(["false"]).end(paceline.Result("run-1", "succeeded", None, 1.0, ()), Signals())
     assert "on-event command exited with status 1" in capsys.readouterr().err

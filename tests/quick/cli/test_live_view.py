@@ -92,5 +92,5 @@ def test_off_a_terminal_it_prints_plain_lines(capsys, monkeypatch):
         for news in (opened("a"), Progress(1.0, 5.0, {}), started("a")):
             listen(news)
     assert capsys.readouterr().err == (
-        "[    0.0 s] Run RUN: 1 application(s), deadline 120 s\n[   20.0 s] a: started at level 3 (it fits)\n"
+        "[    0.0 s] Run RUN: 1 application, deadline 120 s\n[   20.0 s] a: started at level 3 (it fits)\n"
     )

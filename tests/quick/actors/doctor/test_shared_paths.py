@@ -77,7 +77,7 @@ def test_a_copy_of_an_input_will_do_if_it_has_the_same_size(worker):
     (worker / "in.csv").write_text("a,b\n")
     assert check(source)
     (worker / "in.csv").write_text("a")
-    assert ["4 bytes in 1 file(s) here, but 1 bytes" in each for each in faults(source)] == [True, True]
+    assert ["4 bytes in 1 file here, but 1 byte" in each for each in faults(source)] == [True, True]
 
 
 def test_files_that_spark_skips_do_not_count(project, worker):

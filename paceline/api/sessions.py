@@ -1,0 +1,37 @@
+"""Which Spark session a job would get, and how large. `plan` and `run` both ask here."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+
+from paceline.actors.cluster.jobs import ray_address
+from paceline.actors.run.request import Job
+from paceline.actors.session import warm
+from paceline.actors.session.provider import RayDPProvider, SessionProvider, WarmProvider
+from paceline.actors.session.sizing import size_session, this_machine
+from paceline.actors.session.spec import session_settings, shares_spark
+from paceline.controller.timing import Conditions
+from paceline.store.reuse.conditions import conditions_of
+
+
+@contextlib.contextmanager
+def provider_for(job: Job, warn: Callable[[str], None]) -> Iterator[SessionProvider]:
+    """The warm session if it suits the job, and it is held meanwhile. Otherwise a new one."""
+    settings, address = session_settings(job.pipeline), ray_address(job.address)
+    with warm.lease(job.state, settings, address) as found:
+        if isinstance(found, warm.WarmSession):
+            yield WarmProvider(job.pipeline.folder, found)
+            return
+        if found:
+            warn(f"The warm session is not used: {found.why}.")
+        yield RayDPProvider(job.pipeline.folder, settings, address)
+
+
+def conditions_for(job: Job, provider: SessionProvider, stored: Mapping[str, int]) -> Conditions:
+    """A cluster is not asked if the job has no use for its session, or has nothing left to do."""
+    chosen = [job.pipeline.by_id[name] for name in job.selected]
+    is_done = all(stored.get(each.id) == each.level_count for each in chosen)
+    if provider.is_warm or (any(map(shares_spark, chosen)) and not is_done):
+        size = provider.size()
+    else:
+        size = size_session(provider.settings, [this_machine()], embedded=True)
+    return conditions_of(job.pipeline, cores=size.total_cores, warm=provider.is_warm)
