@@ -2,8 +2,8 @@
 
 import sys
 
-from paceline.actors.run.recorder import error_summary
 from paceline.actors.run.request import Progress
+from paceline.failures import cause_of
 from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
@@ -39,7 +39,7 @@ def describe(record: Record) -> str | None:
             again = f", attempt {record.attempt}" if record.attempt > 1 else ""
             return f"{record.application}: started at level {record.level}{again} ({record.reason})"
         case AttemptEnded(error=str(error)):
-            return f"{record.application}: attempt {record.attempt} ended: {error_summary(error)}"
+            return f"{record.application}: attempt {record.attempt} ended: {cause_of(error)}"
         case ApplicationSettled(status="succeeded" | "failed"):
             return f"{record.application}: {record.status}"
         case ApplicationSettled():
