@@ -1,17 +1,21 @@
 """Starts a run's coordinator and follows it to its end. Imports no Ray."""
 
+import glob
+import os
 import time
 from collections.abc import Callable
 
 from paceline.actors.cluster import jobs
 from paceline.actors.run.request import Cancel, Command, News, RunRequest, Verdict, coordinator_log
 from paceline.actors.session.java import java_environment
-from paceline.system.processes import Channel
+from paceline.store.run_store import RunStore
+from paceline.system.processes import Channel, wait_until
 from paceline.system.signals import Signals
 
 _COORDINATOR = jobs.RayJob[Command, News | Verdict]("paceline.actors.run.main")
 _CANCEL_LIMIT = 30.0
 _EXIT_LIMIT = 10.0
+_ORPHAN_LIMIT = 1.5
 _POLL = 0.1
 
 
@@ -33,6 +37,19 @@ def coordinate(request: RunRequest, signals: Signals, listener: Callable[[News],
                 return _follow(channel, signals, listener)
             except (EOFError, ConnectionError):
                 return None
+
+
+def await_orphans(store: RunStore) -> None:
+    """A Ray that outlives the coordinator takes a moment to end its actors, whose scripts write till then."""
+    folder = os.path.realpath(store.folder) + os.sep
+
+    def logs_here(stdout: str) -> bool:
+        try:
+            return os.readlink(stdout).startswith(folder)
+        except OSError:
+            return False
+
+    wait_until(lambda: not any(map(logs_here, glob.glob("/proc/[0-9]*/fd/1"))), _ORPHAN_LIMIT, interval=0.05)
 
 
 def _follow(

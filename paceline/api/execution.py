@@ -165,6 +165,7 @@ class _Execution:
         if verdict:
             return verdict
         with self._unless_interrupted(_CLEAN_UP_GRACE):
+            launch.await_orphans(self._store)
             self._store.repair()
         self._records = self._store.records()
         if self._signals.received:
