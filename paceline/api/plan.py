@@ -4,10 +4,10 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, time, timedelta
+from datetime import datetime
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from paceline.actors.run.request import Job
 from paceline.actors.session.provider import RayDPProvider, SessionProvider
@@ -16,13 +16,13 @@ from paceline.actors.session.spec import shares_spark
 from paceline.api.plan_document import Plan, plan_of
 from paceline.api.result import ApplicationResult, Result
 from paceline.api.sessions import conditions_for, provider_for
+from paceline.api.settings import Folder, Overrides, overridden
 from paceline.controller import simulation, wording
 from paceline.controller.estimation.estimator import estimate
 from paceline.controller.estimation.start_up import estimate_start_up
 from paceline.controller.estimation.worth import learn_worths
 from paceline.controller.timing import Conditions, History
 from paceline.controller.workload import Workload, build_workload, default_slots, has_given_times
-from paceline.dsl.build.settings import override
 from paceline.dsl.deadline import seconds_left, zone_of
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.parse.limits import MAX_NUMBER
@@ -42,9 +42,6 @@ HANDOVER_SECONDS = 0.5
 RESTART_SECONDS = 3.0
 # Kept back from the deadline of a real run, for stopping Ray and Spark.
 SHUTDOWN_SECONDS = 1.0
-
-When = float | str | timedelta | time | datetime
-Folder = str | os.PathLike[str]
 
 
 def workload_for(
@@ -82,33 +79,17 @@ def workload_for(
 def simulate(
     pipeline: Pipeline,
     *,
-    deadline: When | None = None,
-    timezone: str | None = None,
-    policy: str | None = None,
-    slots: int | None = None,
-    margin: float | None = None,
-    on_miss: str | None = None,
-    budget: float | None = None,
-    price_per_hour: float | None = None,
     actual: str | Mapping[str, Sequence[float] | float] = "average",
     now: datetime | str | None = None,
     state: Folder | None = None,
+    **settings: Unpack[Overrides],
 ) -> Result:
     """Plays the pipeline against the controller. Stored results are ignored.
 
     `actual` is "average", "worst", or the seconds that each level of each application would take.
+    `settings` are those of `run`.
     """
-    pipeline = _with_settings(
-        pipeline,
-        deadline=deadline,
-        timezone=timezone,
-        policy=policy,
-        slots=slots,
-        margin=margin,
-        on_miss=on_miss,
-        budget=budget,
-        price_per_hour=price_per_hour,
-    )
+    pipeline = overridden(pipeline, settings)
     stated = _stated_times(pipeline, actual)
     folder = state_folder(pipeline, state)
     workload = workload_for(
@@ -140,14 +121,15 @@ def plan(
     force: bool = False,
     only: Sequence[str] = (),
     address: str | None = None,
-    **settings: Any,
+    overwrite: bool = False,
+    **settings: Unpack[Overrides],
 ) -> Plan:
-    """Predicts a real run, on the session that it would get. `settings` are those of `simulate`."""
-    pipeline = _with_settings(pipeline, **settings)
+    """Predicts a real run, on the session that it would get. `settings` are those of `run`."""
+    pipeline = overridden(pipeline, settings)
     folder, selected = state_folder(pipeline, state), select(pipeline, only)
     verdicts = assess(pipeline, folder, os.environ, force=force, selected=selected)
     stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
-    job = Job(pipeline, folder, Clock(instant()), None, selected, address, force)
+    job = Job(pipeline, folder, Clock(instant()), None, selected, address, force, overwrite)
     warnings: list[str] = []
     with provider_for(job, warnings.append) as provider:
         try:
@@ -201,12 +183,6 @@ def moment(pipeline: Pipeline, now: datetime | str | None) -> datetime:
         return given.replace(tzinfo=given.tzinfo or zone).astimezone(zone)
     except (TypeError, ValueError, OverflowError):
         raise PipelineError(f"now: {now!r} is not an ISO timestamp, such as 2026-01-31T05:00") from None
-
-
-def _with_settings(pipeline: Pipeline, **settings: object) -> Pipeline:
-    if not isinstance(pipeline, Pipeline):
-        raise PipelineError(f"expected what paceline.load() returns, not a {type(pipeline).__name__}")
-    return override(pipeline, **settings)
 
 
 def _simulated_conditions(pipeline: Pipeline, state: Path) -> Conditions:

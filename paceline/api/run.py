@@ -1,20 +1,18 @@
 """`run`, `resume` and `profile`: what each asks of an execution."""
 
-import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
-from datetime import time as time_of_day
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from paceline.actors.run.request import Job
 from paceline.api.execution import execute
 from paceline.api.result import Result
 from paceline.api.runs import find_run, is_alive, read_run, result_of
+from paceline.api.settings import Folder, Overrides, When, overridden
 from paceline.controller.workload import SECONDS_PER_HOUR
-from paceline.dsl.build.settings import override
 from paceline.dsl.deadline import seconds_left
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.load import load
@@ -26,45 +24,27 @@ from paceline.store.state import state_folder
 from paceline.system.clock import Clock, instant
 from paceline.system.processes import wait_until
 
-When = float | str | timedelta | time_of_day | datetime
-Folder = str | os.PathLike[str]
-
 _DYING_LIMIT = 10.0
-_KEPT_SETTINGS = ("timezone", "policy", "slots", "margin", "on_miss", "price_per_hour")
+# A resume works out what is left of the other two.
+_KEPT_SETTINGS = tuple(name for name in Overrides.__annotations__ if name not in ("deadline", "budget"))
 
 
 def run(
     pipeline: Pipeline,
     *,
-    deadline: When | None = None,
-    timezone: str | None = None,
-    policy: str | None = None,
-    slots: int | None = None,
-    margin: float | None = None,
-    on_miss: str | None = None,
-    budget: float | None = None,
-    price_per_hour: float | None = None,
     address: str | None = None,
     state: Folder | None = None,
     force: bool = False,
     only: Sequence[str] = (),
     overwrite: bool = False,
+    **settings: Unpack[Overrides],
 ) -> Result:
     """Runs the pipeline. Raises `PipelineError` only for a bad file, usage or set-up.
 
+    `settings` are deadline, timezone, policy, slots, margin, on_miss, budget and price_per_hour.
     A failure, a missed deadline and Ctrl-C are all told by the result.
     """
     clock = Clock(instant())
-    settings = {
-        "deadline": deadline,
-        "timezone": timezone,
-        "policy": policy,
-        "slots": slots,
-        "margin": margin,
-        "on_miss": on_miss,
-        "budget": budget,
-        "price_per_hour": price_per_hour,
-    }
     job = run_job(pipeline, clock, settings, state=state, only=only)
     return execute(replace(job, address=address, force=force, overwrite=overwrite))
 
@@ -92,14 +72,12 @@ def resume(
 def run_job(
     pipeline: Pipeline,
     clock: Clock,
-    settings: Mapping[str, Any],
+    settings: Mapping[str, object],
     *,
     state: Folder | None,
     only: Sequence[str],
 ) -> Job:
-    if not isinstance(pipeline, Pipeline):
-        raise PipelineError(f"expected what paceline.load() returns, not a {type(pipeline).__name__}")
-    pipeline = override(pipeline, **settings)
+    pipeline = overridden(pipeline, settings)
     called_at = datetime.now().astimezone() - timedelta(seconds=clock.now())
     return Job(
         pipeline,
@@ -123,7 +101,7 @@ def profile_job(
 def resume_job(
     run: str | None,
     clock: Clock,
-    settings: Mapping[str, Any],
+    settings: Mapping[str, object],
     *,
     state: Folder | None,
     parameters: Mapping[str, object],
@@ -139,8 +117,8 @@ def resume_job(
     given = {name: value for name, value in settings.items() if value is not None}
     job = run_job(pipeline, clock, kept | given, state=folder, only=())
     if "deadline" not in given:
-        instant = opened.options.get("deadline_at")
-        job = replace(job, deadline=None if instant is None else instant - (time.time() - clock.now()))
+        due = opened.options.get("deadline_at")
+        job = replace(job, deadline=None if due is None else due - (time.time() - clock.now()))
     if "budget" not in given:
         job = replace(job, pipeline=_with_budget_left(job.pipeline, opened, result_of(records).elapsed))
     whole_graph = len(opened.selected) == len(opened.applications)

@@ -37,29 +37,10 @@ Address = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
-Deadline = Annotated[
-    str | None,
-    typer.Option("--deadline", metavar="WHEN", help="Seconds, 1h30m, a time of day or an ISO timestamp."),
-]
-Timezone = Annotated[
-    str | None, typer.Option("--timezone", metavar="ZONE", help="The deadline's zone, such as Europe/Paris.")
-]
-Policy = Annotated[
-    str | None, typer.Option("--policy", metavar="NAME", help="best, safe, simple, mixed or fixed:N.")
-]
-Slots = Annotated[int | None, typer.Option("--slots", help="How many applications may run at once.")]
-Margin = Annotated[
-    float | None, typer.Option("--margin", help="The fraction added to measured worst times, such as 0.2.")
-]
-OnMiss = Annotated[
-    str | None,
-    typer.Option("--on-miss", metavar="finish|stop", help="What to do if the deadline cannot be met."),
-]
-Budget = Annotated[float | None, typer.Option("--budget", help="A cost ceiling. Needs a price per hour.")]
-PricePerHour = Annotated[
-    float | None, typer.Option("--price-per-hour", help="What an hour of the cluster costs.")
-]
 Force = Annotated[bool, typer.Option("--force", help="Reuse no stored result.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace output data that Paceline did not write.")
+]
 Only = Annotated[
     list[str] | None,
     typer.Option(

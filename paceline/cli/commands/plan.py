@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from paceline.cli import options as o
+from paceline.cli.settings import Settings, with_settings
 
 if TYPE_CHECKING:
     from paceline.dsl.pipeline import Pipeline
@@ -19,19 +20,14 @@ Html = Annotated[
 ]
 
 
+@with_settings()
 def plan(
     files: o.Files,
-    deadline: o.Deadline = None,
-    timezone: o.Timezone = None,
-    policy: o.Policy = None,
-    slots: o.Slots = None,
-    margin: o.Margin = None,
-    on_miss: o.OnMiss = None,
-    budget: o.Budget = None,
-    price_per_hour: o.PricePerHour = None,
+    settings: Settings,
     set_values: o.SetValues = None,
     only: o.Only = None,
     force: o.Force = False,
+    overwrite: o.Overwrite = False,
     html: Html = None,
     now: o.Now = None,
     address: o.Address = None,
@@ -43,10 +39,10 @@ def plan(
     from paceline.cli.views.plan import print_plan
     from paceline.cli.views.tables import table_console
 
-    pipeline = _load(
-        files, set_values, now, deadline, timezone, policy, slots, margin, on_miss, budget, price_per_hour
+    pipeline = _load(files, set_values, now, settings)
+    found = planning.plan(
+        pipeline, now=now, state=state, force=force, only=only or (), address=address, overwrite=overwrite
     )
-    found = planning.plan(pipeline, now=now, state=state, force=force, only=only or (), address=address)
     if html:
         from paceline.report.page import write_page
         from paceline.report.planned import story_of_plan
@@ -59,16 +55,10 @@ def plan(
     return o.EXIT_OK
 
 
+@with_settings()
 def simulate(
     files: o.Files,
-    deadline: o.Deadline = None,
-    timezone: o.Timezone = None,
-    policy: o.Policy = None,
-    slots: o.Slots = None,
-    margin: o.Margin = None,
-    on_miss: o.OnMiss = None,
-    budget: o.Budget = None,
-    price_per_hour: o.PricePerHour = None,
+    settings: Settings,
     actual: Actual = "average",
     set_values: o.SetValues = None,
     now: o.Now = None,
@@ -80,9 +70,7 @@ def simulate(
     from paceline.cli.commands.runs import print_result
     from paceline.cli.views.tables import table_console
 
-    pipeline = _load(
-        files, set_values, now, deadline, timezone, policy, slots, margin, on_miss, budget, price_per_hour
-    )
+    pipeline = _load(files, set_values, now, settings)
     result = planning.simulate(pipeline, actual=actual, now=now, state=state)
     if as_json:
         o.print_json(result.to_dict())
@@ -92,17 +80,7 @@ def simulate(
 
 
 def _load(
-    files: Sequence[Path],
-    set_values: Sequence[str] | None,
-    now: str | None,
-    deadline: str | None,
-    timezone: str | None,
-    policy: str | None,
-    slots: int | None,
-    margin: float | None,
-    on_miss: str | None,
-    budget: float | None,
-    price_per_hour: float | None,
+    files: Sequence[Path], set_values: Sequence[str] | None, now: str | None, settings: Settings
 ) -> "Pipeline":
     from paceline.api.plan import moment
     from paceline.dsl.build.settings import override
@@ -110,16 +88,8 @@ def _load(
 
     today = None
     if now is not None:  # It sets `{today}` too, and the day depends on the file's time zone.
-        zoned = override(o.load_pipeline(files, set_values, check_inputs=False), timezone=timezone)
+        zoned = override(
+            o.load_pipeline(files, set_values, check_inputs=False), timezone=settings["timezone"]
+        )
         today = moment(zoned, now).date()
-    return override(
-        load(*files, parameters=o.parse_set_values(set_values), today=today),
-        deadline=deadline,
-        timezone=timezone,
-        policy=policy,
-        slots=slots,
-        margin=margin,
-        on_miss=on_miss,
-        budget=budget,
-        price_per_hour=price_per_hour,
-    )
+    return override(load(*files, parameters=o.parse_set_values(set_values), today=today), **settings)

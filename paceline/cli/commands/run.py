@@ -1,5 +1,6 @@
 """The commands that run applications: `run`, `resume` and `profile`."""
 
+import contextlib
 import shlex
 import sys
 from dataclasses import replace
@@ -9,6 +10,7 @@ import typer
 
 from paceline.cli import options as o
 from paceline.cli.commands.runs import Run, print_result
+from paceline.cli.settings import Settings, with_settings
 from paceline.dsl.errors import PipelineError
 from paceline.system.clock import Clock, instant
 from paceline.wording import counted
@@ -20,59 +22,46 @@ if TYPE_CHECKING:
 
 _CALLED_AT = instant()
 
-Overwrite = Annotated[
-    bool, typer.Option("--overwrite", help="Replace output data that Paceline did not write.")
-]
 Repeat = Annotated[
     int, typer.Option("--repeat", min=1, max=100, help="How many times to measure each level.")
 ]
 Yes = Annotated[bool, typer.Option("--yes", help="Repeat in-place, append and table writes without asking.")]
 
 
+@with_settings()
 def run(
     files: o.Files,
-    deadline: o.Deadline = None,
-    timezone: o.Timezone = None,
-    policy: o.Policy = None,
-    slots: o.Slots = None,
-    margin: o.Margin = None,
-    on_miss: o.OnMiss = None,
-    budget: o.Budget = None,
-    price_per_hour: o.PricePerHour = None,
+    settings: Settings,
     set_values: o.SetValues = None,
     only: o.Only = None,
     force: o.Force = False,
-    overwrite: Overwrite = False,
+    overwrite: o.Overwrite = False,
     address: o.Address = None,
     state: o.State = None,
     as_json: o.Json = False,
 ) -> int:
     """Run the pipeline, and finish by the deadline at the highest quality that fits."""
+    from paceline.api.execution import announce_refusal
     from paceline.api.run import run_job
 
-    settings = {
-        "deadline": deadline,
-        "timezone": timezone,
-        "policy": policy,
-        "slots": slots,
-        "margin": margin,
-        "on_miss": on_miss,
-        "budget": budget,
-        "price_per_hour": price_per_hour,
-    }
-    job = run_job(
-        o.load_pipeline(files, set_values), Clock(_CALLED_AT), settings, state=state, only=only or ()
-    )
+    clock = Clock(_CALLED_AT)
+    try:
+        job = run_job(o.load_pipeline(files, set_values), clock, settings, state=state, only=only or ())
+    except PipelineError as error:
+        # A sound file whose input has not come is a refusal, of which `on-event` must hear.
+        with contextlib.suppress(PipelineError):
+            unchecked = o.load_pipeline(files, set_values, check_inputs=False)
+            announce_refusal(run_job(unchecked, clock, settings, state=state, only=only or ()), error)
+        raise
     return _carry_out(replace(job, address=address, force=force, overwrite=overwrite), as_json)
 
 
+@with_settings("deadline", "on_miss", "budget")
 def resume(
+    settings: Settings,
     run: Run = None,
-    deadline: o.Deadline = None,
-    on_miss: o.OnMiss = None,
-    budget: o.Budget = None,
     set_values: o.SetValues = None,
-    overwrite: Overwrite = False,
+    overwrite: o.Overwrite = False,
     address: o.Address = None,
     state: o.State = None,
     as_json: o.Json = False,
@@ -80,7 +69,6 @@ def resume(
     """Do what a run left unfinished, by its original deadline unless given another."""
     from paceline.api.run import resume_job
 
-    settings = {"deadline": deadline, "on_miss": on_miss, "budget": budget}
     job = resume_job(run, Clock(_CALLED_AT), settings, state=state, parameters=o.parse_set_values(set_values))
     return _carry_out(
         replace(job, address=address or job.address, overwrite=overwrite or job.overwrite), as_json
@@ -93,7 +81,7 @@ def profile(
     yes: Yes = False,
     set_values: o.SetValues = None,
     only: o.Only = None,
-    overwrite: Overwrite = False,
+    overwrite: o.Overwrite = False,
     address: o.Address = None,
     state: o.State = None,
     as_json: o.Json = False,
