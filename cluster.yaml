@@ -20,12 +20,14 @@ auth_mode: token
 # on every `ray up`, even what it does not copy, such as .venv.
 file_mounts:
   ~/paceline-cluster/pyproject.toml: pyproject.toml
+  ~/paceline-cluster/setup.py: setup.py
   ~/paceline-cluster/constraints.txt: constraints.txt
   ~/paceline-cluster/README.md: README.md
   ~/paceline-cluster/paceline: paceline
   ~/paceline-cluster/actors: actors
   ~/paceline-cluster/controller: controller
   ~/paceline-cluster/dsl: dsl
+  ~/paceline-cluster/compat: compat
   ~/paceline-cluster/scripts/node: scripts/node
   ~/paceline-cluster/examples/cluster: examples/cluster
   # Your own pipeline, if it is not in a shared folder:
