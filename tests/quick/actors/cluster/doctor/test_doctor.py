@@ -12,7 +12,7 @@ from paceline.actors.cluster.doctor import probes, workers
 from paceline.actors.cluster.doctor.health import Software, differences, own_faults
 from paceline.cli.main import main
 
-CHECKOUT = Path(__file__).parents[4]
+CHECKOUT = Path(__file__).parents[5]
 
 
 @pytest.fixture(autouse=True)
