@@ -1,4 +1,4 @@
-"""A real S3 server on loopback, from what scripts/fetch_test_services installs."""
+"""A real S3 server on loopback, from what scripts/dev/fetch_test_services installs."""
 
 import itertools
 import json
@@ -22,7 +22,7 @@ _SERVICES = ("master", "volume", "filer", "s3")
 def require(path, what):
     if not path.exists():
         refuse = pytest.fail if os.environ.get("CI") else pytest.skip
-        refuse(f"{what} is not installed: run scripts/fetch_test_services")
+        refuse(f"{what} is not installed: run scripts/dev/fetch_test_services")
 
 
 def require_package(artifact):

@@ -1,6 +1,7 @@
-"""Paceline against its alternatives, on the same unchanged scripts. Run it through scripts/benchmark.
+"""Paceline against its alternatives, on the same unchanged scripts.
 
-The contenders take turns, so that a slow spell of the machine falls on all of them.
+Run it through scripts/benchmarks/alternatives. The contenders take turns, so that a slow spell of the machine
+falls on all of them.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The scenario behind `scripts/lab check [STEP...]`. It types what docs/clusters.md says to type."""
+"""The scenario behind `scripts/lab/lab check [STEP...]`. It types what docs/clusters.md says to type."""
 
 import json
 import re
@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-CHECKOUT = Path(__file__).resolve().parent.parent
-LAB = str(CHECKOUT / "scripts" / "lab")
+CHECKOUT = Path(__file__).resolve().parents[2]
+LAB = str(CHECKOUT / "scripts/lab/lab")
 WORKER = "worker (10.77.0.11)"
 SUBMIT = "ray submit cluster.yaml run.py"
 RANKING = ["product,cents", "coffee,6500", "tea,4250", "cocoa,3900", "honey,3600"]
@@ -189,7 +189,7 @@ def head_only() -> None:
 def lost_host() -> None:
     with ThreadPoolExecutor() as pool:
         run = pool.submit(on, "desk", SUBMIT)
-        wait_for("worker", "pgrep -f '[p]aceline.actors.spark.daemon'")
+        wait_for("worker", "pgrep -f '[p]aceline.actors.spark.executor.daemon'")
         time.sleep(4)
         lab("off", "worker")
         try:

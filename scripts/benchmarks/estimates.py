@@ -1,6 +1,6 @@
 """How well Paceline predicts times that were left out of the history. See docs/times.md.
 
-Usage: python scripts/bench_estimates.py DATA
+Usage: python scripts/benchmarks/estimates.py DATA
 
 DATA holds c3o-sgd.tsv (dos-group/c3o-experiments) and bell-*.csv
 (dos-group/runtime-prediction-experiments), itself or in a folder `runtimes`.

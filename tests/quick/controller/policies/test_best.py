@@ -16,7 +16,7 @@ from paceline.controller.workload import Option
 
 @pytest.fixture(scope="module")
 def bench():
-    path = Path(__file__).parents[3] / "scripts" / "bench_policies.py"
+    path = Path(__file__).parents[4] / "scripts/benchmarks/policies.py"
     spec = importlib.util.spec_from_file_location("bench_policies", path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -1,6 +1,6 @@
 """Compares the policies with each other and with optima that know more than they do.
 
-    python scripts/bench_policies.py DATA [replay] [small] [workflows] [scale]
+    python scripts/benchmarks/policies.py DATA [replay] [small] [workflows] [scale]
 
 DATA holds runtimes/c3o-sgd.tsv and workflows/*.json; docs/controller.md says where they come from.
 """
