@@ -10,7 +10,8 @@ from typing import Any
 
 import ray
 
-from paceline.actors.messages import AttemptSpec, Outcome, published_key, turn_key
+from paceline.actors.controller import ControllerClient
+from paceline.actors.messages import AttemptSpec, Outcome
 from paceline.actors.reservation import reserve
 from paceline.actors.runners.app_runtime import AppRuntime
 from paceline.actors.runners.command import run_program
@@ -32,7 +33,7 @@ _SLOW_IMPORTS = {b"pyspark.ml.": "pyspark.ml", b"pyspark.mllib.": "pyspark.mllib
 class ApplicationActor:
     def __init__(self, pipeline: Pipeline, tag: str, controller: Any) -> None:
         """`pipeline` holds this application alone."""
-        self._controller = controller
+        self._controller = ControllerClient(controller, tag, pipeline.applications[0].id)
         self._pipeline = pipeline
         self._application = pipeline.applications[0]
         self._tag = tag
@@ -45,7 +46,7 @@ class ApplicationActor:
     def pid(self) -> ProcessId:
         return ProcessId.of()
 
-    def warm_up(self, own_session: OwnSession | None) -> None:
+    def warm_up(self, own_session: OwnSession | None, environ: Mapping[str, str]) -> None:
         """Ahead of the turn, starts or imports what the application will need."""
         if own_session:
             self._isolated = IsolatedSession(own_session)
@@ -63,7 +64,7 @@ class ApplicationActor:
         It does all the waiting that a `timeout` leaves out. An outcome means that it cannot run.
         """
         application = self._application
-        spec: AttemptSpec = ray.get(self._controller.collect.remote(turn_key(self._tag)))
+        spec = self._controller.turn()
         produced = iter(upstream)
         inputs = [
             (next(produced) if isinstance(port, Edge) else port).location for port in application.inputs
@@ -93,7 +94,7 @@ class ApplicationActor:
 
     def resolve(self, _outcome: Outcome) -> Any:
         """Resolves the attempt's futures, one for each output and then `done`, once they are published."""
-        records = ray.get(self._controller.collect.remote(published_key(self._tag)))
+        records = self._controller.published()
         return (*records, None) if records else None
 
     def _run(

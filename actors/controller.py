@@ -1,26 +1,17 @@
 """The controller actor: a shell around the pure controller, where applications wait for their turn."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import ray
 
-from paceline.actors.messages import AttemptSpec, published_key, turn_key
+from paceline.actors.messages import Announcement, Answer, AttemptSpec, Mail
 from paceline.controller.core import Controller
 from paceline.controller.messages import Event, Instruction
 from paceline.controller.workload import Workload
 from paceline.store.run_store import OutputRecord
-
-_ANSWER_LIMIT = 300.0
-_WAITING_CALLS = 10_000
-
-
-@dataclass(frozen=True)
-class Answer:
-    instructions: list[Instruction]
-    wake_at: float | None
 
 
 class ControllerActor:
@@ -29,28 +20,36 @@ class ControllerActor:
     def __init__(self, workload: Workload) -> None:
         self._controller = Controller(workload)
         self._events_seen = 0
-        self._mail: Mapping[str, object] = {}
+        self._instructions: list[Instruction] = []
+        self._mail = Mail()
         self._heard = asyncio.Condition()
-        self._announcements: asyncio.Queue[tuple[str, int, str]] = asyncio.Queue()
+        self._announcements: asyncio.Queue[Announcement] = asyncio.Queue()
 
-    async def handle(self, seen: int, events: Sequence[Event], mail: Mapping[str, object]) -> Answer | None:
-        """The answer to the last event. None if it has not seen `seen` events, and must be told them all."""
-        if seen != self._events_seen:
+    async def handle(self, seen: int, events: Sequence[Event], mail: Mail) -> Answer | None:
+        """The answer to the last event. None if it has not seen `seen` events, and must be told them all.
+
+        Ray may deliver a call twice, so events that it has seen already are passed over.
+        """
+        if seen > self._events_seen:
             return None
-        instructions: list[Instruction] = []
-        for event in events:
-            instructions = self._controller.handle(event)
-        self._events_seen += len(events)
+        for event in events[self._events_seen - seen :]:
+            self._instructions = self._controller.handle(event)
+            self._events_seen += 1
+        answer = Answer(self._instructions, self._controller.wake_at)
         async with self._heard:
             self._mail = mail
             self._heard.notify_all()
-        return Answer(instructions, self._controller.wake_at)
+        return answer
 
-    async def collect(self, key: str) -> object:
-        """Waits for a letter: an attempt's turn and level, or the records of what it published."""
+    async def turn(self, tag: str) -> AttemptSpec:
         async with self._heard:
-            await self._heard.wait_for(lambda: key in self._mail)
-            return self._mail[key]
+            await self._heard.wait_for(lambda: tag in self._mail.turns)
+            return self._mail.turns[tag]
+
+    async def published(self, tag: str) -> tuple[OutputRecord, ...]:
+        async with self._heard:
+            await self._heard.wait_for(lambda: tag in self._mail.published)
+            return self._mail.published[tag]
 
     async def allowance(self, application: str, now: float) -> float | None:
         async with self._heard:
@@ -60,11 +59,11 @@ class ControllerActor:
     async def predicted_end(self, now: float) -> float | None:
         return self._controller.predicted_end(now) if self._events_seen else None
 
-    async def announce(self, tag: str, port: int, location: str) -> None:
-        """An early output. If this actor dies holding one, its consumers merely wait for the end."""
-        self._announcements.put_nowait((tag, port, location))
+    async def announce(self, announcement: Announcement) -> None:
+        """If this actor dies holding one, the consumers merely wait for their producer's end."""
+        self._announcements.put_nowait(announcement)
 
-    async def next_announcement(self) -> tuple[str, int, str]:
+    async def next_announcement(self) -> Announcement:
         return await self._announcements.get()
 
 
@@ -78,12 +77,12 @@ class ControllerClient:
 
     def turn(self) -> AttemptSpec:
         """Blocks until the controller has started this attempt."""
-        spec: AttemptSpec = ray.get(self.actor.collect.remote(turn_key(self.tag)))
+        spec: AttemptSpec = ray.get(self.actor.turn.remote(self.tag))
         return spec
 
     def published(self) -> tuple[OutputRecord, ...]:
         """Blocks until this attempt's outputs are published."""
-        records: tuple[OutputRecord, ...] = ray.get(self.actor.collect.remote(published_key(self.tag)))
+        records: tuple[OutputRecord, ...] = ray.get(self.actor.published.remote(self.tag))
         return records
 
     def allowance(self, now: float) -> float | None:
@@ -93,36 +92,4 @@ class ControllerClient:
 
     def announce(self, port: int, location: str) -> None:
         """Offers an early output, without waiting."""
-        self.actor.announce.remote(self.tag, port, location)
-
-
-class ControllerLink:
-    """The run's side. It keeps every event and all mail, which is enough to rebuild a dead controller."""
-
-    def __init__(self, workload: Workload, strategy: object) -> None:
-        actor_class: Any = ray.remote(ControllerActor)
-        self.actor = actor_class.options(
-            num_cpus=0,
-            max_restarts=-1,
-            max_task_retries=-1,
-            max_concurrency=_WAITING_CALLS,
-            scheduling_strategy=strategy,
-        ).remote(workload)
-        self.mail: dict[str, object] = {}
-        self.wake_at: float | None = None
-        self._events: list[Event] = []
-
-    async def tell(self, event: Event | None) -> list[Instruction]:
-        """Delivers the mail and the event, if any. One call at a time."""
-        news = [event] if event else []
-        seen = len(self._events)
-        self._events += news
-        async with asyncio.timeout(_ANSWER_LIMIT):
-            answer: Answer | None = await self.actor.handle.remote(seen, news, self.mail)
-            while answer is None:
-                answer = await self.actor.handle.remote(0, self._events, self.mail)
-        self.wake_at = answer.wake_at
-        return answer.instructions if event else []
-
-    def close(self) -> None:
-        ray.kill(self.actor)
+        self.actor.announce.remote(Announcement(self.tag, port, location))

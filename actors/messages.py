@@ -1,11 +1,16 @@
-"""What passes between the run's driver and an application actor."""
+"""What passes between the coordinator, the controller actor and the application actors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from paceline.actors.spark.gateway import Gateway
+from paceline.controller.messages import Instruction
 from paceline.dsl.pipeline import DirectInput, Output
+from paceline.store.run_store import OutputRecord
 from paceline.system.clock import Clock
+
+# How long an application actor may wait for its `cpus` and `gpus`, in seconds.
+RESERVATION_LIMIT = 1800.0
 
 
 @dataclass(frozen=True)
@@ -50,9 +55,26 @@ class Outcome:
     notes: Notes = field(default_factory=Notes)
 
 
-def turn_key(tag: str) -> str:
-    return f"turn {tag}"
+@dataclass(frozen=True)
+class Mail:
+    """What the coordinator leaves with the controller actor for the application actors, by their tags."""
+
+    turns: Mapping[str, AttemptSpec] = field(default_factory=dict)
+    published: Mapping[str, tuple[OutputRecord, ...]] = field(default_factory=dict)
 
 
-def published_key(tag: str) -> str:
-    return f"published {tag}"
+@dataclass(frozen=True)
+class Answer:
+    """What the controller said to the last event, and when it wants `TimePassed`."""
+
+    instructions: Sequence[Instruction]
+    wake_at: float | None
+
+
+@dataclass(frozen=True)
+class Announcement:
+    """An output that can be read at `location` while its attempt still runs."""
+
+    tag: str
+    port: int
+    location: str

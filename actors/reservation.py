@@ -14,12 +14,12 @@ import ray
 from ray.exceptions import GetTimeoutError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from paceline.actors.messages import RESERVATION_LIMIT
 from paceline.actors.runners.command import run_program
 from paceline.dsl.pipeline import Application
 from paceline.system.clock import instant
 
 _SAY_WAITING_AFTER = 10.0
-WAIT_LIMIT = 1800.0
 _GRANTS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 
@@ -66,7 +66,7 @@ def reserve(application: Application) -> tuple[Any, bool, dict[str, str]]:
     if not ray.wait([answer], timeout=_SAY_WAITING_AFTER)[0]:
         print(f"paceline: waiting for {wanted} to be free.", flush=True)
     try:
-        node, devices = ray.get(answer, timeout=WAIT_LIMIT)
+        node, devices = ray.get(answer, timeout=RESERVATION_LIMIT)
     except GetTimeoutError as error:
-        raise TimeoutError(f"{wanted} were not free within {WAIT_LIMIT:.0f} s") from error
+        raise TimeoutError(f"{wanted} were not free within {RESERVATION_LIMIT:.0f} s") from error
     return actor, node == here, devices

@@ -19,16 +19,19 @@ from paceline.controller.messages import (
     Kill,
     OutputReady,
     Prepare,
+    Reopen,
     RunAborted,
     RunBegan,
     SessionLost,
     SessionReady,
     SessionResized,
+    Settle,
     Start,
     Warn,
 )
 from paceline.controller.schedule.slack import predicted_end
 from paceline.controller.state.outcomes import Outcomes
+from paceline.controller.state.refills import Refills
 from paceline.controller.state.run_state import RunState
 from paceline.controller.workload import Workload
 
@@ -41,6 +44,7 @@ class Controller:
         self.wake_at: float | None = None
         self._state = RunState(workload)
         self._outcomes = Outcomes(self._state)
+        self._refills = Refills(self._state, self._outcomes)
         self._dispatcher = Dispatcher(workload)
         self._watch = Watch(self._state, self._dispatcher.certificate)
         self._allowances = Allowances(self._state, self._dispatcher.certificate)
@@ -55,7 +59,8 @@ class Controller:
         if self._finished:
             return []
         self._now = max(self._now, event.now)
-        instructions = [*self._absorb(event), *self._advance()]
+        instructions = [*self._absorb(event), *self._refills.update(), *self._advance()]
+        instructions += self._refills.update()
         if not self._state.pending and not self._state.running:
             self._finished = True
             instructions.append(self._ending or self._outcomes.verdict())
@@ -87,7 +92,7 @@ class Controller:
             case SessionReady():
                 self._state.starting_since = None
             case SessionLost():
-                self._state.starting_since = self._now
+                self._state.lose_session(self._now)
             case SessionResized(share=share):
                 self._state.resize(share, self._now)
             case AttemptUnderWay():
@@ -104,6 +109,7 @@ class Controller:
     def _begin(self) -> Iterator[Instruction]:
         state, workload = self._state, self.workload
         yield from self._outcomes.settle_what_need_not_run(self._now)
+        yield from self._refills.update()
         if workload.deadline is None or not state.pending:
             return
         if untimed := state.untimed():
@@ -153,9 +159,9 @@ class Controller:
             yield self._outcomes.cancel(task, attempt.kill_reason)
         else:
             yield from self._watch.recall_consumers(task, "failed")
-            lost = isinstance(event, AttemptFailed) and event.lost
-            error = event.error if isinstance(event, AttemptFailed) else ""
-            yield from self._outcomes.fail(task, error, self._now, lost=lost)
+            if isinstance(event, AttemptSucceeded):  # It rested on an attempt that failed.
+                event = AttemptFailed(event.now, event.application, event.attempt, "")
+            yield from self._outcomes.fail(task, event, self._now)
 
     def _follow_pace(self) -> Iterator[Instruction]:
         if self.workload.deadline is None or not self._state.pending:
@@ -192,6 +198,7 @@ class Controller:
         remaining = state.remaining(now)
         if self._outcomes.may_withdraw() and not self._dispatcher.certificate.cover(remaining.required()):
             yield from self._outcomes.withdraw_upgrades()
+            yield from self._refills.update()
             remaining = state.remaining(now)
         if (
             self.workload.on_miss == "stop"
@@ -228,7 +235,7 @@ class Controller:
             yield Prepare(state.tasks[task].id, state.attempts[task])
         reason = self._outcomes.start(task, choice.reason)
         state.start(task, choice.level, self._now, reason)
-        yield Start(state.tasks[task].id, state.attempts[task], choice.level, reason)
+        yield Start(state.tasks[task].id, state.attempts[task], choice.level, reason, task in state.refilling)
 
     def _prepare_ahead(self, wanted: Sequence[int]) -> Iterator[Instruction]:
         state = self._state
@@ -241,3 +248,10 @@ class Controller:
             if task in state.pending and task not in state.prepared and upstream_ready:
                 state.prepared.add(task)
                 yield Prepare(state.tasks[task].id, state.attempts[task])
+
+
+def may_run(workload: Workload, first_answer: Sequence[Instruction]) -> frozenset[str]:
+    """The applications that the answer to `RunBegan` leaves open. No other gets an attempt in this run."""
+    settled = {each.application for each in first_answer if isinstance(each, Settle)}
+    reopened = {each.application for each in first_answer if isinstance(each, Reopen)}
+    return frozenset({task.id for task in workload.tasks} - settled | reopened)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from random import Random
 
 from paceline.controller.decide.dispatch import Dispatcher
@@ -10,6 +11,7 @@ from paceline.controller.policies.candidates import Assessor
 from paceline.controller.schedule.schedules import longest_path_first, play
 from paceline.controller.simulation import Span, Trace, assumed, simulate
 from paceline.controller.state.outcomes import Outcomes
+from paceline.controller.state.refills import Refills
 from paceline.controller.state.remaining import TOLERANCE, RemainingWork
 from paceline.controller.state.run_state import RunState
 from paceline.controller.timing import Timing
@@ -23,9 +25,16 @@ CHECKS = 12
 FIRST_RISE = 0.01
 
 
+def start_up_of(workload: Workload) -> Timing | None:
+    """Shorter than the workload's own if nothing that will run needs the Spark session."""
+    if any(task.in_session and task.selected and task.stored is None for task in workload.tasks):
+        return workload.start_up
+    return workload.start_up and _opening_state(workload).start_up
+
+
 def at_average_times(workload: Workload) -> Trace:
-    start_up = workload.start_up.average if workload.start_up else 0.0
-    return simulate(workload, assumed(workload, worst=False), start_up)
+    start_up = start_up_of(workload)
+    return simulate(workload, assumed(workload, worst=False), start_up.average if start_up else 0.0)
 
 
 def shortest_promise(workload: Workload) -> float | None:
@@ -68,7 +77,8 @@ def chance_of_meeting(workload: Workload) -> float:
 
     The controller leaves those levels only when the worst case fits, so this is its chance too.
     """
-    remaining = _opening(replace(workload, upgrade=False)).required()
+    state = _opening_state(replace(workload, upgrade=False))
+    remaining = state.remaining(0.0).required()
     if not remaining.pending or remaining.fits(shortest_promise(workload) or 0.0):
         return 1.0
     random, seconds = Random(0), list(remaining.usual.fallback)
@@ -77,7 +87,7 @@ def chance_of_meeting(workload: Workload) -> float:
     for _ in range(draws):
         for task in order:
             seconds[task] = _draw(remaining.options[task][0], random)
-        opens = _draw(workload.start_up, random) if workload.start_up else 0.0
+        opens = _draw(state.start_up, random) if state.start_up else 0.0
         met += remaining.fits(play(remaining, replace(remaining.usual, opens=opens), order, seconds)[0])
     return met / draws
 
@@ -109,10 +119,15 @@ def _draw(times: Option | Timing, random: Random) -> float:
 
 
 def _opening(workload: Workload) -> RemainingWork:
+    return _opening_state(workload).remaining(0.0)
+
+
+def _opening_state(workload: Workload) -> RunState:
     state = RunState(workload)
-    for _ in Outcomes(state).settle_what_need_not_run(0.0):
+    outcomes = Outcomes(state)
+    for _ in chain(outcomes.settle_what_need_not_run(0.0), Refills(state, outcomes).update()):
         pass
-    return state.remaining(0.0)
+    return state
 
 
 def _all_timed(remaining: RemainingWork) -> bool:

@@ -1,4 +1,4 @@
-"""What the controller is told, which are facts, and what it answers, which are orders.
+"""What the controller is told, which are facts, and what it answers, which are instructions.
 
 Times are seconds from the run's start. Attempts and levels count from 1.
 """
@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 RunStatus = Literal["succeeded", "failed", "refused", "cancelled"]
+ApplicationStatus = Literal["succeeded", "reused", "failed", "cancelled", "skipped"]
+SkipCause = Literal["dropped", "upstream", "unselected"]
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,10 @@ class SessionReady:
 
 @dataclass(frozen=True)
 class SessionLost:
-    """Nothing starts until the next `SessionReady`. Each running attempt is reported by itself."""
+    """Every memory port is lost, and so are those of the attempts now running, even if they succeed.
+
+    Nothing starts until the next `SessionReady`. Each running attempt is reported by itself.
+    """
 
     now: float
 
@@ -68,7 +73,7 @@ class AttemptSucceeded:
 class AttemptFailed:
     """The attempt and its Spark jobs are gone. Also the answer to a `Kill`.
 
-    `lost` blames an actor or the session, not the script.
+    `lost` blames an actor or the session, not the script. A `final` failure would only happen again.
     """
 
     now: float
@@ -76,6 +81,7 @@ class AttemptFailed:
     attempt: int
     error: str
     lost: bool = False
+    final: bool = False
 
 
 @dataclass(frozen=True)
@@ -121,10 +127,13 @@ class Prepare:
 
 @dataclass(frozen=True)
 class Start:
+    """A `refill` makes the memory ports of a finished application again, and must publish nothing."""
+
     application: str
     attempt: int
     level: int
     reason: str
+    refill: bool = False
 
 
 @dataclass(frozen=True)
@@ -138,16 +147,28 @@ class Kill:
 
 @dataclass(frozen=True)
 class Settle:
-    """An application's last word, given exactly once.
-
-    `reason` is `dropped`, `upstream` or `unselected` for a skip, and `detail` then says more.
-    """
+    """An application's last word: given once, and again after each `Reopen`. Only a skip has a `cause`."""
 
     application: str
-    status: Literal["succeeded", "reused", "failed", "cancelled", "skipped"]
+    status: ApplicationStatus
     level: int | None
     reason: str
-    detail: str = ""
+    cause: SkipCause | None = None
+
+
+@dataclass(frozen=True)
+class Reopen:
+    """A finished application is to be refilled. Its published outputs stand, whatever comes of that."""
+
+    application: str
+
+
+@dataclass(frozen=True)
+class Free:
+    """Nothing will read these memory ports again."""
+
+    application: str
+    ports: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -164,4 +185,4 @@ class Finish:
     reason: str = ""
 
 
-Instruction = Prepare | Start | Kill | Settle | Warn | Finish
+Instruction = Prepare | Start | Kill | Settle | Reopen | Free | Warn | Finish

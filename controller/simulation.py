@@ -35,6 +35,7 @@ class Span:
     level: int
     start: float
     end: float
+    refill: bool = False
 
 
 @dataclass
@@ -56,12 +57,13 @@ class Trace:
 
 def assumed(workload: Workload, *, worst: bool) -> Actual:
     """Every application takes its average time, or its worst."""
-    seconds = {
-        (task.id, option.level): option.worst if worst else option.average
-        for task in workload.tasks
-        for option in task.options
-    }
-    return lambda application, level: seconds[application, level]
+    tasks = {task.id: task for task in workload.tasks}
+
+    def seconds(application: str, level: int) -> float:
+        option = tasks[application].option_at(level)
+        return option.worst if worst else option.average
+
+    return seconds
 
 
 def simulate(workload: Workload, actual: Actual, start_up: float = 0.0) -> Trace:
@@ -114,10 +116,10 @@ class Simulation:
 
     def _obey(self, instruction: Instruction, now: float) -> None:
         match instruction:
-            case Start(application=name, attempt=attempt, level=level):
+            case Start(application=name, attempt=attempt, level=level, refill=refill):
                 end = self._rounded_to_deadline(now + self._actual(name, level))
                 self._floor_ends[name] = end
-                self._spans[name] = Span(name, level, now, end)
+                self._spans[name] = Span(name, level, now, end, refill)
                 self.trace.spans.append(self._spans[name])
                 self._coming[name] = AttemptSucceeded(end, name, attempt)
                 if name in self._with_timeout:

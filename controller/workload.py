@@ -32,6 +32,9 @@ class Task:
     `options[0]` is the level to fall back on. A task that is not `timed` counts as taking no time.
     The times of an `elastic` one are those of its floor of rounds. `early_ports` has, for each parent that
     need not have ended, the ports that must be ready instead.
+
+    `memory_inputs` are pairs of a parent and a port. `stored_times` are the average and the worst at the
+    stored level, which need not be among `options`. `in_session` is for the shared Spark session.
     """
 
     id: str
@@ -52,6 +55,16 @@ class Task:
     early_ports: Mapping[int, frozenset[int]] = field(default_factory=dict, hash=False)
     memory_parents: tuple[int, ...] = ()
     value_source: str = ""
+    memory_inputs: tuple[tuple[int, int], ...] = ()
+    memory_outputs: tuple[int, ...] = ()
+    stored_times: tuple[float, float] = (0.0, 0.0)
+    in_session: bool = True
+
+    def option_at(self, level: int) -> Option:
+        """For one of its options, or for the stored level."""
+        permitted = next((option for option in self.options if option.level == level), None)
+        source = self.options[0].source
+        return permitted or Option(level, self.values[level - 1], *self.stored_times, source=source)
 
 
 @dataclass(frozen=True)
@@ -112,7 +125,8 @@ def build_workload(
             application = replace(application, value=worth.values)
         times = timings.get(application.id)
         options = _options(application, times, handover)
-        level = stored.get(application.id, 0)
+        kept = next((option for option in options if option.level == stored.get(application.id)), None)
+        edges = (port for port in application.inputs if isinstance(port, Edge))
         return Task(
             id=application.id,
             parents=tuple(position[name] for name in application.upstream),
@@ -126,12 +140,20 @@ def build_workload(
             locks=application.locks,
             retries=application.retries,
             timeout=application.timeout,
-            stored=level if application.min_level <= level <= application.level_count else None,
+            stored=kept.level if kept else None,
             selected=selected is None or application.id in selected,
             elastic=application.elastic,
             early_ports={position[name]: ports for name, ports in _early_ports(application).items()},
             memory_parents=tuple(position[name] for name in pipeline.memory_producers(application)),
             value_source=worth.source if worth else "",
+            memory_inputs=tuple(
+                (position[edge.producer], edge.port)
+                for edge in edges
+                if pipeline.source_of(edge).kind == "memory"
+            ),
+            memory_outputs=application.memory_ports,
+            stored_times=(kept.average, kept.worst) if kept else (0.0, 0.0),
+            in_session=application.kind != "command" and not application.isolated,
         )
 
     return Workload(

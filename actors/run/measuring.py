@@ -1,17 +1,17 @@
 """Turns attempts into observations for the timing history."""
 
-import time
 from collections.abc import Mapping
 
 from paceline.actors.run.attempt import Attempt
-from paceline.actors.run.request import RunRequest
+from paceline.actors.run.context import RunContext
 from paceline.controller.estimation.settings import setting_of
 from paceline.controller.timing import Observation
 
 
 class AttemptTimer:
-    def __init__(self, request: RunRequest) -> None:
-        self._request = request
+    def __init__(self, context: RunContext) -> None:
+        self._request = context.request
+        self._wall_time = context.backend.wall_time
         self._running: dict[str, tuple[float, float]] = {}  # the time and the load when each started
         self._load = 0.0  # application-seconds so far
         self._last = 0.0
@@ -31,12 +31,12 @@ class AttemptTimer:
             level=level,
             setting=setting_of(application, level),
             seconds=now - since - attempt.waited - notes.extra_seconds,
-            recorded_at=time.time(),
+            recorded_at=self._wall_time(),
             run=self._request.store.run,
             cores=max(1, round((conditions.cores or 1) * share_of_cores)),
             input_bytes=conditions.input_bytes.get(application.id),
             upstream_levels={each: levels[each] for each in application.upstream if each in levels},
-            concurrency=max(1.0, (self._load - load_before) / (now - since)),
+            concurrency=max(1.0, (self._load - load_before) / (now - since)) if now > since else 1.0,
             finished=attempt.outcome.error is None,
             metrics=notes.metrics,
             ending=None if rounds_ended is None else max(0.0, now - rounds_ended - attempt.waited),

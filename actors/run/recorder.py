@@ -1,16 +1,21 @@
 """Turns what happens into journal records, and passes them on."""
 
-import re
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 from paceline.controller.messages import Settle, Warn
 from paceline.dsl.pipeline import Pipeline
+from paceline.dsl.secrets import redact
+from paceline.failures import cause_of
 from paceline.store.journal.records import ApplicationSettled, Notice, Record
 from paceline.store.journal.redaction import without_secrets
 from paceline.store.run_store import RunStore
 from paceline.system.clock import Clock
 
-_CHAINED = re.compile(r"^(?:During handling of the above|The above exception was).*$", re.MULTILINE)
+_FREE_TEXT = ("error", "reason", "detail", "message")
+# In characters. An attempt's log has the whole of its error.
+_LONGEST_TEXT = 20_000
 
 
 class Recorder:
@@ -32,6 +37,9 @@ class Recorder:
         self.journal_error: str | None = None
 
     def record(self, record: Record) -> None:
+        texts = {name: text for name in _FREE_TEXT if (text := getattr(record, name, None))}
+        shortened: dict[str, Any] = {name: self._shortened(texts[name]) for name in texts}
+        record = replace(record, **shortened)
         try:
             self._store.append(record)
         except OSError as error:
@@ -53,19 +61,22 @@ class Recorder:
                 application.id,
                 instruction.status,
                 instruction.level,
-                instruction.reason,
-                instruction.detail,
+                # The stored form of a skip has its cause as the reason, and the words as the detail.
+                instruction.cause or instruction.reason,
+                instruction.reason if instruction.cause else "",
                 tuple(output.location for output in application.outputs) if has_outputs else (),
             )
         )
 
+    def summary(self, error: str) -> str:
+        """One line."""
+        return cause_of(redact(error, self._secrets))  # first, since the line may be cut within a secret
 
-def error_summary(error: str) -> str:
-    """The line that names the exception which ended a script, or else the first."""
-    chain = _CHAINED.split(error)
-    # A cause that was never raised has one line, and no traceback.
-    if error.startswith("Traceback") or "\n" not in chain[0].strip():
-        error = chain[-1]
-    lines = [line for line in error.splitlines() if line.strip()]
-    said = (line for line in lines if not line[0].isspace() and not line.startswith("Traceback"))
-    return next(said, error)
+    def _shortened(self, text: str) -> str:
+        limit = _LONGEST_TEXT
+        if len(text) <= limit:
+            return text
+        text = redact(text, self._secrets)  # first, since half of a secret would not be recognised
+        if (excess := len(text) - limit) <= 0:
+            return text
+        return f"{text[: limit // 2]} [... {excess:,} characters are left out ...] {text[-(limit // 2) :]}"

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from paceline.actors.session.provider import SessionProvider, WarmProvider
-from paceline.actors.session.spec import Cluster, SessionInfo, shares_spark
+from paceline.actors.session.provider import SessionProvider
+from paceline.actors.session.spec import shares_spark
 from paceline.controller.messages import Finish, RunBegan
 from paceline.controller.timing import Conditions, Observation, StartUp
 from paceline.controller.workload import Workload
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
+from paceline.dsl.pipeline import Application, Pipeline
 from paceline.store.journal.records import Record
 from paceline.store.run_store import RunStore
 from paceline.system.clock import Clock
@@ -77,18 +77,6 @@ class RunRequest:
     @property
     def executor_environ(self) -> Mapping[str, str]:
         return self.provider.executor_environ(self.environ)
-
-    @property
-    def spark(self) -> SparkSettings:
-        return self.provider.settings
-
-    @property
-    def cluster(self) -> Cluster | None:
-        return self.provider.cluster
-
-    @property
-    def session(self) -> SessionInfo | None:
-        return self.provider._warm.info if isinstance(self.provider, WarmProvider) else None
 
 
 @dataclass(frozen=True)

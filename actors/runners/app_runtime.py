@@ -8,8 +8,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import ray
-
 from paceline import app
 from paceline.actors.messages import AttemptSpec, Notes
 from paceline.dsl.locations import local_path
@@ -64,7 +62,7 @@ class AppRuntime:
 
     def stop_at(self) -> float | None:
         spec = self._spec
-        allowance = ray.get(self._controller.allowance.remote(self._application.id, spec.clock.now()))
+        allowance = self._controller.allowance(spec.clock.now())
         if allowance is None:
             return None
         ends_at = spec.clock.origin + float(allowance)
@@ -81,7 +79,7 @@ class AppRuntime:
                 )
                 return
             written = _snapshot(Path(staged), Path(self._spec.scratch, f"early-{port}"))
-        self._controller.announce.remote(self._tag, port, written)
+        self._controller.announce(port, written)
 
     def notes(self) -> Notes:
         lines = self._notes.read_text().splitlines() if self._notes.exists() else []

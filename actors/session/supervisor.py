@@ -1,79 +1,71 @@
 """Keeps a run supplied with a live Spark session, replacing one that dies."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from pathlib import Path
+import contextlib
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
+from paceline.actors.backend import Backend
 from paceline.actors.run.recorder import Recorder
 from paceline.actors.run.request import RunRequest, session_log
-from paceline.actors.session.client import Session, SessionProcess
-from paceline.actors.session.spec import SessionSpec
-from paceline.actors.spark.host import SessionGone
+from paceline.actors.session.client import Session
+from paceline.actors.session.spec import SessionFailed, SessionSpec
+from paceline.actors.spark.host import SessionGone, port_key
+from paceline.dsl.pipeline import Application
 from paceline.store.journal.records import SessionStarted
-from paceline.system.processes import is_running
 
 MOST_REPLACEMENTS = 5
 _WATCH_INTERVAL = 0.1
 
 
 class SessionSupervisor:
-    def __init__(self, request: RunRequest, recorder: Recorder) -> None:
+    def __init__(self, request: RunRequest, backend: Backend, recorder: Recorder) -> None:
         self._request = request
+        self._in_thread = backend.in_thread
+        self._connect = backend.connect
         self._recorder = recorder
-        self._process = self._new_process() if request.shares_spark and not request.session else None
+        self._log = session_log(request.store)
         self._replacements = 0
         self._on_lost: Callable[[], None]
         self.current: Session | None = None
         self.ever_started = not request.shares_spark
 
     async def supply(
-        self, order: SessionSpec, on_ready: Callable[[], Awaitable[None]], on_lost: Callable[[], None]
+        self, spec: SessionSpec, on_ready: Callable[[Session], Awaitable[None]], on_lost: Callable[[], None]
     ) -> None:
-        """Runs until cancelled. Raises `SessionGone` when there is no session to be had."""
+        """Runs until cancelled. Raises `SessionFailed` when there is no session to be had."""
         self._on_lost = on_lost
         while True:
-            session = self.current = self.current or await self._start(order)
-            await on_ready()
-            while self.current is session and is_running(session.info.pid):
+            session = self.current = self.current or await self._start(spec)
+            await on_ready(session)
+            while self.current is session and session.is_alive():
                 await asyncio.sleep(_WATCH_INTERVAL)
-            self.discard(session)
-            await asyncio.to_thread(session.kill)
+            await self.give_up(session)
             self._replacements += 1
             if self._replacements > MOST_REPLACEMENTS:
-                raise SessionGone(f"the Spark session died {self._replacements} times; see {self._log}")
+                raise SessionFailed(f"the Spark session died {self._replacements} times; see {self._log}")
             self._recorder.notice(
                 "session-lost", f"The Spark session died (see {self._log}). Starting another."
             )
-            self._process = self._new_process()
 
-    def discard(self, session: Session) -> None:
+    async def give_up(self, session: Session) -> None:
+        """Returns when nothing of it runs."""
         if self.current is session:
             self.current = None
             self._on_lost()
+        await self._in_thread(session.kill)
 
-    def close(self) -> None:
-        """A borrowed session is left as it is."""
-        if self._process:
-            logs_events = self._request.spark.conf.get("spark.eventLog.enabled") == "true"
-            shared_cluster = self._request.cluster is not None
-            self._process.stop(orderly=self.current is not None and (logs_events or shared_cluster))
+    async def free(self, session: Session, application: Application, ports: Sequence[int]) -> None:
+        """Lets go of memory ports. Those of a session that does not answer go with it."""
+        run = self._request.store.run
+        if keys := [port_key(run, application.outputs[port - 1].location) for port in ports]:
+            with contextlib.suppress(SessionGone):
+                await self._in_thread(partial(session.host.free, keys))
 
-    async def _start(self, order: SessionSpec) -> Session:
-        if self._process:
-            session = await asyncio.to_thread(self._process.start, order)
-        else:
-            assert self._request.session
-            session = Session(self._request.session)
+    async def _start(self, spec: SessionSpec) -> Session:
+        info = await self._in_thread(partial(self._request.provider.start, spec, self._log))
         self.ever_started = True
-        info = session.info
         self._recorder.record(
             SessionStarted(self._request.clock.now(), info.executors, info.cores, info.ui_url)
         )
-        return session
-
-    def _new_process(self) -> SessionProcess:
-        return SessionProcess(self._request.pipeline.folder, self._log)
-
-    @property
-    def _log(self) -> Path:
-        return session_log(self._request.store)
+        return self._connect(info)

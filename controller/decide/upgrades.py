@@ -31,9 +31,11 @@ def reusable(tasks: Sequence[Task]) -> dict[int, int]:
 
 def choose_upgrades(workload: Workload, remaining: RemainingWork, stored: Mapping[int, int]) -> Upgrades:
     """The stored tasks to run again, with the levels open to each. All are pending in `remaining`."""
-    if not workload.upgrade:
-        return {}
     tasks = workload.tasks
+    fresh = (task for task in remaining.pending if task not in stored)
+    refills = any(parent in stored for task in fresh for parent in tasks[task].memory_parents)
+    if refills or not workload.upgrade:  # The trials below leave no time for a refill.
+        return {}
     roots = [task for task in stored if _higher(tasks[task], stored[task])]
     if not workload.paced:
         roots = [task for task in roots if _opened(tasks, stored, [task]) is not None]

@@ -52,7 +52,7 @@ class Watch:
                 times.append(self._next_look_at(attempt.began, attempt.due, now, deadline))
         if deadline is not None:
             times.append(deadline + MOMENT)
-            if state.starting_since is not None and (start_up := self._workload.start_up):
+            if state.starting_since is not None and (start_up := state.start_up):
                 due = state.starting_since + start_up.worst
                 times.append(self._next_look_at(state.starting_since, due, now, deadline))
         return min((time for time in times if now < time < math.inf), default=None)

@@ -1,5 +1,6 @@
 """How long it will take before the first application can start."""
 
+from dataclasses import replace
 from statistics import fmean
 
 from paceline.controller.estimation.scatter import DEFAULT_MARGIN, limits
@@ -8,6 +9,7 @@ from paceline.controller.timing import History, Timing
 
 _ASSUMED_COLD = Timing(25.0, 40.0, "assumed: no start-up measured yet")
 _ASSUMED_WARM = Timing(4.0, 10.0, "assumed: no warm start-up measured yet")
+_RAY_ALONE = Timing(5.0, 12.0, "assumed: Ray alone, since nothing that runs needs the Spark session")
 _RECENT = 10
 _HALF_LIFE = 4
 
@@ -24,3 +26,10 @@ def estimate_start_up(history: History, warm: bool) -> Timing:
         source=f"history: {counted(len(times), 'start-up')}",
         spread=tuple(sorted(times)),
     )
+
+
+def without_session(start_up: Timing) -> Timing:
+    """For a run that starts no Spark session. It never takes longer than one that does."""
+    if start_up.average <= _RAY_ALONE.average:
+        return start_up
+    return replace(_RAY_ALONE, worst=min(_RAY_ALONE.worst, start_up.worst))

@@ -21,7 +21,8 @@ class RunningAttempt:
     """`option` holds the times as they were given for the session's size, whatever the cluster's pace.
 
     Before `excused_until` it is not overrunning. An `early` one started while a parent ran, is hindered until
-    that parent's attempt succeeds, and is `void` if it fails.
+    that parent's attempt succeeds, and is `void` if it fails. With `session_lost`, its memory ports are
+    gone.
     """
 
     option: Option
@@ -30,6 +31,7 @@ class RunningAttempt:
     unhindered_from: float
     early: bool = False
     void: bool = False
+    session_lost: bool = False
     under_way_from: float = math.inf
     allowance: float = -math.inf
     excused_until: float = -math.inf

@@ -1,11 +1,19 @@
 """Gives each application its last word, or another attempt."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Collection, Iterator
 
 from paceline.controller import wording
 from paceline.controller.decide.upgrades import choose_upgrades, rerun_with, reusable
-from paceline.controller.messages import Finish, Instruction, Settle, Warn
+from paceline.controller.estimation.start_up import without_session
+from paceline.controller.messages import (
+    ApplicationStatus,
+    AttemptFailed,
+    Finish,
+    Instruction,
+    Settle,
+    SkipCause,
+    Warn,
+)
 from paceline.controller.state.remaining import with_descendants
 from paceline.controller.state.run_state import RunState
 
@@ -24,15 +32,14 @@ class Outcomes:
         self._standing: dict[int, int] = {}
         self._rerun_after: dict[int, str] = {}
         # Early consumers that are to be skipped as soon as they have stopped, and why.
-        self._orphans: dict[int, tuple[str, str]] = {}
+        self._orphans: dict[int, tuple[str, SkipCause]] = {}
 
     def settle_what_need_not_run(self, now: float) -> Iterator[Instruction]:
         state = self._state
         for index, task in enumerate(self._tasks):
             if not task.selected:
-                yield self._settle(
-                    index, "skipped", None, "unselected", "it is outside the chosen part of the graph"
-                )
+                why = "it is outside the chosen part of the graph"
+                yield self._settle(index, "skipped", None, why, "unselected")
         stored = reusable(self._tasks)
         upgrades = choose_upgrades(state.workload, state.remaining(now), stored)
         for index, level in stored.items():
@@ -42,6 +49,8 @@ class Outcomes:
                 self._standing[index] = level
             else:
                 yield self._reuse(index, level, self._why_kept(index, level))
+        if state.start_up and not any(self._tasks[task].in_session for task in state.pending):
+            state.start_up = without_session(state.start_up)
 
     def may_withdraw(self) -> bool:
         return bool(self._standing) and self._state.workload.paced
@@ -53,6 +62,9 @@ class Outcomes:
 
     def start(self, task: int, reason: str) -> str:
         """Note a start, and return its reason in full."""
+        if task in self._state.refilling:
+            consumers = wording.names([self._tasks[child].id for child in self._tasks[task].children])
+            reason = f"run again for {consumers}, since the session does not hold its mem: ports: {reason}"
         if task in self._standing:
             level = self._standing[task]
             improves = all(option.level > level for option in self._state.permitted(task))
@@ -68,29 +80,33 @@ class Outcomes:
 
     def succeed(self, task: int) -> Settle:
         attempt = self._state.running[task]
+        if (ports := self._tasks[task].memory_outputs) and not attempt.session_lost:
+            self._state.filled[task] = set(ports)
         return self._settle(task, "succeeded", attempt.option.level, attempt.reason)
 
     def cancel(self, task: int, reason: str) -> Settle:
         attempt = self._state.running.get(task)
         return self._settle(task, "cancelled", attempt.option.level if attempt else None, reason)
 
-    def fail(self, task: int, error: str, now: float, *, lost: bool) -> Iterator[Instruction]:
+    def fail(self, task: int, failure: AttemptFailed, now: float) -> Iterator[Instruction]:
         state, application = self._state, self._tasks[task]
         attempt = state.running[task]
-        error = attempt.kill_reason or error
+        error, lost = attempt.kill_reason or failure.error, failure.lost
         # A consumer may hear of its producer's end first, and then reports itself lost.
         recalled = attempt.killed_for == "upstream" or attempt.void or (lost and state.parents[task])
         if task in self._orphans:
             yield self._settle(task, "skipped", None, *self._orphans.pop(task))
         elif recalled:
             self._requeue(task, now, "an early start came to nothing")
+        elif attempt.killed_for == "abort":
+            self._requeue(task, now, "it was stopped while nothing needed it")
         elif attempt.killed_for == "deadline":
             self._requeue(task, now, f"level {attempt.option.level} was stopped to save time")
         elif lost and not (attempt.killed_for or application.appends) and state.losses[task] < FREE_RETRIES:
             state.losses[task] += 1
             self._requeue(task, now, "an attempt was lost")
             yield Warn("retry", f"{application.id} was lost, and will run again: {error}")
-        elif state.failures[task] < application.retries:
+        elif state.failures[task] < application.retries and not failure.final:
             pause = min(FIRST_BACK_OFF * 2 ** min(state.failures[task], MOST_DOUBLINGS), LONGEST_BACK_OFF)
             state.failures[task] += 1
             self._requeue(task, now + pause, "a failure")
@@ -98,24 +114,34 @@ class Outcomes:
             yield Warn("retry", f"{application.id} failed, {retry}: {error}")
         else:
             self._failed.append(application.id)
+            if task in state.refilling:
+                state.unfillable.add(task)
             yield self._settle(task, "failed", attempt.option.level, error)
-            yield from self._skip_descendants(task, "upstream", f"it needs {application.id}, which failed")
+            yield from self.skip([task], "upstream", f"it needs {application.id}, which failed")
 
     def drop_the_rest(self) -> Iterator[Instruction]:
         """Call when only work that the policy has no time for is left."""
         state = self._state
-        for task in sorted(state.optional):
+        for task in sorted(state.optional - state.refilling):
             if task not in state.pending:
                 continue
             name = self._tasks[task].id
             if state.failures[task]:
                 self._failed.append(name)
                 yield self._settle(task, "failed", None, "it failed, and there is no time left for a retry")
-                yield from self._skip_descendants(task, "upstream", f"it needs {name}, which failed")
+                yield from self.skip([task], "upstream", f"it needs {name}, which failed")
             else:
                 why = f"it is optional, and there is no room for it within {wording.limit(state.workload)}"
-                yield self._settle(task, "skipped", None, "dropped", why)
-                yield from self._skip_descendants(task, "dropped", f"it needs {name}, which was dropped")
+                yield self._settle(task, "skipped", None, why, "dropped")
+                yield from self.skip([task], "dropped", f"it needs {name}, which was dropped")
+
+    def skip(self, roots: Collection[int], cause: SkipCause, reason: str) -> Iterator[Settle]:
+        """Whatever is unsettled of these tasks and their descendants."""
+        for task in sorted(with_descendants(self._tasks, roots)):
+            if task in self._state.pending:
+                yield self._settle(task, "skipped", None, reason, cause)
+            elif task in self._state.running:
+                self._orphans.setdefault(task, (reason, cause))
 
     def verdict(self) -> Finish:
         return (
@@ -137,21 +163,20 @@ class Outcomes:
         self._state.requeue(task, not_before)
         self._rerun_after[task] = cause
 
-    def _skip_descendants(self, task: int, reason: str, detail: str) -> Iterator[Settle]:
-        for other in sorted(with_descendants(self._tasks, [task])):
-            if other in self._state.pending:
-                yield self._settle(other, "skipped", None, reason, detail)
-            elif other in self._state.running:
-                self._orphans.setdefault(other, (reason, detail))
-
     def _settle(
         self,
         task: int,
-        status: Literal["succeeded", "reused", "failed", "cancelled", "skipped"],
+        status: ApplicationStatus,
         level: int | None,
         reason: str,
-        detail: str = "",
+        cause: SkipCause | None = None,
     ) -> Settle:
-        self._state.settle(task)
+        state = self._state
+        settle = Settle(self._tasks[task].id, status, level, reason, cause)
+        if status in ("succeeded", "reused"):
+            state.finished[task] = settle
+        elif task in state.refilling and status != "failed":
+            settle = state.finished[task]  # A refill that is given up takes nothing from what was published.
+        state.settle(task)
         self._standing.pop(task, None)
-        return Settle(self._tasks[task].id, status, level, reason, detail)
+        return settle

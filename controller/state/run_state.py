@@ -3,8 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from paceline.controller.decide.pace import Pace, stretched
+from paceline.controller.messages import Settle
 from paceline.controller.state.attempt import RunningAttempt, ends
 from paceline.controller.state.remaining import RemainingWork, Scenario, with_descendants
 from paceline.controller.workload import Option, Workload
@@ -14,11 +16,17 @@ LEAST_SHARE = 0.05
 
 
 class RunState:
-    """Tasks are known by position. `attempts` numbers the running attempt of each, or else its next."""
+    """Tasks are known by position. `attempts` numbers the running attempt of each, or else its next.
+
+    `finished` has the last good word of those that succeeded or were reused. While one is `refilling`, its
+    entry in `tasks` has as children only those that wait for it. `filled` has the producers that have run
+    in the present session, with the memory ports that they still hold.
+    """
 
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
-        self.tasks = tasks = workload.tasks
+        self.tasks = tasks = list(workload.tasks)
+        self.start_up = workload.start_up
         self.pending = dict.fromkeys(range(len(tasks)))
         self.running: dict[int, RunningAttempt] = {}
         self.attempts = [1] * len(tasks)
@@ -26,6 +34,10 @@ class RunState:
         self.held: dict[int, float] = {}
         self.failures: Counter[int] = Counter()
         self.losses: Counter[int] = Counter()
+        self.finished: dict[int, Settle] = {}
+        self.filled: dict[int, set[int]] = {}
+        self.refilling: set[int] = set()
+        self.unfillable: set[int] = set()
         self.optional = {index for index, task in enumerate(tasks) if task.optional and workload.paced}
         self.starting_since: float | None = 0.0
         self.parents = [list(task.parents) for task in tasks]
@@ -65,7 +77,40 @@ class RunState:
             self.permit(task, self._permitted[task])
 
     def offer(self, task: int, port: int) -> None:
-        self._ready.setdefault(task, set()).add(port)
+        """A refill offers nothing: its files are not the ones that were published."""
+        if task not in self.refilling and not self.running[task].session_lost:
+            self._ready.setdefault(task, set()).add(port)
+
+    def lose_session(self, now: float) -> None:
+        self.starting_since = now
+        self.filled.clear()
+        for task, attempt in self.running.items():
+            if self.tasks[task].in_session:
+                attempt.session_lost = True
+                self._ready.pop(task, None)
+
+    def reopen(self, task: int) -> None:
+        """Puts a finished task back, to be refilled. That is worth nothing in itself."""
+        level = self.finished[task].level
+        assert level
+        option = replace(self.workload.tasks[task].option_at(level), value=0.0)
+        self.tasks[task] = replace(self.tasks[task], children=(), options=(option,))
+        self.permit(task, (option,))
+        self.refilling.add(task)
+        self._put_back(task)
+
+    def make_wait(self, consumers: Sequence[int], refill: int) -> None:
+        """These, and no others, wait for the refill. It may be dropped only if each of them may."""
+        before = self.tasks[refill].children
+        if before != tuple(consumers):
+            self._release_children(refill)
+            self.tasks[refill] = replace(self.tasks[refill], children=tuple(consumers))
+            for consumer in consumers:
+                self.parents[consumer].append(refill)
+        if consumers and self.optional.issuperset(consumers):
+            self.optional.add(refill)
+        else:
+            self.optional.discard(refill)
 
     def early_consumers(self, task: int) -> list[int]:
         """The running tasks that rest on this one, directly or through each other."""
@@ -94,18 +139,19 @@ class RunState:
     def requeue(self, task: int, not_before: float) -> None:
         del self.running[task]
         self._ready.pop(task, None)
-        self.pending = dict.fromkeys(sorted([*self.pending, task]))
+        self._put_back(task)
         self.attempts[task] += 1
         self.held[task] = not_before
 
     def settle(self, task: int) -> None:
         self.pending.pop(task, None)
-        self.running.pop(task, None)
+        if self.running.pop(task, None):
+            self.attempts[task] += 1
+        self.refilling.discard(task)
         self.held.pop(task, None)
         self._ready.pop(task, None)
         self.prepared.discard(task)
-        for child in self.tasks[task].children:
-            self.parents[child].remove(task)
+        self._release_children(task)
 
     def untimed(self) -> list[str]:
         """Not the elastic ones, which take the time that they are given."""
@@ -116,7 +162,7 @@ class RunState:
         """Changes nothing. A running elastic task ends with its allowance, unless `at_floor`."""
         held = {task: until for task, until in self.held.items() if until > now}
         usual_opens = worst_opens = now
-        if self.starting_since is not None and (start_up := self.workload.start_up):
+        if self.starting_since is not None and (start_up := self.start_up):
             usual_opens, worst_opens = ends(self.starting_since, start_up.average, start_up.worst, now)
         usual, worst = self._running_ends(now, at_floor)
         return RemainingWork(
@@ -132,6 +178,13 @@ class RunState:
             early=self._may_start_early(),
             handover=self.workload.handover,
         )
+
+    def _put_back(self, task: int) -> None:
+        self.pending = dict.fromkeys(sorted([*self.pending, task]))
+
+    def _release_children(self, task: int) -> None:
+        for child in self.tasks[task].children:
+            self.parents[child].remove(task)
 
     def _may_start_early(self) -> frozenset[int]:
         def is_served(task: int, parent: int) -> bool:

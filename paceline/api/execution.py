@@ -17,7 +17,7 @@ from paceline.api.report_data import keep_log_ends, keep_outline
 from paceline.api.result import Result
 from paceline.api.runs import result_of
 from paceline.api.sessions import conditions_for, provider_for
-from paceline.controller.core import Controller
+from paceline.controller.core import Controller, may_run
 from paceline.controller.messages import Finish, Instruction, Prepare, RunBegan, Settle, Warn
 from paceline.controller.timing import Observation, StartUp
 from paceline.dsl.errors import PipelineError
@@ -138,7 +138,7 @@ class _Execution:
             began,
             workloads,
             conditions,
-            job.selected,
+            may_run(workloads[0], answer),
             self._environ,
             self._secrets,
             endings=endings_of(job),

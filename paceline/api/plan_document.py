@@ -94,7 +94,7 @@ def plan_of(asked: Workload, with_every_level: Workload, verdicts: Mapping[str, 
         chance=chance,
         shortest_deadline=shortest and shortest + shutdown,
         top_quality_deadline=top and top + shutdown,
-        start_up=workload.start_up if trace.spans or shortest else None,
+        start_up=forecast.start_up_of(workload) if trace.spans or shortest else None,
         shutdown=shutdown,
         critical_path=tuple(forecast.critical_path(workload, trace)),
         warnings=tuple(warnings),
@@ -108,21 +108,22 @@ def plan_of(asked: Workload, with_every_level: Workload, verdicts: Mapping[str, 
 def _planned(
     task: Task, settle: Settle, span: simulation.Span | None, verdict: Verdict
 ) -> PlannedApplication:
-    action = _ACTIONS.get(settle.reason if settle.status == "skipped" else settle.status, "skip")
-    why = settle.detail or settle.reason
-    planned = PlannedApplication(task.id, action, why, settle.level, len(task.values))
+    action = _ACTIONS.get(settle.cause or settle.status, "skip")
+    planned = PlannedApplication(task.id, action, settle.reason, settle.level, len(task.values))
     value = task.values[settle.level - 1] if settle.level else None
     planned = replace(planned, value=value, value_source=task.value_source or None)
     if settle.status == "reused":
         return replace(planned, why=verdict.reason, reason=settle.reason)
     if settle.status == "succeeded":
-        stands = f"it is stored at level {verdict.level}, but it or something upstream can be improved"
+        stands = f"it is stored at level {verdict.level}, but " + (
+            "a mem: port is needed" if span and span.refill else "it or something upstream can be improved"
+        )
         planned = replace(
             planned, why=verdict.reason if verdict.level is None else stands, reason=settle.reason
         )
     if span is None:
         return planned
-    option = next(option for option in task.options if option.level == span.level)
+    option = task.option_at(span.level)
     planned = replace(planned, start=span.start, source=option.source)
     if task.timed:
         return replace(planned, end=span.end, average=option.average, worst=option.worst)

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from paceline.actors.run.recorder import error_summary
 from paceline.api.result import Result
 from paceline.api.runs import is_alive, read_run, result_of
 from paceline.controller import forecast, wording
 from paceline.controller.workload import Workload
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Source
+from paceline.failures import cause_of
 from paceline.report.story import Decision, PastRun, RunAccount, Step, Stretch, quality_of, steps_in
 from paceline.store.journal import records as r
 from paceline.store.journal.log_ends import read_log_ends
@@ -132,9 +132,7 @@ def _decisions(records: Sequence[r.Record]) -> Iterator[Decision]:
             case r.AttemptStarted(at, application, attempt, level, reason):
                 yield Decision(at, application, "start", reason, level, attempt)
             case r.AttemptEnded(error=str(error)):
-                yield Decision(
-                    record.at, record.application, "stop", error_summary(error), attempt=record.attempt
-                )
+                yield Decision(record.at, record.application, "stop", cause_of(error), attempt=record.attempt)
             case r.ApplicationSettled(status="reused" | "skipped" | "cancelled"):
                 action = "dropped" if record.reason == "dropped" else record.status
                 why = record.detail or record.reason

@@ -1,5 +1,7 @@
 """Builds workloads for the controller's tests, and checks the contract of its messages."""
 
+from collections import Counter
+from dataclasses import replace
 from datetime import date
 
 from paceline.controller.core import Controller
@@ -7,9 +9,11 @@ from paceline.controller.messages import (
     AttemptFailed,
     AttemptSucceeded,
     Finish,
+    Free,
     Kill,
     OutputReady,
     Prepare,
+    Reopen,
     RunBegan,
     SessionLost,
     SessionReady,
@@ -108,18 +112,26 @@ class Contract:
         self.prepared, self.running, self.settled = {}, {}, {}
         self.killed, self.offered = set(), set()
         self.ready = self.finished = False
+        self.attempts = Counter()
+        # The good last words, the memory ports that the session holds, and the attempts that use it.
+        self.done, self.held, self.in_session = {}, set(), set()
 
     def check(self, event, instructions):
         if isinstance(event, SessionReady | SessionLost):
             self.ready = isinstance(event, SessionReady)
+        if isinstance(event, SessionLost):
+            self.held, self.in_session = set(), set()
         if isinstance(event, OutputReady):
             self.offered.add((event.application, event.attempt, event.port))
         ended = isinstance(event, AttemptSucceeded | AttemptFailed)
+        self.succeeded = None
         if ended and self.running.get(event.application) == event.attempt:
             del self.running[event.application]
+            self.succeeded = event.application if isinstance(event, AttemptSucceeded) else None
         for each in instructions:
             assert not self.finished
             checks = {Prepare: self.prepare, Start: self.start, Kill: self.kill, Settle: self.settle}
+            checks |= {Reopen: self.reopen, Free: self.free}
             checks.get(type(each), self.other)(each)
         waiting = [
             name for name, (_, started) in self.prepared.items() if not started and name not in self.settled
@@ -131,18 +143,26 @@ class Contract:
 
     def prepare(self, order):
         assert order.application not in self.settled.keys() | self.running.keys()
-        assert self.prepared.get(order.application, (0, True)) == (order.attempt - 1, True)
-        assert all(name in self.settled or name in self.prepared for name in self.parents(order.application))
+        assert self.prepared.get(order.application, (0, True))[1]
+        assert order.attempt == self.attempts[order.application] + 1
+        known = self.settled.keys() | self.prepared.keys() | self.done.keys()
+        assert known.issuperset(self.parents(order.application))
         self.prepared[order.application] = (order.attempt, False)
 
     def start(self, order):
         name, task = order.application, self.tasks[order.application]
         assert self.ready and order.reason and name not in self.settled
         assert self.prepared[name] == (order.attempt, False)
-        assert order.level in [option.level for option in task.options]
+        assert order.refill == (name in self.done)
+        open_levels = [self.done[name].level] if order.refill else [option.level for option in task.options]
+        assert order.level in open_levels
+        for position, port in task.memory_inputs:
+            other = self.load.tasks[position].id
+            is_early = other in self.running and other in self.in_session and other not in self.done
+            assert is_early or (other, port) in self.held
         for position, other in zip(task.parents, self.parents(name), strict=True):
-            if parent := self.settled.get(other):
-                assert parent.status in ("succeeded", "reused") or parent.reason == "unselected"
+            if parent := self.done.get(other) or self.settled.get(other):
+                assert parent.status in ("succeeded", "reused") or parent.cause == "unselected"
             else:
                 attempt = other, self.running[other]
                 assert attempt not in self.killed
@@ -150,7 +170,8 @@ class Contract:
         assert len(self.running) < self.load.slots
         assert not any(set(task.locks) & set(self.tasks[other].locks) for other in self.running)
         self.prepared[name] = (order.attempt, True)
-        self.running[name] = order.attempt
+        self.running[name] = self.attempts[name] = order.attempt
+        self.in_session.add(name)
 
     def kill(self, order):
         assert self.running[order.application] == order.attempt
@@ -158,16 +179,30 @@ class Contract:
         self.killed.add((order.application, order.attempt))
 
     def settle(self, order):
-        assert order.reason and order.application not in self.settled.keys() | self.running.keys()
-        if order.status == "reused":
-            assert all(
-                self.settled[name].status in ("reused", "skipped") for name in self.parents(order.application)
-            )
-        self.settled[order.application] = order
+        name = order.application
+        assert order.reason and name not in self.settled.keys() | self.running.keys()
+        assert (order.cause is not None) == (order.status == "skipped")
+        if name in self.done:
+            assert order == self.done[name] or order.status in ("succeeded", "failed")
+        elif order.status == "reused":
+            assert all(self.settled[other].status in ("reused", "skipped") for other in self.parents(name))
+        if order.status == "succeeded" and name == self.succeeded and name in self.in_session:
+            self.held |= {(name, port) for port in self.tasks[name].memory_outputs}
+        if order.status in ("succeeded", "reused"):
+            self.done[name] = order
+        self.prepared.pop(name, None)
+        self.settled[name] = order
+
+    def reopen(self, order):
+        assert self.settled.pop(order.application) == self.done[order.application]
+
+    def free(self, order):
+        for port in order.ports:
+            self.held.remove((order.application, port))
 
     def other(self, order):
         if isinstance(order, Finish):
-            assert not self.running and self.settled.keys() == self.tasks.keys()
+            assert not self.running and self.settled.keys() == self.tasks.keys() and not self.held
             self.finished = True
 
 
@@ -212,3 +247,15 @@ def random_applications(random, size, **keys):
         worst = [seconds + random.choice([0, 1, random.uniform(0, 6)]) for seconds in average]
         applications.append(app(f"a{index}", average, worst, **options, **keys))
     return applications
+
+
+def with_memory_ports(random, applications):
+    """The same graph, with most of its links made by one of two memory ports."""
+    return [
+        replace(
+            each,
+            inputs=tuple(Edge(name, random.randint(1, 2)) for name in each.after if random.random() < 0.7),
+            outputs=tuple(Output(f"{each.id}_{port}", "memory") for port in (1, 2)),
+        )
+        for each in applications
+    ]

@@ -114,7 +114,7 @@ def test_a_producer_that_runs_again_counts_against_its_own_timeout_and_not_its_c
     project.write("fixed", "")
     project.applications[0]["timeout"] = 1
     project.save()
-    assert "It passed its timeout of 1 s" in project.call("resume").expect(1).stderr
+    assert "passed its timeout of 1s" in project.call("resume").expect(1).stderr
     del project.applications[0]["timeout"]
     project.save()
     assert project.call("resume", "--json").expect()["consumer"]["status"] == "succeeded"

@@ -113,7 +113,7 @@ def test_all_that_rests_on_a_failure_is_stopped_and_skipped(last_word):
         "d",
     ]
     ending = run.send(last_word) + run.send(AttemptFailed(21, "d", 1, "killed"))
-    assert [(each.status, each.reason) for each in only(Settle, ending)] == [("skipped", "upstream")] * 2
+    assert [(each.status, each.cause) for each in only(Settle, ending)] == [("skipped", "upstream")] * 2
     assert ending[-1] == Finish("failed", "p failed")
 
 

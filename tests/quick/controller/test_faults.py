@@ -40,7 +40,7 @@ def test_actors_are_prepared_while_the_session_starts():
 def test_a_failure_skips_what_needs_it_and_lets_the_rest_finish(optional):
     driver = begun([app("a", [1], optional=optional), app("b", [1], after="a"), app("c", [1])], 50)
     failed, skipped = driver.send(AttemptFailed(1, "a", 1, "boom"))
-    assert failed == Settle("a", "failed", 1, "boom") and (skipped.status, skipped.reason) == (
+    assert failed == Settle("a", "failed", 1, "boom") and (skipped.status, skipped.cause) == (
         "skipped",
         "upstream",
     )
@@ -55,6 +55,11 @@ def test_retries_back_off_exponentially_and_run_out():
         now += pause
         assert driver.controller.wake_at == now and driver.wake()[0].attempt == attempt + 1
     assert driver.send(AttemptFailed(now, "a", 4, "boom"))[-1].status == "failed"
+
+
+def test_a_final_failure_is_not_retried():
+    driver = begun([app("a", [1], retries=3)])
+    assert driver.send(AttemptFailed(1, "a", 1, "boom", final=True))[-1] == Finish("failed", "a failed")
 
 
 def test_a_retry_is_a_new_decision():

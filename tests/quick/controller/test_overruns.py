@@ -24,7 +24,7 @@ def test_an_overrun_lowers_what_remains_and_drops_optional_work(policy):
     assert levels(play(load)) == {"slow": 1, "next": 2, "extra": 1, "needs-extra": 1}
     trace = play(load, {"slow": [22]})
     assert levels(trace) == {"slow": 1, "next": 1, "extra": None, "needs-extra": None}
-    assert [trace.settled[name].reason for name in ("extra", "needs-extra")] == ["dropped", "dropped"]
+    assert [trace.settled[name].cause for name in ("extra", "needs-extra")] == ["dropped", "dropped"]
     assert (trace.elapsed, trace.finish.status) == (24, "succeeded") and "overrun" in warnings(trace)
 
 
@@ -91,7 +91,7 @@ def test_a_kill_that_cannot_save_the_deadline_is_not_made():
 def test_optional_work_that_hangs_is_killed_and_dropped():
     load = workload([app("main", [5]), app("extra", [5], optional=True, interruptible=True)], 30)
     trace = play(load, {"extra": [1000]})
-    assert trace.settled["extra"].reason == "dropped" and trace.elapsed <= 30
+    assert trace.settled["extra"].cause == "dropped" and trace.elapsed <= 30
 
 
 def test_a_likely_miss_is_told_once_and_while_there_is_time_left():

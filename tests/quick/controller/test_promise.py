@@ -5,7 +5,17 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from controller_support import Driver, app, only, play, random_applications, statuses, warnings, workload
+from controller_support import (
+    Driver,
+    app,
+    only,
+    play,
+    random_applications,
+    statuses,
+    warnings,
+    with_memory_ports,
+    workload,
+)
 
 from paceline.controller.core import Controller
 from paceline.controller.forecast import shortest_promise
@@ -29,7 +39,10 @@ def promised_case(seed, policy):
     random = Random(seed)
     applications = random_applications(random, random.randint(1, 9))
     start_up = random.choice([None, Timing(2, 5, "assumed")])
-    stored = {each.id: random.randint(1, each.level_count) for each in applications if seed % 4 == 0}
+    stored = {each.id: random.randint(1, each.level_count) for each in applications if seed % 4 < 2}
+    if seed % 4 == 1:  # as on a resume: what is left needs refills
+        applications = with_memory_ports(random, applications)
+        stored = dict(list(stored.items())[: len(stored) // 2])
     settings = {"on_miss": random.choice(["finish", "stop"])}
     load = workload(applications, 0, policy, random.randint(1, 4), settings, start_up=start_up, stored=stored)
     load = replace(load, deadline=shortest_promise(load) + random.choice([0, 0, random.uniform(0, 25)]))
@@ -98,7 +111,7 @@ def next_event(random, driver, now):
         return AttemptSucceeded(later, "a0", contract.running.get("a0", 1) - 1)
     if not contract.ready:
         return SessionReady(later)
-    if draw < 0.08:
+    if draw < 0.12:
         return SessionLost(later)
     assert contract.running, "nothing runs and no alarm is set, so the run would hang"
     name, attempt = random.choice(sorted(contract.running.items()))
@@ -115,6 +128,7 @@ def check_faults(seed):
         random, random.randint(1, 7), retries=seed % 3, timeout=random.choice([None, 6])
     )
     applications = [replace(each, average=None) if random.random() < 0.05 else each for each in applications]
+    applications = with_memory_ports(random, applications) if seed % 2 else applications
     load = workload(
         applications,
         random.choice([None, -1, random.uniform(0, 80), random.uniform(0, 80)]),
@@ -123,7 +137,7 @@ def check_faults(seed):
         {"on_miss": random.choice(["finish", "finish", "stop"])},
         start_up=random.choice([None, Timing(2, 5, "assumed")]),
         stored={each.id: 1 for each in applications if seed % 3 == 0 and random.random() < 0.8},
-        selected=frozenset(each.id for each in applications if seed % 5 or random.random() < 0.7),
+        selected=frozenset(each.id for each in applications if seed % 10 or random.random() < 0.7),
     )
     driver, events = Driver(load), [RunBegan(0.5)]
     answers = [driver.send(events[0])]

@@ -70,7 +70,7 @@ def test_a_result_is_stale_when_upstream_runs_or_under_the_floor():
 
 def test_unselected_applications_count_as_done():
     trace = play(workload(PAIR, selected=frozenset(["a1"])))
-    assert trace.settled["a0"].reason == "unselected" and statuses(trace)["a1"] == "succeeded"
+    assert trace.settled["a0"].cause == "unselected" and statuses(trace)["a1"] == "succeeded"
     assert outcome(workload(PAIR, stored={"a1": 3}, selected=frozenset(["a1"])))[1] == ("reused", 3)
 
 

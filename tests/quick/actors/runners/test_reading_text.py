@@ -4,8 +4,8 @@ import traceback
 
 import pytest
 
-from paceline.actors.run.recorder import error_summary
 from paceline.actors.runners.sql import writes
+from paceline.failures import cause_of
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,6 @@ def test_the_tables_that_a_file_writes(text, targets):
 
 
 def test_the_gist_of_a_chain_is_its_last_exception():
-    error = ValueError("the last")
-    error.__cause__ = KeyError("first")
-    assert error_summary("".join(traceback.format_exception(error))) == "ValueError: the last"
+    with pytest.raises(ValueError) as caught:
+        raise ValueError("the last") from KeyError("first")
+    assert cause_of("".join(traceback.format_exception(caught.value))) == "ValueError: the last"
