@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import subprocess
 import sys
 import threading
@@ -47,10 +48,10 @@ class Hook:
             return
         grace = _GRACE if signals.received else 0.0
         with contextlib.suppress(Interrupted), signals.interruptible(grace):
-            wait(self._queued, grace / 2 or _LIMIT)
+            self._drain(grace / 2 or _LIMIT)
             self._abandon()
             self._send("end", result.elapsed, result=result.to_dict())
-            wait(self._queued)
+            self._drain(math.inf)
         self._abandon()
         self._sender.shutdown()
 
@@ -58,6 +59,10 @@ class Hook:
         if self._command:
             document = {"version": EVENT_VERSION, "event": event, "run": self._run, "at": at, **details}
             self._queued.append(self._sender.submit(self._call, json.dumps(document) + "\n"))
+
+    def _drain(self, limit: float) -> None:
+        # Polled: Python does not see a signal that comes just before a thread blocks, until it wakes.
+        wait_until(lambda: all(each.done() for each in self._queued), limit)
 
     def _abandon(self) -> None:
         if unsent := sum(each.cancel() for each in self._queued):

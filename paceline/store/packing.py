@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import logging
 import os
 import secrets
 from collections.abc import Iterator, Mapping
@@ -18,6 +19,7 @@ from paceline.dsl.errors import PipelineError
 from paceline.store.state import remove_file
 
 PARTIAL_PREFIX = ".partial-"
+_QUIET_WAIT = 1.0
 
 T = TypeVar("T")
 
@@ -115,19 +117,23 @@ def exclusively(lock: Path, timeout: float | None = None) -> Iterator[None]:
     """Raises TimeoutError if another holds the lock for longer than `timeout`."""
     descriptor = os.open(lock, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        give_up_at = monotonic() + (timeout or 0)
-        while not _take(descriptor, wait=timeout is None):
-            if monotonic() >= give_up_at:
+        began, said = monotonic(), False
+        while not _take(descriptor):
+            waited = monotonic() - began
+            if timeout is not None and waited >= timeout:
                 raise TimeoutError(errno.ETIMEDOUT, "another process holds the lock", str(lock))
+            if timeout is None and waited >= _QUIET_WAIT and not said:
+                logging.getLogger("paceline").warning("Waiting for another process to release %s.", lock)
+                said = True
             sleep(0.02)
         yield
     finally:
         os.close(descriptor)
 
 
-def _take(descriptor: int, *, wait: bool) -> bool:
+def _take(descriptor: int) -> bool:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True

@@ -39,3 +39,13 @@ def test_it_hears_of_a_likely_miss_a_failure_and_the_end(tmp_path):
 def test_its_failure_is_a_warning(capsys):
     hook_for(["false"]).end(paceline.Result("run-1", "succeeded", None, 1.0, ()), Signals())
     assert "on-event command exited with status 1" in capsys.readouterr().err
+
+
+def test_queued_events_give_way_to_the_end(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("paceline.api.hooks._LIMIT", 1.0)
+    hook = hook_for(["sh", "-c", f"""grep '"event": "end"' > {tmp_path}/heard || sleep 600"""])
+    for _ in range(50):
+        hook.notice(ApplicationSettled(3.0, "a", "failed", 1, "broken", "", ()))
+    hook.end(paceline.Result("run-1", "failed", 10, 4.0, ()), Signals())
+    assert json.loads((tmp_path / "heard").read_text())["event"] == "end"
+    assert "was too slow, and was not told of 4" in capsys.readouterr().err
