@@ -18,7 +18,14 @@ from raydp.spark import SparkCluster
 from paceline.actors.cluster import connect
 from paceline.actors.session.java_options import QUICK_START, add_java_options
 from paceline.actors.session.sizing import SessionSize
-from paceline.actors.session.spec import MasterInfo, SessionInfo, SessionSpec
+from paceline.actors.session.spec import (
+    FromSession,
+    MasterInfo,
+    SessionFailed,
+    SessionInfo,
+    SessionSpec,
+    ToSession,
+)
 from paceline.actors.spark import host
 from paceline.actors.spark.driver.early_start import overlap_with_master
 from paceline.actors.spark.driver.lost_hosts import drop_lost_executors
@@ -27,6 +34,7 @@ from paceline.actors.spark.properties import write_properties
 from paceline.dsl.pipeline import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
 from paceline.system.processes import Channel, exec_clean_up, is_running, kill_tree
+from paceline.wording import counted
 
 _WAIT_FOR_ALL_EXECUTORS = 30.0
 _WAIT_FOR_AN_EXECUTOR = 120.0
@@ -34,10 +42,12 @@ _WATCH_INTERVAL = 0.5
 _SWEEP_AFTER = 60.0
 
 
-def main(channel: "Channel[Any, Any]") -> None:
+def main(channel: "Channel[FromSession, ToSession]") -> None:
     order: SessionSpec | None = None
     try:
-        order = channel.recv()
+        if not isinstance(asked := channel.recv(), SessionSpec):
+            return
+        order = asked
         connect.join(order.cluster.address)
         os.environ["SPARK_HOME"] = str(Path(pyspark.__file__).parent)
         (_hold_master if order.isolated else _hold_session)(channel, order)
@@ -46,7 +56,7 @@ def main(channel: "Channel[Any, Any]") -> None:
     except Exception as error:
         traceback.print_exc()
         with contextlib.suppress(OSError):
-            channel.send(str(error).strip().partition("\n\tat ")[0] or type(error).__name__)
+            channel.send(SessionFailed(str(error).strip().partition("\n\tat ")[0] or type(error).__name__))
     finally:
         if not is_running(os.getsid(0)):
             exec_clean_up(order.workdir if order else None)
@@ -55,7 +65,7 @@ def main(channel: "Channel[Any, Any]") -> None:
         os._exit(0)
 
 
-def _hold_master(channel: "Channel[Any, Any]", order: SessionSpec) -> None:
+def _hold_master(channel: "Channel[FromSession, ToSession]", order: SessionSpec) -> None:
     conf, size = _spark_conf(order), order.size
     # It adds the class path and the agent to `conf`.
     master = SparkCluster("paceline", size.executors, size.cores, f"{size.memory}m", False, conf)
@@ -63,7 +73,7 @@ def _hold_master(channel: "Channel[Any, Any]", order: SessionSpec) -> None:
     channel.poll(None)
 
 
-def _hold_session(channel: "Channel[Any, Any]", order: SessionSpec) -> None:
+def _hold_session(channel: "Channel[FromSession, ToSession]", order: SessionSpec) -> None:
     spark, info = _start(order)
     sweeping = Sweeping(spark, info.size.total_cores)
     if order.stays_warm:
@@ -155,14 +165,16 @@ def _wait_for_executors(session: host.Host, size: SessionSize) -> int:
             break
         if waited > _WAIT_FOR_AN_EXECUTOR:
             raise TimeoutError(
-                f"no executor of {size.cores} core(s) and {size.memory} MiB started in {waited:.0f} s; "
-                "other work may be holding the cluster (see `ray status`)"
+                f"no executor of {counted(size.cores, 'core')} and {size.memory} MiB started in "
+                f"{waited:.0f} s; other work may be holding the cluster (see `ray status`)"
             )
         time.sleep(0.05)
     return count
 
 
-def _watch(channel: "Channel[Any, Any]", session: host.Host, spark: Any, sweeping: Sweeping) -> None:
+def _watch(
+    channel: "Channel[FromSession, ToSession]", session: host.Host, spark: Any, sweeping: Sweeping
+) -> None:
     """Returns when the owner hangs up; raises when the session is of no more use."""
     began = executor_seen = time.monotonic()
     while not channel.poll(_WATCH_INTERVAL):
