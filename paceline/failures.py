@@ -6,13 +6,15 @@ It imports nothing else of Paceline.
 import re
 from collections.abc import Iterator, Sequence
 
-_MOST_CHARACTERS = 400
-_MOST_LINES = 6
+_SUMMARY_CHARACTERS = 400
+# Room enough for a refusal that ends with its cure.
+_MOST_CHARACTERS = 1000
+_MOST_LINES = 15
+_MOST_MESSAGE_LINES = 8
 _MOST_FRAMES = 3
-_MOST_MESSAGE_LINES = 3
 
 _TRACEBACK = "Traceback (most recent call last):"
-_ENDING = re.compile(r".* (?:(?P<exit>exited with status) \d+|was killed by .*)\.")
+_ENDING = re.compile(r"[^:]* (?:(?P<exit>exited with status) \d+|was killed by .*)\.")
 _JAVA_EXCEPTION = re.compile(r'(?:: |Caused by: |Exception in thread "[^"]*" )((?:[\w$]+\.)+[\w$]+(?::.*)?)')
 _PYTHON_EXCEPTION = re.compile(r"[\w.<>]+(?::.*)?")
 _WRAPPING = re.compile(r"^pyspark\.errors\.[a-z_.]+|^.*Job aborted due to stage failure:.*? executor \w+\): ")
@@ -22,18 +24,25 @@ _LIBRARY = re.compile(r"(?:site|dist)-packages|/pyspark\.zip/|/py4j[^/]*/|/lib/p
 
 def cause_of(error: str) -> str:
     """One line."""
-    return next(iter(cause_first(error)), "")
+    return _cut(next(iter(cause_first(error)), ""), _SUMMARY_CHARACTERS)
+
+
+def led_by_cause(error: str) -> str:
+    """The whole text, with the cause as its first line."""
+    cause, *_ = cause_first(error) or [""]
+    first, newline, rest = error.partition("\n")
+    return f"{cause}{newline}{rest}" if first and cause.startswith(first) else f"{cause}\n{error}".strip()
 
 
 def cause_first(error: str) -> list[str]:
     """A few lines: the cause, and then where in the user's code it arose."""
     lines = error.strip().splitlines()
-    ending = _ENDING.fullmatch(lines[0]) if lines else None
+    ending = _ENDING.match(lines[0]) if lines else None
     exceptions = list(_exceptions(lines))
     if not exceptions or (ending and not ending["exit"]):
         return [*map(_cut, _both_ends(lines))]
     cause, *rest = _message(lines, *exceptions[-1])
-    return [*map(_cut, (f"{lines[0]} {cause}" if ending else cause, *rest, *_own_frames(lines)))]
+    return [*map(_cut, (f"{ending[0]} {cause}" if ending else cause, *rest, *_own_frames(lines)))]
 
 
 def _exceptions(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -74,5 +83,5 @@ def _both_ends(lines: Sequence[str]) -> Sequence[str]:
     return lines if len(lines) <= _MOST_LINES + 1 else [lines[0], "[...]", *lines[1 - _MOST_LINES :]]
 
 
-def _cut(line: str) -> str:
-    return line if len(line) <= _MOST_CHARACTERS else f"{line[:_MOST_CHARACTERS]} [...]"
+def _cut(line: str, limit: int = _MOST_CHARACTERS) -> str:
+    return line if len(line) <= limit else f"{line[:limit]} [...]"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from paceline.api.result import ApplicationResult, Result
 from paceline.dsl.errors import PipelineError
+from paceline.failures import led_by_cause
 from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
@@ -62,7 +63,7 @@ def _after(
             status=status,
             start=record.start,
             end=record.end,
-            error=record.error,
+            error=record.error and led_by_cause(record.error),
             metrics=dict(record.metrics),
         )
     good = record.status in ("succeeded", "reused")

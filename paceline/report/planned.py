@@ -17,6 +17,7 @@ from paceline.report.story import Decision, RunAccount, Step, Stretch, steps_in
 from paceline.store.journal.outline import outline_of
 from paceline.store.reuse.conditions import conditions_of
 from paceline.store.state import state_folder
+from paceline.wording import counted
 
 _STATUSES = {
     "run": "succeeded",
@@ -77,7 +78,7 @@ def _decision(planned: PlannedApplication, secrets: frozenset[str]) -> Decision:
 
 
 def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
-    yield "Policy", f"{plan.policy}, on {plan.slots} slot(s)"
+    yield "Policy", f"{plan.policy}, on {counted(plan.slots, 'slot')}"
     if plan.bound == "budget":
         yield "Deadline", "what the budget buys"
     if plan.promised:

@@ -14,12 +14,13 @@ from paceline.controller import forecast, wording
 from paceline.controller.workload import Workload
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Source
-from paceline.failures import cause_of
+from paceline.failures import cause_of, led_by_cause
 from paceline.report.story import Decision, PastRun, RunAccount, Step, Stretch, quality_of, steps_in
 from paceline.store.journal import records as r
 from paceline.store.journal.log_ends import read_log_ends
 from paceline.store.journal.outline import Outline, read_outline
 from paceline.store.journal.run_folders import RunFolder, run_folders
+from paceline.wording import counted
 
 MOST_PAST_RUNS = 30
 
@@ -116,7 +117,8 @@ def _attempts(
     for began in (each for each in records if isinstance(each, r.AttemptStarted)):
         name, ended = began.application, ends.get((began.application, began.attempt))
         if ended:
-            end, error, outcome = ended.at, ended.error, "succeeded" if ended.error is None else "failed"
+            end, outcome = ended.at, "succeeded" if ended.error is None else "failed"
+            error = ended.error and led_by_cause(ended.error)
         else:
             end, error, outcome = result.elapsed, None, unended.get(name, "failed")
         log_end = log_ends.get(Path(began.log).name)
@@ -144,11 +146,11 @@ def _decisions(records: Sequence[r.Record]) -> Iterator[Decision]:
 def _facts(run: _Run) -> Iterator[tuple[str, str]]:
     if run.outline and not run.opened.profiling:
         workload = run.outline.workload
-        yield "Policy", f"{workload.policy}, on {workload.slots} slot(s)"
+        yield "Policy", f"{workload.policy}, on {counted(workload.slots, 'slot')}"
         if workload.deadline is not None and workload.bound == "budget":
             yield "Deadline", "what the budget buys"
     if sessions := [each for each in run.records if isinstance(each, r.SessionStarted)]:
-        yield "Spark", f"{sessions[-1].executors} executor(s), {sessions[-1].cores} core(s)"
+        yield "Spark", f"{counted(sessions[-1].executors, 'executor')}, {counted(sessions[-1].cores, 'core')}"
     if run.opened.resumes:
         yield "Resumes", run.opened.resumes
     if run.opened.parameters:

@@ -1,8 +1,12 @@
 """The cause of a failure comes first, whatever it was wrapped in."""
 
-import pytest
+import json
 
-from paceline.failures import cause_first, cause_of
+import pytest
+from report_kit import chain, pipeline_file, play
+
+from paceline.cli.main import main
+from paceline.failures import cause_first, cause_of, led_by_cause
 
 OWN = ['  File "/project/job.py", line 9, in <module>', "    rows.collect()"]
 DRIVER = "\n".join(
@@ -63,8 +67,8 @@ DIVISION = ["ZeroDivisionError: division by zero", *OWN, *IN_A_TASK]
             ["spark-submit exited with status 1. a.Bad: no input"],
         ),
         (
-            "The command exited with status 3.\n" + "\n".join("abcdefghij"),
-            ["The command exited with status 3.", "[...]", *"fghij"],
+            "The command exited with status 3.\n" + "\n".join("abcdefghijklmnopqrst"),
+            ["The command exited with status 3.", "[...]", *"ghijklmnopqrst"],
         ),
         ("It did not write\nits output.", ["It did not write", "its output."]),
         ("", []),
@@ -73,6 +77,10 @@ DIVISION = ["ZeroDivisionError: division by zero", *OWN, *IN_A_TASK]
 )
 def test_the_cause_comes_first(error, shown):
     assert cause_first(error) == shown
+    whole = led_by_cause(error)
+    assert whole.splitlines()[:1] == shown[:1]
+    assert error.partition("\n")[2].strip() in whole
+    assert cause_first(whole) == shown
 
 
 def test_a_traceback_in_the_log_is_not_why_a_program_was_killed():
@@ -80,4 +88,23 @@ def test_a_traceback_in_the_log_is_not_why_a_program_was_killed():
 
 
 def test_a_huge_message_is_cut():
-    assert len("\n".join(cause_first(f"{DRIVER}\nValueError: " + ("x" * 5000 + "\n") * 500))) < 2000
+    assert len("\n".join(cause_first(f"{DRIVER}\nValueError: " + ("x" * 5000 + "\n") * 500))) < 10_000
+
+
+def test_the_terminal_the_json_and_the_report_begin_with_the_cause(tmp_path, capsys):
+    buried = f"wrapped\n\n{DRIVER}\n{CALL}\n{ABORTED}{FROM_PYTHON}"
+    play(pipeline_file(tmp_path, chain("a")), fails={"a": buried}, says=buried)
+
+    def call(*arguments):
+        with pytest.raises(SystemExit):
+            main([*arguments, "--state", str(tmp_path / ".paceline")])
+        return capsys.readouterr().out
+
+    terminal = call("show")
+    assert f"a failed: {DIVISION[0]}\n" in terminal and IN_A_TASK[0] in terminal
+    assert "Some.scala" not in terminal.partition("a failed: ")[2]
+    error = json.loads(call("show", "--json"))["applications"][0]["error"]
+    assert error.startswith(f"{DIVISION[0]}\n") and "Some.scala" in error
+    call("report", "--output", str(tmp_path / "page.html"))
+    page = (tmp_path / "page.html").read_text()
+    assert f"<samp>{DIVISION[0]}</samp>" in page and f'<pre class="error">{DIVISION[0]}\n' in page

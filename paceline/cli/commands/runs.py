@@ -12,6 +12,7 @@ import typer
 
 from paceline.cli.options import Json, State, print_json
 from paceline.dsl.errors import PipelineError
+from paceline.failures import cause_first
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -111,7 +112,8 @@ def print_result(result: "Result", console: "Console") -> None:
 
 
 def _failure(application: "ApplicationResult") -> list["Text"]:
-    lines = [_text(f"{application.id} failed:", "red"), _text(application.error or application.reason)]
+    cause, *rest = cause_first(application.error or application.reason) or [""]
+    lines = [_text(f"{application.id} failed: ", "red") + _text(cause), *map(_text, rest)]
     return [*lines, _text(f"Log: {application.log}")] if application.log else lines
 
 
