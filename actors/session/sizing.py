@@ -46,12 +46,6 @@ def this_machine() -> Node:
     return Node(machine_cores(), max(1, free_memory() - OBJECT_STORE))
 
 
-def expected_cores(spark: SparkSettings) -> int:
-    """The cores of an embedded session, before Ray has counted them."""
-    executors, cores = _shape(spark, [machine_cores()])
-    return executors * cores
-
-
 def size_session(spark: SparkSettings, nodes: Sequence[Node], *, embedded: bool) -> SessionSize:
     """The whole machine when embedded, else half of each node."""
     share = 1 if embedded else 2

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from paceline.actors.session.sizing import expected_cores
 from paceline.api.plan import moment, workload_for
 from paceline.api.plan_document import Plan, PlannedApplication
 from paceline.controller.wording import duration_at_least
@@ -15,7 +14,6 @@ from paceline.dsl.selection import select
 from paceline.report.recorded import name_of, past_runs
 from paceline.report.story import Decision, RunAccount, Step, Stretch, steps_in
 from paceline.store.journal.outline import outline_of
-from paceline.store.reuse.conditions import conditions_of
 from paceline.store.state import state_folder
 from paceline.wording import counted
 
@@ -39,7 +37,7 @@ def story_of_plan(
     with_every_level = workload_for(
         pipeline,
         state=state,
-        conditions=conditions_of(pipeline, cores=expected_cores(pipeline.settings.spark)),
+        conditions=plan.conditions,
         deadline=0.0,
         stored={},
         selected=select(pipeline, only),
