@@ -54,10 +54,19 @@ def execute(job: Job, listener: Listener | None = None) -> Result:
         return _Execution(job, opened, store, listener, signals).carry_out()
 
 
-def announce_refusal(job: Job, error: PipelineError) -> None:
-    """Tells `on-event` of a run that was refused before it came to `execute`."""
-    with noting_signals() as signals:
-        _tell_of_no_run(job, opening_of(job), Finish("failed", str(error)), signals)
+@contextlib.contextmanager
+def announcing_refusal(unchecked: Callable[[], Job]) -> Iterator[None]:
+    """For the checks that come before `execute`, such as that the inputs are there.
+
+    If the job can be made without them, it was refused and not mistyped, and `on-event` hears of it.
+    """
+    try:
+        yield
+    except PipelineError as error:
+        with contextlib.suppress(PipelineError), noting_signals() as signals:
+            job = unchecked()
+            _tell_of_no_run(job, opening_of(job), Finish("failed", str(error)), signals)
+        raise
 
 
 def _tell_of_no_run(job: Job, opened: RunOpened, finish: Finish, signals: Signals) -> Result:

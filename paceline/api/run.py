@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Unpack
 
 from paceline.actors.run.request import Job
-from paceline.api.execution import execute
+from paceline.api.execution import announcing_refusal, execute
 from paceline.api.result import Result
 from paceline.api.runs import find_run, is_alive, read_run, result_of
 from paceline.api.settings import Folder, Overrides, When, overridden
@@ -111,16 +111,43 @@ def resume_job(
     records = read_run(folder, find_run(folder, run))
     opened = records[0]
     assert isinstance(opened, RunOpened)
-    pipeline = _reload(opened, parameters) if pipeline is None else _as_it_was(pipeline, opened)
-    _refuse_unsafe_resume(pipeline, folder, opened)
+    if opened.profiling:
+        raise PipelineError(
+            f"run {opened.run} is a profile, which is not resumed; `paceline runs` lists the others"
+        )
+    if pipeline is None:
+        _require_reloadable(opened, parameters)
+        sources, values = opened.sources, {**opened.parameters, **parameters}
+    else:
+        sources, values = pipeline.sources, {**pipeline.parameters, **opened.parameters}
+
+    def job_of(*, check_inputs: bool) -> Job:
+        today = date.fromisoformat(opened.today)
+        loaded = load(*sources, parameters=values, today=today, check_inputs=check_inputs)
+        return _continuation(loaded, clock, settings, folder, opened, result_of(records).elapsed)
+
+    with announcing_refusal(lambda: job_of(check_inputs=False)):
+        job = job_of(check_inputs=True)
+        _refuse_unsafe_resume(job.pipeline, folder, opened)
+    return job
+
+
+def _continuation(
+    pipeline: Pipeline,
+    clock: Clock,
+    settings: Mapping[str, object],
+    state: Path,
+    opened: RunOpened,
+    elapsed: float,
+) -> Job:
     kept = {name: opened.options.get(name) for name in _KEPT_SETTINGS}
     given = {name: value for name, value in settings.items() if value is not None}
-    job = run_job(pipeline, clock, kept | given, state=folder, only=())
+    job = run_job(pipeline, clock, kept | given, state=state, only=())
     if "deadline" not in given:
         due = opened.options.get("deadline_at")
         job = replace(job, deadline=None if due is None else due - (time.time() - clock.now()))
     if "budget" not in given:
-        job = replace(job, pipeline=_with_budget_left(job.pipeline, opened, result_of(records).elapsed))
+        job = replace(job, pipeline=_with_budget_left(job.pipeline, opened, elapsed))
     whole_graph = len(opened.selected) == len(opened.applications)
     return replace(
         job,
@@ -131,7 +158,7 @@ def resume_job(
     )
 
 
-def _reload(opened: RunOpened, parameters: Mapping[str, object]) -> Pipeline:
+def _require_reloadable(opened: RunOpened, parameters: Mapping[str, object]) -> None:
     if not opened.reloadable:
         raise PipelineError(
             f"run {opened.run} was loaded from a dict, so pass it again: paceline.resume(pipeline=...)"
@@ -145,23 +172,9 @@ def _reload(opened: RunOpened, parameters: Mapping[str, object]) -> Pipeline:
     if missing := [name for name in opened.secret_parameters if name not in parameters]:
         flags = " ".join(f"--set {name}=..." for name in missing)
         raise PipelineError(f"secret parameters are not stored, so give them again: {flags}")
-    return load(
-        *opened.sources,
-        parameters={**opened.parameters, **parameters},
-        today=date.fromisoformat(opened.today),
-    )
-
-
-def _as_it_was(pipeline: Pipeline, opened: RunOpened) -> Pipeline:
-    parameters = {**pipeline.parameters, **opened.parameters}
-    return load(*pipeline.sources, parameters=parameters, today=date.fromisoformat(opened.today))
 
 
 def _refuse_unsafe_resume(pipeline: Pipeline, state: Path, opened: RunOpened) -> None:
-    if opened.profiling:
-        raise PipelineError(
-            f"run {opened.run} is a profile, which is not resumed; `paceline runs` lists the others"
-        )
     # The coordinator of a run that was killed takes a moment to stop.
     if not wait_until(lambda: not is_alive(state, opened.run), _DYING_LIMIT):
         raise PipelineError(f"run {opened.run} is still running")

@@ -1,6 +1,5 @@
 """The commands that run applications: `run`, `resume` and `profile`."""
 
-import contextlib
 import shlex
 import sys
 from dataclasses import replace
@@ -41,18 +40,15 @@ def run(
     as_json: o.Json = False,
 ) -> int:
     """Run the pipeline, and finish by the deadline at the highest quality that fits."""
-    from paceline.api.execution import announce_refusal
+    from paceline.api.execution import announcing_refusal
     from paceline.api.run import run_job
 
-    clock = Clock(_CALLED_AT)
-    try:
-        job = run_job(o.load_pipeline(files, set_values), clock, settings, state=state, only=only or ())
-    except PipelineError as error:
-        # A sound file whose input has not come is a refusal, of which `on-event` must hear.
-        with contextlib.suppress(PipelineError):
-            unchecked = o.load_pipeline(files, set_values, check_inputs=False)
-            announce_refusal(run_job(unchecked, clock, settings, state=state, only=only or ()), error)
-        raise
+    def job_of(*, check_inputs: bool) -> "Job":
+        pipeline = o.load_pipeline(files, set_values, check_inputs)
+        return run_job(pipeline, Clock(_CALLED_AT), settings, state=state, only=only or ())
+
+    with announcing_refusal(lambda: job_of(check_inputs=False)):
+        job = job_of(check_inputs=True)
     return _carry_out(replace(job, address=address, force=force, overwrite=overwrite), as_json)
 
 
