@@ -9,12 +9,12 @@ from pathlib import Path
 from paceline.actors.session.sizing import SessionSize
 from paceline.actors.spark.gateway import Gateway
 from paceline.dsl.errors import PipelineError
+from paceline.dsl.inspect.conf_dir import spark_defaults
 from paceline.dsl.inspect.imports import script_files
 from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
 from paceline.store.backends.s3.settings import spark_settings_for_s3
 from paceline.system.processes import ProcessId
 
-_PROPERTY = re.compile(r"\s*(spark\.[^\s=:]+)\s*[=:]?\s*(.*?)\s*")
 _SIZE_KEYS = {
     "spark.executor.instances": "executors",
     "spark.executor.cores": "cores",
@@ -89,7 +89,7 @@ def shares_spark(application: Application) -> bool:
 def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = None) -> SparkSettings:
     """The `spark` block with all that it implies spelled out. Equal settings can share a session."""
     spark = pipeline.settings.spark
-    conf = {**_spark_defaults(spark.conf_dir), **spark.conf}
+    conf = {**spark_defaults(spark.conf_dir), **spark.conf}
     conf.pop("spark.master", None)
     conf.setdefault(_WAREHOUSE, str(Path(pipeline.folder, "spark-warehouse")))
     users = [each for each in pipeline.applications if shares_spark(each)] if users is None else users
@@ -138,14 +138,6 @@ def _shown(settings: SparkSettings, name: str) -> str:
     return (
         f"{value} MiB" if name.endswith("memory") else ",".join(value) if name == "packages" else str(value)
     )
-
-
-def _spark_defaults(conf_dir: str | None) -> dict[str, str]:
-    file = Path(conf_dir, "spark-defaults.conf") if conf_dir else None
-    if file is None or not file.exists():
-        return {}
-    lines = re.sub(r"\\\n\s*", "", file.read_text(encoding="utf-8-sig")).splitlines()
-    return {match[1]: match[2] for match in map(_PROPERTY.fullmatch, lines) if match}
 
 
 def _amount(text: str, name: str) -> int:

@@ -22,6 +22,7 @@ from paceline.controller.messages import Finish, Instruction, Prepare, RunBegan,
 from paceline.controller.timing import Observation, StartUp
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.secrets import redact, require_environment, secret_values
+from paceline.store.backends.s3.settings import s3_secrets
 from paceline.store.history import add_to_history
 from paceline.store.journal.records import Record, RunEnded, RunOpened
 from paceline.store.reuse.assessment import assess
@@ -91,7 +92,7 @@ class _Execution:
         self._listener = listener
         self._signals = signals
         self._environ = dict(os.environ)
-        self._secrets = secret_values(job.pipeline, self._environ)
+        self._secrets = secret_values(job.pipeline, self._environ) | s3_secrets(job.pipeline, self._environ)
         self._records: list[Record] = []
         self._measured: list[Observation | StartUp] = []
         self._asleep_before = _time_asleep()

@@ -9,6 +9,7 @@ from paceline.actors.session.java import java_environment
 from paceline.actors.session.spec import session_settings
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import secret_values
+from paceline.store.backends.s3.settings import s3_secrets
 from paceline.store.state import prepare_state
 
 
@@ -22,5 +23,5 @@ def warm_up(pipeline: Pipeline, state: Path, *, address: str | None, idle: float
     java = java_environment(environ)
     warm.take_down(state)
     prepare_state(state)
-    secrets = secret_values(pipeline, environ)
+    secrets = secret_values(pipeline, environ) | s3_secrets(pipeline, environ)
     return warm.bring_up(warm.WarmSpec(state, pipeline.folder, address, idle, spark, environ, secrets), java)

@@ -64,7 +64,7 @@ def test_a_store_that_is_down_or_silent_is_refused(project, monkeypatch):
 
 def test_a_missing_extra_is_named(project, monkeypatch):
     project.environ["AWS_REGION"] = "not-connected-yet"
-    monkeypatch.setitem(sys.modules, "s3fs", None)
+    monkeypatch.setitem(sys.modules, "botocore.session", None)
     assert "need Paceline's s3 extra" in refusal(project)
 
 
@@ -97,10 +97,9 @@ def test_a_claim_replaces_no_object(project):
     assert path.read_bytes() == b"first"
 
 
-def test_long_listings_large_objects_and_empty_folders(project, monkeypatch):
+def test_long_listings_and_empty_folders(project, monkeypatch):
     monkeypatch.setattr("paceline.store.backends.s3.path._FEW", 2)
     monkeypatch.setattr(s3_bucket, "_KEYS_PER_REQUEST", 3)
-    monkeypatch.setattr(s3_bucket, "_COPIED_IN_PARTS_ABOVE", 1)
     for version in "12":
         project.files = {f"part-{version}-{number}": str(number) for number in range(14)}
         project.run(force=True)

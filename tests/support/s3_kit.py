@@ -48,9 +48,15 @@ def free_ports(count):
     return ports
 
 
+def address(uri):
+    bucket, _, key = uri.partition("://")[2].partition("/")
+    return {"Bucket": bucket, "Key": key}
+
+
 class S3Server:
     def __init__(self, port):
-        import s3fs
+        import botocore.config
+        import botocore.session
 
         self.endpoint = f"http://127.0.0.1:{port}"
         self.environ = {
@@ -65,38 +71,52 @@ class S3Server:
             "spark.hadoop.fs.s3a.access.key": KEY,
             "spark.hadoop.fs.s3a.secret.key": SECRET,
         }
-        self.fs = s3fs.S3FileSystem(
-            key=KEY,
-            secret=SECRET,
+        self.client = botocore.session.Session().create_client(
+            "s3",
+            "us-east-1",
             endpoint_url=self.endpoint,
-            client_kwargs={"region_name": "us-east-1"},
-            config_kwargs={"retries": {"total_max_attempts": 1}},
-            use_listings_cache=False,
+            aws_access_key_id=KEY,
+            aws_secret_access_key=SECRET,
+            config=botocore.config.Config(
+                retries={"total_max_attempts": 1}, request_checksum_calculation="when_required"
+            ),
         )
         self._numbers = itertools.count()
 
     def new_folder(self):
         return f"s3a://{BUCKET}/{next(self._numbers)}"
 
-    def write(self, uri, text):
-        bucket, _, key = uri.partition("://")[2].partition("/")
-        self.fs.call_s3("put_object", Bucket=bucket, Key=key, Body=text.encode())
+    def write(self, uri, text, **arguments):
+        self.client.put_object(**address(uri), Body=text.encode(), **arguments)
 
-    def read(self, uri):
-        return self.fs.cat_file(uri).decode()
+    def read(self, uri, **arguments):
+        return self.client.get_object(**address(uri), **arguments)["Body"].read().decode()
+
+    def head(self, uri):
+        return self.client.head_object(**address(uri))
 
     def names(self, uri):
         """Of the files below a folder."""
-        bucket, _, key = uri.partition("://")[2].partition("/")
-        found = self.fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=f"{key}/").get("Contents", ())
-        return sorted(each["Key"].removeprefix(f"{key}/") for each in found if not each["Key"].endswith("/"))
+        start = address(uri)["Key"] + "/"
+        return sorted(key.removeprefix(start) for key in self._keys(start) if not key.endswith("/"))
+
+    def remove(self, uri):
+        key = address(uri)["Key"]
+        for each in (*sorted(self._keys(f"{key}/"), reverse=True), key):
+            self.client.delete_object(Bucket=BUCKET, Key=each)
+
+    def _keys(self, start):
+        return [
+            each["Key"]
+            for each in self.client.list_objects_v2(Bucket=BUCKET, Prefix=start).get("Contents", ())
+        ]
 
     def wait_until_ready(self, process, log):
         give_up_at = time.monotonic() + 90
         while True:
             try:
-                if not self.fs.exists(BUCKET):
-                    self.fs.call_s3("create_bucket", Bucket=BUCKET)
+                if not self.client.list_buckets()["Buckets"]:
+                    self.client.create_bucket(Bucket=BUCKET)
                 return self.write(f"s3://{BUCKET}/ready", "yes")
             except Exception:
                 assert process.poll() is None and time.monotonic() < give_up_at, log.read_text()[-3000:]

@@ -37,7 +37,7 @@ class OnS3:
     def __init__(self, server):
         self.root, self.environ = server.new_folder(), server.environ
         self.write, self.read, self.names = server.write, server.read, server.names
-        self.remove = lambda location: server.fs.rm(location, recursive=True)
+        self.remove = server.remove
 
 
 class DataProject(Project):

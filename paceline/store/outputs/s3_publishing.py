@@ -111,11 +111,11 @@ def _among(files: Listing, names: Collection[str]) -> Listing:
     return {name: status for name, status in files.items() if name in names}
 
 
-def _copy_all(source: S3Path, target: S3Path, files: Listing) -> None:
+def _copy_all(source: S3Path, target: S3Path, files: Collection[str]) -> None:
     """Data first, then the markers of folders inside, then the output's own."""
 
     def copy(name: str) -> None:
-        target.bucket.copy(source.key_of(name), target.key_of(name), files[name][0])
+        target.bucket.copy(source.key_of(name), target.key_of(name))
 
     in_parallel(copy, (name for name in files if not is_success_marker(name)))
     in_parallel(copy, (name for name in files if is_success_marker(name) and name != SUCCESS))

@@ -1,64 +1,36 @@
-"""Requests to one bucket, through fsspec's s3fs, which is imported at the first. Every failure is an OSError.
-
-s3fs's own notion of folders is not used: it caches listings, and expands `*` and `[` in names.
-"""
+"""Requests to one bucket, each with the encryption and the ACL that S3A would give it."""
 
 import errno
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-from paceline.dsl.errors import PipelineError
-from paceline.store.backends.base import PARALLEL_REQUESTS, in_parallel
-from paceline.store.backends.s3.settings import S3Access
+from paceline.store.backends.base import in_parallel
+from paceline.store.backends.s3.access import S3Access
+from paceline.store.backends.s3.client import PROBE_LIMIT, client_for, content_md5, refusal
 
-PROBE_LIMIT = 8.0
 _KEYS_PER_REQUEST = 1000
 # One request copies at most 5 GiB, and some stores are silent until it is done.
-_COPIED_IN_PARTS_ABOVE = 256 * 2**20
+_PART_SIZE = 256 * 2**20
+_MOST_PARTS = 10_000
+# What a copy in one request keeps of itself, and a copy in parts must be told.
+_METADATA = (
+    "Metadata",
+    "ContentType",
+    "ContentEncoding",
+    "ContentDisposition",
+    "ContentLanguage",
+    "CacheControl",
+)
+_OTHER_KEY = "if it was written with a customer's key (SSE-C), state that key, or delete the object"
 
 
 class Stored(NamedTuple):
     key: str
     size: int
     etag: str
-
-
-@lru_cache(maxsize=16)
-def _file_system(access: S3Access, process: int) -> Any:
-    """A connection does not survive a fork, hence `process`."""
-    try:
-        import s3fs
-    except ImportError:
-        raise PipelineError(
-            "Ports on S3 need Paceline's s3 extra: in its checkout, run pip install '.[s3]'"
-        ) from None
-    file_system = s3fs.S3FileSystem(
-        endpoint_url=access.endpoint,
-        anon=access.anonymous,
-        key=access.key,
-        secret=access.secret,
-        token=access.token,
-        client_kwargs={"region_name": access.region} if access.region else {},
-        config_kwargs={
-            "connect_timeout": 5,
-            "read_timeout": 60,
-            "retries": {"mode": "standard", "total_max_attempts": 3},
-            "max_pool_connections": PARALLEL_REQUESTS,
-            "s3": {"addressing_style": "path" if access.path_style else "auto"},
-            # Many stores other than Amazon's refuse the optional checksums.
-            "request_checksum_calculation": "when_required",
-            "response_checksum_validation": "when_required",
-        },
-        use_listings_cache=False,
-        skip_instance_cache=True,
-    )
-    file_system.retries = 2
-    return file_system
 
 
 @dataclass(frozen=True)
@@ -70,7 +42,12 @@ class Bucket:
 
     def probe(self, prefix: str) -> None:
         """Fails within seconds unless the store answers, the bucket exists and the keys may list it."""
-        self._call("list_objects_v2", prefix, Prefix=prefix, MaxKeys=1, timeout=PROBE_LIMIT)
+        client = client_for(self._access_for(prefix))
+        arguments = {"Bucket": self.name, "Prefix": prefix, "MaxKeys": 1}
+        client.retrying(
+            lambda: client.send(self._list(prefix), self._uri(prefix), PROBE_LIMIT, **arguments),
+            reconnects_for=PROBE_LIMIT,
+        )
 
     def first(self, prefix: str, count: int) -> list[Stored]:
         return list(islice(self.objects(prefix, page=count), count))
@@ -87,70 +64,128 @@ class Bucket:
             yield from (each["Prefix"] for each in answer.get("CommonPrefixes", ()))
 
     def get(self, key: str) -> bytes:
-        with self._using(key) as file_system:
-            return bytes(file_system.cat_file(f"{self.name}/{key}"))
+        return bytes(self._read("get_object", key)["Body"])
 
-    def put(self, key: str, data: bytes) -> None:
-        self._call("put_object", key, Key=key, Body=data)
+    def put(self, key: str, data: bytes, **condition: str) -> None:
+        protection = self._access_for(key).protection.for_writing()
+        self._call(
+            "put_object", key, Key=key, Body=data, ContentMD5=content_md5(data), **protection, **condition
+        )
 
     def create(self, key: str, data: bytes) -> None:
         """A conditional PUT: it replaces no object."""
         try:
-            self._call("put_object", key, Key=key, Body=data, IfNoneMatch="*")
-        except OSError as error:
+            self.put(key, data, IfNoneMatch="*")
+        except FileExistsError:
             # A request that was sent again, after its answer was lost, meets its own object.
-            if error.errno not in (errno.EEXIST, errno.EINVAL) or self.get(key) != data:
+            if self.get(key) != data:
                 raise
+        except OSError as error:
+            if error.errno != errno.ENOSYS:
+                raise
+            self.put(key, data)  # the store knows no conditions, and a claim's name is its run's alone
 
-    def copy(self, source: str, key: str, size: int) -> None:
+    def copy(self, source: str, key: str) -> None:
         """Inside the store: the data does not pass through this machine."""
-        if size <= _COPIED_IN_PARTS_ABOVE:
-            self._call("copy_object", key, Key=key, CopySource={"Bucket": self.name, "Key": source})
-            return
-        with self._using(key) as file_system:
-            file_system.cp_file(f"{self.name}/{source}", f"{self.name}/{key}")
+        protection = self._access_for(key).protection
+        found = self._read("head_object", source)
+        origin: dict[str, object] = {"CopySource": {"Bucket": self.name, "Key": source}}
+        if found.get("SSECustomerAlgorithm"):
+            origin |= protection.for_reading("CopySource")
+        new = protection.for_writing(found) | _picked(found, ("StorageClass",))
+        if found["ContentLength"] <= _PART_SIZE:
+            self._call("copy_object", key, Key=key, **origin, **new)
+        else:
+            origin |= {"CopySourceIfMatch": found["ETag"]}
+            self._copy_in_parts(key, found["ContentLength"], origin, new | _picked(found, _METADATA))
+
+    def _copy_in_parts(
+        self, key: str, size: int, origin: Mapping[str, object], new: Mapping[str, object]
+    ) -> None:
+        upload = {
+            "Key": key,
+            "UploadId": self._call("create_multipart_upload", key, Key=key, **new)["UploadId"],
+        }
+        keyed = upload | self._access_for(key).protection.for_reading()
+        step = max(_PART_SIZE, -(-size // _MOST_PARTS))
+
+        def copy_part(start: int) -> dict[str, object]:
+            part = {"PartNumber": start // step + 1}
+            span = f"bytes={start}-{min(start + step, size) - 1}"
+            answer = self._call("upload_part_copy", key, CopySourceRange=span, **part, **keyed, **origin)
+            return {**part, "ETag": answer["CopyPartResult"]["ETag"]}
+
+        try:
+            parts = in_parallel(copy_part, range(0, size, step))
+            self._call("complete_multipart_upload", key, MultipartUpload={"Parts": parts}, **keyed)
+        except OSError:
+            with suppress(OSError):  # or the parts are paid for, unseen
+                self._call("abort_multipart_upload", key, **upload)
+            raise
 
     def delete(self, keys: Sequence[str]) -> None:
-        starts = range(0, len(keys), _KEYS_PER_REQUEST)
-        in_parallel(self._delete_batch, (keys[start : start + _KEYS_PER_REQUEST] for start in starts))
+        size = _KEYS_PER_REQUEST if not keys or self._access_for(keys[0]).bulk_deletes else 1
+        in_parallel(self._delete_batch, (keys[start : start + size] for start in range(0, len(keys), size)))
 
     def _delete_batch(self, keys: Sequence[str]) -> None:
-        batch = {"Objects": [{"Key": key} for key in keys], "Quiet": True}
-        for refusal in self._call("delete_objects", keys[0], Delete=batch).get("Errors", ()):
-            raise OSError(errno.EIO, refusal.get("Message"), f"s3://{self.name}/{refusal.get('Key')}")
+        access = self._access_for(keys[0])
+        if not access.bulk_deletes:
+            with suppress(FileNotFoundError):
+                self._call("delete_object", keys[0], Key=keys[0])
+            return
+        client, left = client_for(access), list(keys)
+
+        def delete_those_left() -> None:
+            batch = {"Objects": [{"Key": key} for key in left], "Quiet": True}
+            answer = client.send("delete_objects", self._uri(left[0]), Bucket=self.name, Delete=batch)
+            errors = {each["Key"]: refusal(each, self._uri(each["Key"])) for each in answer.get("Errors", ())}
+            left[:] = [key for key, error in errors.items() if error.errno != errno.ENOENT]
+            if left:  # an error that will not pass comes first
+                raise min((errors[key] for key in left), key=lambda error: error.errno == errno.EAGAIN)
+
+        client.retrying(delete_those_left)
+
+    def _read(self, operation: str, key: str) -> dict[str, Any]:
+        """An object from before SSE-C was turned on must be asked for without the key."""
+        customer_key = self._access_for(key).protection.for_reading()
+        for arguments in (customer_key, {}) if customer_key else ({},):
+            try:
+                return dict(self._call(operation, key, Key=key, **arguments))
+            except OSError as error:
+                if error.errno != errno.EINVAL and not (arguments and error.errno == errno.EACCES):
+                    raise
+                problem = error.strerror
+        raise PermissionError(errno.EACCES, f"{problem}; {_OTHER_KEY}", self._uri(key))
 
     def _pages(self, prefix: str, **options: object) -> Iterator[Any]:
         while True:
-            answer = self._call("list_objects_v2", prefix, Prefix=prefix, **options)
+            answer = self._call(self._list(prefix), prefix, Prefix=prefix, **options)
             yield answer
             if not answer.get("IsTruncated"):
                 return
-            options["ContinuationToken"] = answer["NextContinuationToken"]
+            if "NextContinuationToken" in answer:
+                options["ContinuationToken"] = answer["NextContinuationToken"]
+            else:
+                options["Marker"] = answer.get("NextMarker") or answer["Contents"][-1]["Key"]
 
-    def _call(self, operation: str, about: str, **arguments: object) -> Any:
-        with self._using(about) as file_system:
-            return file_system.call_s3(operation, Bucket=self.name, **arguments)
+    def _list(self, prefix: str) -> str:
+        return "list_objects" if self._access_for(prefix).old_listings else "list_objects_v2"
 
-    @contextmanager
-    def _using(self, key: str) -> Iterator[Any]:
-        uri = f"s3://{self.name}/{key}"
+    def _call(self, operation: str, about: str, **arguments: Any) -> Any:
+        client = client_for(self._access_for(about))
+        return client.retrying(
+            lambda: client.send(operation, self._uri(about), Bucket=self.name, **arguments)
+        )
+
+    def _access_for(self, key: str) -> S3Access:
         if self.access is None:
             advice = "an earlier run was cut short while publishing to another S3 store; resume it first"
-            raise OSError(errno.EIO, advice, uri)
-        file_system = _file_system(self.access, os.getpid())
-        try:
-            yield file_system
-        except Exception as error:  # s3fs lets through what botocore and aiohttp raise
-            raise _as_os_error(error, uri) from error
+            raise OSError(errno.EIO, advice, self._uri(key))
+        return self.access
+
+    def _uri(self, key: str) -> str:
+        return f"s3://{self.name}/{key}"
 
 
-def _as_os_error(error: Exception, uri: str) -> OSError:
-    kinds = {
-        FileNotFoundError: errno.ENOENT,
-        FileExistsError: errno.EEXIST,
-        PermissionError: errno.EACCES,
-        TimeoutError: errno.ETIMEDOUT,
-    }
-    known = next((code for kind, code in kinds.items() if isinstance(error, kind)), None)
-    message = getattr(error, "strerror", None) or str(error) or "it did not answer in time"
-    return OSError(known or getattr(error, "errno", None) or errno.EIO, message.rstrip("."), uri)
+def _picked(answer: Mapping[str, object], names: Sequence[str]) -> dict[str, object]:
+    return {name: answer[name] for name in names if answer.get(name)}

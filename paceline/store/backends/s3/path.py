@@ -16,7 +16,7 @@ SUCCESS = "_SUCCESS"
 
 _HOW_TO_STATE = (
     "The endpoint and keys come from spark.hadoop.fs.s3a.endpoint, .access.key and .secret.key in "
-    "spark.conf, or from AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+    "spark.conf, from AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or from the AWS profile"
 )
 _FEW = 100
 _WILDCARD = re.compile(r"[*?\[]")

@@ -1,86 +1,19 @@
-"""How S3 is reached. The user says it once, in `spark.conf` or in AWS_* variables, for Spark and Paceline."""
+"""What Spark is told, so that it reaches S3 as Paceline does."""
 
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 
-from paceline.dsl.locations import bucket_and_key
-from paceline.dsl.pipeline import DirectInput, Output, Pipeline, SparkSettings
+from paceline.dsl.pipeline import Pipeline, SparkSettings
+from paceline.dsl.secrets import looks_secret
+from paceline.store.backends.s3.options import PREFIX, has_keys, s3_ports, stated_options
+from paceline.store.backends.s3.profile import profile_options
 
 # Its version must be that of the Hadoop inside PySpark.
 CONNECTOR = "org.apache.hadoop:hadoop-aws:3.3.4"
 
-_PREFIX = "spark.hadoop.fs.s3a."
-_PLACE_VARIABLES = {
-    "endpoint": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
-    "endpoint.region": ("AWS_REGION", "AWS_DEFAULT_REGION"),
-}
-_KEY_VARIABLES = {
-    "access.key": ("AWS_ACCESS_KEY_ID",),
-    "secret.key": ("AWS_SECRET_ACCESS_KEY",),
-    "session.token": ("AWS_SESSION_TOKEN",),
-}
 _CLASS_PATH_KEYS = ("spark.jars.packages", "spark.jars", "spark.driver.extraClassPath")
-
-
-@dataclass(frozen=True)
-class S3Access:
-    """None leaves a setting to the AWS libraries."""
-
-    endpoint: str | None
-    region: str | None
-    path_style: bool
-    anonymous: bool
-    key: str | None = field(repr=False)
-    secret: str | None = field(repr=False)
-    token: str | None = field(repr=False)
-
-
-def is_s3(location: str) -> bool:
-    return bucket_and_key(location) is not None
-
-
-def s3_ports(pipeline: Pipeline) -> Iterator[DirectInput | Output]:
-    for application in pipeline.applications:
-        for port in (*map(pipeline.source_of, application.inputs), *application.outputs):
-            if port.kind == "path" and is_s3(port.location):
-                yield port
-
-
-def stated_options(conf: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
-    """S3A's options, without their prefix. `conf` wins, and keys from the two sources are never mixed."""
-    options = {key.removeprefix(_PREFIX): value for key, value in conf.items() if key.startswith(_PREFIX)}
-    has_keys = "access.key" in options and "secret.key" in options
-    for option, variables in (_PLACE_VARIABLES | ({} if has_keys else _KEY_VARIABLES)).items():
-        if value := next(filter(None, map(environ.get, variables)), None):
-            options.setdefault(option, value)
-    # A lab's store seldom has a DNS name for each bucket.
-    for option, value in list(options.items()):
-        if re.fullmatch(r"(bucket\..+\.)?endpoint", option) and "amazonaws.com" not in value:
-            options.setdefault(option.removesuffix("endpoint") + "path.style.access", "true")
-    return options
-
-
-def access_to(bucket: str, stated: Mapping[str, str]) -> S3Access:
-    """Reads the options as S3A does: those under `bucket.NAME.` come first."""
-    own = f"bucket.{bucket}."
-    options = {
-        **stated,
-        **{key.removeprefix(own): each for key, each in stated.items() if key.startswith(own)},
-    }
-    endpoint = options.get("endpoint") or None
-    if endpoint and "://" not in endpoint:
-        is_plain = options.get("connection.ssl.enabled", "").lower() == "false"
-        endpoint = f"{'http' if is_plain else 'https'}://{endpoint}"
-    return S3Access(
-        endpoint=endpoint and endpoint.rstrip("/"),
-        region=options.get("endpoint.region") or None,
-        path_style=options.get("path.style.access", "").lower() == "true",
-        anonymous=options.get("aws.credentials.provider", "").endswith("AnonymousAWSCredentialsProvider"),
-        key=options.get("access.key") or None,
-        secret=options.get("secret.key") or None,
-        token=options.get("session.token") or None,
-    )
+_PROVIDER = "aws.credentials.provider"
+_PROVIDERS_OF_STATED_KEYS = ("SimpleAWSCredentialsProvider", "TemporaryAWSCredentialsProvider")
 
 
 def spark_settings_for_s3(
@@ -88,13 +21,13 @@ def spark_settings_for_s3(
 ) -> SparkSettings:
     """`spark` with all that Spark needs for S3, if a port or a setting such as a warehouse lies there.
 
-    AWS_* variables become settings, since executors on other hosts do not have the caller's environment.
+    AWS_* variables and the AWS profile become settings, since executors on other hosts have neither.
     """
     if not any(s3_ports(pipeline)) and not any(each.startswith("s3a://") for each in spark.conf.values()):
         return spark
     conf = {
         "spark.hadoop.fs.s3.impl": "org.apache.hadoop.fs.s3a.S3AFileSystem",
-        **{_PREFIX + option: value for option, value in stated_options(spark.conf, environ).items()},
+        **{PREFIX + option: value for option, value in _options(spark, environ).items()},
         **spark.conf,
     }
     supplied = (*spark.packages, *(conf.get(key, "") for key in _CLASS_PATH_KEYS))
@@ -102,3 +35,21 @@ def spark_settings_for_s3(
     return replace(
         spark, conf=conf, packages=spark.packages if has_connector else (*spark.packages, CONNECTOR)
     )
+
+
+def s3_secrets(pipeline: Pipeline, environ: Mapping[str, str]) -> frozenset[str]:
+    """Spark may be given keys that the pipeline never names, and a script may print its settings."""
+    conf = spark_settings_for_s3(pipeline, pipeline.settings.spark, environ).conf
+    return frozenset(value for key, value in conf.items() if value and looks_secret(key))
+
+
+def _options(spark: SparkSettings, environ: Mapping[str, str]) -> dict[str, str]:
+    stated = stated_options(spark, environ)
+    provider = stated.get(_PROVIDER)
+    reads_keys = provider is None or any(each in provider for each in _PROVIDERS_OF_STATED_KEYS)
+    profile = profile_options(
+        with_keys=reads_keys and not has_keys(stated) and "security.credential.provider.path" not in stated,
+        on_amazon=provider is None and "amazonaws.com" in stated.get("endpoint", "amazonaws.com"),
+    )
+    chosen = {_PROVIDER: profile[_PROVIDER]} if _PROVIDER in profile else {}
+    return chosen | stated_options(spark, environ, profile)

@@ -1,14 +1,18 @@
 """S3, set up as a pipeline says."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from paceline.dsl.pipeline import Pipeline
+from paceline.dsl.errors import Fault, PipelineError
+from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
 from paceline.store.backends.base import Endpoints, Storage
+from paceline.store.backends.s3.access import access_to
 from paceline.store.backends.s3.bucket import Bucket
+from paceline.store.backends.s3.options import PREFIX, is_s3, s3_ports, stated_options
 from paceline.store.backends.s3.path import S3Path, split_uri
-from paceline.store.backends.s3.settings import access_to, is_s3, s3_ports, stated_options
+from paceline.store.backends.s3.profile import profile_options
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,13 @@ class S3Storage(Storage):
 
     @classmethod
     def of(cls, pipeline: Pipeline, environ: Mapping[str, str]) -> Self:
-        uses_s3 = any(port.check for port in s3_ports(pipeline))
-        return cls(stated_options(pipeline.settings.spark.conf, environ) if uses_s3 else None)
+        if not any(port.check for port in s3_ports(pipeline)):
+            return cls(None)
+        options = _options(pipeline.settings.spark, environ)
+        for application in pipeline.applications:
+            if application.isolated:
+                _require_same_protection(application, pipeline.settings.spark, options, environ)
+        return cls(options)
 
     def path(self, location: str) -> S3Path | None:
         if not is_s3(location):
@@ -36,3 +45,37 @@ class S3Storage(Storage):
 
     def expecting(self, endpoints: Endpoints) -> Self:
         return replace(self, expected=endpoints)
+
+
+def _options(spark: SparkSettings, environ: Mapping[str, str]) -> dict[str, str]:
+    """With `${env.NAME}` filled in, as Hadoop does when it reads a value."""
+    profile = profile_options(with_keys=False)  # botocore finds the keys itself, and renews them
+    return {
+        option: re.sub(r"\$\{env\.(\w+)\}", lambda match: environ.get(match[1], match[0]), value)
+        for option, value in stated_options(spark, environ, profile).items()
+    }
+
+
+def _require_same_protection(
+    application: Application, shared: SparkSettings, options: Mapping[str, str], environ: Mapping[str, str]
+) -> None:
+    """A copy learns a KMS key from its source, but neither an ACL nor a customer's key."""
+    own = application.spark or SparkSettings()
+    merged = SparkSettings(
+        conf={**shared.conf, **own.conf, **application.conf}, conf_dir=own.conf_dir or shared.conf_dir
+    )
+    for output in application.outputs:
+        if output.write == "staged" and output.check and is_s3(output.location):
+            bucket = split_uri(output.location)[1]
+            used, wanted = (
+                access_to(bucket, each).protection for each in (options, _options(merged, environ))
+            )
+            if used != wanted and (
+                used.acl != wanted.acl or used.kms_key or used.customer_key or wanted.customer_key
+            ):
+                problem = (
+                    f"its own S3 encryption or ACL would be lost when {output.location} is published; "
+                    f"state it under {PREFIX}bucket.{bucket}. in the pipeline's spark.conf, or give the "
+                    'output "write": "in-place"'
+                )
+                raise PipelineError([Fault(problem, place=application.id)])
