@@ -24,6 +24,7 @@ from paceline.dsl.errors import PipelineError
 from paceline.dsl.secrets import redact, require_environment, secret_values
 from paceline.store.backends.s3.settings import s3_secrets
 from paceline.store.history import add_to_history
+from paceline.store.journal.recorded_run import RecordedRun
 from paceline.store.journal.records import Record, RunEnded, RunOpened
 from paceline.store.reuse.assessment import assess
 from paceline.store.run_store import RunStore
@@ -73,7 +74,7 @@ def announcing_refusal(unchecked: Callable[[], Job]) -> Iterator[None]:
 def _tell_of_no_run(job: Job, opened: RunOpened, finish: Finish, signals: Signals) -> Result:
     """It was never admitted, and has no journal."""
     reason = redact(finish.reason, secret_values(job.pipeline, os.environ))
-    result = result_of([opened, RunEnded(job.clock.now(), finish.status, reason)])
+    result = result_of(RecordedRun([opened, RunEnded(job.clock.now(), finish.status, reason)]))
     Hook(job.pipeline, opened.run).end(result, signals)
     return result
 
@@ -112,7 +113,7 @@ class _Execution:
             with self._unless_interrupted(_CLEAN_UP_GRACE):  # the next run does what is left
                 self._store.close()
                 keep_log_ends(self._store.folder, self._secrets, self._environ)
-            result = result_of(self._records)
+            result = result_of(RecordedRun(self._records))
             self._hook.end(result, self._signals)
         return result
 

@@ -10,7 +10,7 @@ from typing import Unpack
 from paceline.actors.run.request import Job
 from paceline.api.execution import announcing_refusal, execute
 from paceline.api.result import Result
-from paceline.api.runs import find_run, is_alive, read_run, result_of
+from paceline.api.runs import find_run, is_alive, read_run
 from paceline.api.settings import Folder, Overrides, When, overridden
 from paceline.controller.workload import SECONDS_PER_HOUR
 from paceline.dsl.deadline import seconds_left
@@ -108,9 +108,8 @@ def resume_job(
     pipeline: Pipeline | None = None,
 ) -> Job:
     folder = state_folder(pipeline, state)
-    records = read_run(folder, find_run(folder, run))
-    opened = records[0]
-    assert isinstance(opened, RunOpened)
+    recorded = read_run(folder, find_run(folder, run))
+    opened = recorded.opened
     if opened.profiling:
         raise PipelineError(
             f"run {opened.run} is a profile, which is not resumed; `paceline runs` lists the others"
@@ -124,7 +123,7 @@ def resume_job(
     def job_of(*, check_inputs: bool) -> Job:
         today = date.fromisoformat(opened.today)
         loaded = load(*sources, parameters=values, today=today, check_inputs=check_inputs)
-        return _continuation(loaded, clock, settings, folder, opened, result_of(records).elapsed)
+        return _continuation(loaded, clock, settings, folder, opened, recorded.elapsed)
 
     with announcing_refusal(lambda: job_of(check_inputs=False)):
         job = job_of(check_inputs=True)

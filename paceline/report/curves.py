@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from paceline.report.axis import Axis, time_axis
-from paceline.report.story import RunAccount, Step
+from paceline.report.model import Report, Step
 
 MOST_MARKS_FOR_A_LEVEL = 10
 
@@ -20,17 +20,18 @@ class Curve:
     measured: Sequence[tuple[int, float]]
 
 
-def curves(story: RunAccount) -> list[Curve]:
-    found = (_curve(story, step) for step in story.steps if step.values)
+def curves(report: Report) -> list[Curve]:
+    found = (_curve(report, step) for step in report.steps if step.values)
     return [curve for curve in found if curve.step.options or curve.earlier or curve.measured]
 
 
-def _curve(story: RunAccount, step: Step) -> Curve:
-    others = [run for run in story.past if run.run != story.run]
+def _curve(report: Report, step: Step) -> Curve:
+    others = [
+        past.step(step.id) for past in report.past if past.run != report.run and step.id in past.position
+    ]
     earlier = []
     for level in range(1, len(step.values) + 1):
-        # By its setting, since `levels` may have been edited between runs.
-        times = [seconds for run in others for seconds in run.times.get((step.id, step.setting(level)), ())]
+        times = [seconds for other in others for seconds in other.times_at(step.setting(level))]
         earlier += [(level, seconds) for seconds in times[-MOST_MARKS_FOR_A_LEVEL:]]
     measured = [(each.level, each.seconds) for each in step.attempts if each.outcome == "succeeded"]
     times = [*(option.worst for option in step.options), *(seconds for _, seconds in (*earlier, *measured))]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from paceline.report.story import Step
+from paceline.report.model import Step
 
 MOST_LABELLED = 40
 MOST_EDGES = 3000

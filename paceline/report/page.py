@@ -11,22 +11,22 @@ from paceline.dsl.errors import PipelineError
 from paceline.report import graph, timeline
 from paceline.report.axis import time_axis
 from paceline.report.curves import curves
-from paceline.report.story import RunAccount
+from paceline.report.model import Report
 from paceline.report.text import shortened
 
 MOST_UNFOLDED = 24
 LONGEST_NAMED = 5
 
 
-def write_page(story: RunAccount, path: Path) -> None:
-    page = render(story)
+def write_page(report: Report, path: Path) -> None:
+    page = render(report)
     try:
         path.write_text(page, encoding="utf-8", errors="backslashreplace")
     except OSError as error:
         raise PipelineError(f"cannot write {path}: {error.strerror}") from error
 
 
-def render(story: RunAccount) -> str:
+def render(report: Report) -> str:
     templates = Environment(
         loader=PackageLoader("paceline.report"),
         autoescape=True,
@@ -35,51 +35,54 @@ def render(story: RunAccount) -> str:
         lstrip_blocks=True,
     )
     templates.filters.update(duration=duration, moment=_moment, shortened=shortened)
-    plans = [step.planned for step in story.steps if step.planned]
-    runs = [run for run in story.past if not run.profiling]
+    plans = [step.planned for step in report.steps if step.planned]
+    runs = [run for run in report.past if not run.profiling]
     return templates.get_template("page.html").render(
-        story=story,
-        is_plan=story.run is None,
-        large=len(story.steps) > MOST_UNFOLDED,
-        headline=headline(story),
-        statuses=Counter(step.status for step in story.steps).most_common(),
-        axis=timeline.axis_of(story),
-        phases=timeline.phases(story),
-        longest=sorted(story.stretches, key=lambda each: -each.seconds)[:LONGEST_NAMED],
+        report=report,
+        outcome=report.outcome,
+        is_plan=report.run is None,
+        large=len(report.steps) > MOST_UNFOLDED,
+        headline=headline(report),
+        statuses=Counter(step.status for step in report.steps).most_common(),
+        axis=timeline.axis_of(report),
+        phases=timeline.phases(report),
+        longest=sorted(report.bars, key=lambda each: -each.seconds)[:LONGEST_NAMED],
         planned_lanes=timeline.lanes(plans),
-        actual_lanes=timeline.lanes(story.stretches if story.run else ()),
-        drawing=graph.draw(story.steps) if story.outlined else None,
-        curves=curves(story),
+        actual_lanes=timeline.lanes(report.bars if report.run else ()),
+        drawing=graph.draw(report.steps) if report.outlined else None,
+        curves=curves(report),
         runs=runs,
-        runs_axis=time_axis(max((_reach(run.elapsed, run.deadline) for run in runs), default=0.0), 4),
+        runs_axis=time_axis(
+            max((_reach(run.outcome.elapsed, run.outcome.deadline) for run in runs), default=0.0), 4
+        ),
     )
 
 
-def headline(story: RunAccount) -> str:
-    elapsed = duration(story.elapsed)
-    if story.run is None:
-        return _forecast(story)
-    if story.status == "running":
+def headline(report: Report) -> str:
+    elapsed = duration(report.outcome.elapsed)
+    if report.run is None:
+        return _forecast(report)
+    if report.outcome.status == "running":
         return f"Still running after {elapsed}"
-    if story.status == "refused":
+    if report.outcome.status == "refused":
         return "Refused: the work did not fit"
-    if story.status != "succeeded":
-        return f"{story.status.capitalize()} after {elapsed}"
-    if story.deadline is None:
-        return f"{'Profiled' if story.profiling else 'Finished'} in {elapsed}"
-    margin = duration(abs(story.deadline - story.elapsed))
-    return f"Missed its deadline by {margin}" if story.late else f"Met its deadline with {margin} to spare"
+    if report.outcome.status != "succeeded":
+        return f"{report.outcome.status.capitalize()} after {elapsed}"
+    if report.outcome.deadline is None:
+        return f"{'Profiled' if report.profiling else 'Finished'} in {elapsed}"
+    margin = duration(abs(report.outcome.deadline - report.outcome.elapsed))
+    return f"Missed its deadline by {margin}" if report.late else f"Met its deadline with {margin} to spare"
 
 
-def _forecast(story: RunAccount) -> str:
-    if story.status != "succeeded":
-        return "Would fail" if story.status == "failed" else f"Would be {story.status}"
-    if story.planned_end is None:
+def _forecast(report: Report) -> str:
+    if report.outcome.status != "succeeded":
+        return "Would fail" if report.outcome.status == "failed" else f"Would be {report.outcome.status}"
+    if report.planned_end is None:
         return "The end cannot be foreseen: some times are missing"
-    if story.deadline is None:
-        return f"Expected to take {duration(story.elapsed)}"
-    margin = duration(abs(story.deadline - story.elapsed))
-    return f"Expected to miss its deadline by {margin}" if story.late else f"Expected to end {margin} early"
+    if report.outcome.deadline is None:
+        return f"Expected to take {duration(report.outcome.elapsed)}"
+    margin = duration(abs(report.outcome.deadline - report.outcome.elapsed))
+    return f"Expected to miss its deadline by {margin}" if report.late else f"Expected to end {margin} early"
 
 
 def _reach(elapsed: float, deadline: float | None) -> float:

@@ -1,4 +1,4 @@
-"""The story of a run that is not yet made."""
+"""The report of a run that is not yet made."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -11,8 +11,8 @@ from paceline.controller.wording import duration_at_least
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.selection import select
+from paceline.report.model import Bar, Decision, Report, Step, steps_in
 from paceline.report.recorded import name_of, past_runs
-from paceline.report.story import Decision, RunAccount, Step, Stretch, steps_in
 from paceline.store.journal.outline import outline_of
 from paceline.store.state import state_folder
 from paceline.wording import counted
@@ -27,9 +27,9 @@ _STATUSES = {
 }
 
 
-def story_of_plan(
+def report_of_plan(
     pipeline: Pipeline, plan: Plan, *, now: str | None, state: Path | None, only: Sequence[str]
-) -> RunAccount:
+) -> Report:
     """`now`, `state` and `only` are those that the plan was made with."""
     state = state_folder(pipeline, state)
     secrets = secret_values(pipeline, os.environ)
@@ -45,13 +45,10 @@ def story_of_plan(
     )
     before = steps_in(outline_of(pipeline, with_every_level, secrets))
     in_order = sorted(plan.applications, key=lambda each: each.start or 0.0)
-    return RunAccount(
-        None,
+    return Report(
+        plan,
         name_of(pipeline.sources),
         moment(pipeline, now).timestamp(),
-        plan.status,
-        plan.elapsed,
-        plan.deadline,
         [_step(before[each.id], each) for each in plan.applications],
         [_decision(each, secrets) for each in in_order],
         planned_end=None if plan.shortest_deadline is None else plan.elapsed,
@@ -65,7 +62,7 @@ def _step(step: Step, planned: PlannedApplication) -> Step:
     step = replace(step, status=_STATUSES[planned.action], level=planned.level)
     if planned.start is None or planned.end is None or planned.level is None:
         return step
-    return replace(step, planned=Stretch(step.id, planned.level, planned.start, planned.end, "planned"))
+    return replace(step, planned=Bar(step.id, planned.level, planned.start, planned.end, "planned"))
 
 
 def _decision(planned: PlannedApplication, secrets: frozenset[str]) -> Decision:

@@ -1,4 +1,4 @@
-"""The measured times of past runs, in `history.msgpack` in the state folder. See docs/times.md.
+"""The measured times of past runs, in `history.msgpack` in the state folder.
 
 The file is a stream of msgpack values, so that the records before a damaged spot can still be read.
 Writers take a lock and replace it whole; readers need no lock.
@@ -9,18 +9,15 @@ import json
 import logging
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import msgpack
-
 from paceline.controller.timing import History, Observation, StartUp
 from paceline.dsl.errors import Fault, PipelineError
-from paceline.store.packing import require_version, sync
+from paceline.store.packing import build, exclusively, pack, require_version, unpack_each, write_atomically
 from paceline.store.state import make_private
 
 HISTORY_VERSION = 1
@@ -55,26 +52,24 @@ def add_to_history(state: Path, observations: Sequence[Observation], start_up: S
     """
     if not observations and start_up is None:
         return
-    from filelock import FileLock  # slow to import, and readers have no need of it
-
     path = state / _FILE
     make_private(state)
-    with FileLock(state / "history.lock", timeout=_LOCK_SECONDS, mode=0o600):
+    with exclusively(state / "history.lock", _LOCK_SECONDS):
         content = _read(path)
         history, whole = _decode(content, path)
         if content is not None and not whole:
             aside = state / f"history.damaged-{hashlib.sha256(content).hexdigest()[:12]}"
-            _replace(aside, content)
+            write_atomically(aside, content)
             _log.warning("%s was damaged; a copy is kept as %s", path, aside)
         start_ups = (*history.start_ups, start_up) if start_up else history.start_ups
         added = map(_storable, observations)
-        _replace(path, _encode(_bounded([*history.observations, *added], start_ups)))
+        write_atomically(path, _encode(_bounded([*history.observations, *added], start_ups)))
 
 
 def _storable(each: Observation) -> Observation:
     """A metric that is not a finite number tells nothing of a level's worth."""
     metrics = {name: float(value) for name, value in each.metrics.items() if math.isfinite(value)}
-    return replace(each, upstream_levels=dict(each.upstream_levels), metrics=metrics)
+    return replace(each, metrics=metrics)
 
 
 def _read(path: Path) -> bytes | None:
@@ -86,61 +81,45 @@ def _read(path: Path) -> bytes | None:
         raise PipelineError([Fault(f"cannot read the history: {error.strerror}", str(path))]) from error
 
 
-def _replace(path: Path, content: bytes) -> None:
-    # One name will do under the lock, and a crash then leaves no pile of scraps.
-    scratch = path.with_name("history.new")
-    scratch.touch(mode=0o600)
-    scratch.write_bytes(content)
-    sync(scratch)
-    scratch.replace(path)
-
-
 def _encode(history: History) -> bytes:
-    records = [["observation", vars(each)] for each in history.observations]
-    records += [["start-up", vars(each)] for each in history.start_ups]
+    records = [("observation", vars(each)) for each in history.observations]
+    records += [("start-up", vars(each)) for each in history.start_ups]
     header = {"format": _FORMAT, "version": HISTORY_VERSION, "records": len(records)}
-    return b"".join(map(msgpack.Packer().pack, [header, *records]))
+    return b"".join(map(pack, [header, *records]))
 
 
 def _decode(content: bytes | None, path: Path) -> tuple[History, bool]:
     """The sound records, and whether they are all that was written."""
     if content is None:
         return History(), True
-    values = _values(content)
-    match next(values, None):
+    values = list(unpack_each(content))
+    match values[0][0] if values else None:
         case {"format": name, "version": int(version), **header} if name == _FORMAT:
             require_version(path, version, HISTORY_VERSION)
         case _:
             return History(), False
-    records = list(map(_record, values))
+    records = [_record(value) for value, _ in values[1:] if not _is_of_unknown_kind(value)]
     observations = tuple(record for record in records if isinstance(record, Observation))
     start_ups = tuple(record for record in records if isinstance(record, StartUp))
-    whole = len(observations) + len(start_ups) == len(records) == header.get("records")
-    return History(observations, start_ups), whole
+    is_complete = values[-1][1] == len(content) and len(values) - 1 == header.get("records")
+    return History(observations, start_ups), is_complete and all(records)
 
 
-def _values(content: bytes) -> Iterator[Any]:
-    """Ends with None if something unreadable follows."""
-    unpacker = msgpack.Unpacker(BytesIO(content))
-    end = 0
-    try:
-        for value in unpacker:
-            end = unpacker.tell()
-            yield value
-    except (ValueError, msgpack.UnpackException):
-        pass
-    if end < len(content):
-        yield None
+def _is_of_unknown_kind(value: Any) -> bool:
+    match value:
+        case (str(kind), dict(), *_):
+            return kind not in ("observation", "start-up")
+    return False
 
 
 def _record(value: Any) -> Observation | StartUp | None:
     """None for anything that would trip the estimator."""
     try:
-        kind, fields = value
+        kind, fields, *_ = value
         if kind == "observation":
-            observation = Observation(**fields)
+            observation = build(Observation, fields)
             return observation if _is_sound(observation) else None
-        start_up = StartUp(**fields)
+        start_up = build(StartUp, fields)
         return start_up if kind == "start-up" and _is_time(start_up) and type(start_up.warm) is bool else None
     except (TypeError, ValueError, AttributeError, RecursionError):
         return None

@@ -5,8 +5,8 @@ import fcntl
 import logging
 import os
 import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from datetime import date, time
 from pathlib import Path
@@ -20,6 +20,7 @@ from paceline.store.state import remove_file
 
 PARTIAL_PREFIX = ".partial-"
 _QUIET_WAIT = 1.0
+_UNPACKING = {"use_list": False, "strict_map_key": False, "unicode_errors": "surrogatepass"}
 
 T = TypeVar("T")
 
@@ -61,13 +62,27 @@ def build(kind: type[T], stored: Mapping[str, Any]) -> T:
     return kind(**{name: value for name, value in stored.items() if name in known})
 
 
+def build_tuple(kind: type[T], stored: Sequence[Any]) -> T:
+    """A NamedTuple is stored as an array, so its unknown fields are those at the end."""
+    return kind(*stored[: len(kind._fields)])  # type: ignore[attr-defined]
+
+
 def pack(value: object) -> bytes:
     # File names that are not UTF-8 reach Python as lone surrogates.
     return bytes(msgpack.packb(value, default=_plain, unicode_errors="surrogatepass"))
 
 
 def unpack(data: bytes) -> Any:
-    return msgpack.unpackb(data, use_list=False, strict_map_key=False, unicode_errors="surrogatepass")
+    return msgpack.unpackb(data, **_UNPACKING)
+
+
+def unpack_each(data: bytes) -> Iterator[tuple[Any, int]]:
+    """Each value of a stream and the offset of its end, up to the first that is torn or damaged."""
+    unpacker = msgpack.Unpacker(max_buffer_size=max(len(data), 1024), **_UNPACKING)
+    unpacker.feed(data)
+    with suppress(ValueError, TypeError, msgpack.UnpackException):
+        for value in unpacker:
+            yield value, unpacker.tell()
 
 
 def require_version(path: object, found: int, known: int) -> None:

@@ -45,9 +45,9 @@ def plan(
     )
     if html:
         from paceline.report.page import write_page
-        from paceline.report.planned import story_of_plan
+        from paceline.report.planned import report_of_plan
 
-        write_page(story_of_plan(pipeline, found, now=now, state=state, only=only or ()), html)
+        write_page(report_of_plan(pipeline, found, now=now, state=state, only=only or ()), html)
     if as_json:
         o.print_json(found.to_dict())
     else:

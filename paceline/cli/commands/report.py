@@ -18,11 +18,11 @@ def report(run: Run = None, output: Output = None, state: State = None) -> None:
     """Write one HTML page about a run: where the time went, and why each level was chosen."""
     from paceline.api.runs import find_run
     from paceline.report.page import write_page
-    from paceline.report.recorded import story_of_run
+    from paceline.report.recorded import report_of_run
     from paceline.store.state import state_folder
 
     folder = state_folder(None, state)
     found = find_run(folder, run)
     path = output or Path(f"report-{found}.html")
-    write_page(story_of_run(folder, found), path)
+    write_page(report_of_run(folder, found), path)
     print(path)

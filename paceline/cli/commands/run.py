@@ -17,7 +17,6 @@ from paceline.wording import counted
 if TYPE_CHECKING:
     from paceline.actors.run.request import Job
     from paceline.api.result import Result
-    from paceline.store.journal.records import Record
 
 _CALLED_AT = instant()
 
@@ -108,24 +107,17 @@ def _confirm_real_writes(job: "Job") -> None:
 
 
 def _carry_out(job: "Job", as_json: bool) -> int:
-    from paceline.actors.run.request import Progress
     from paceline.api.execution import execute
+    from paceline.api.runs import read_run
     from paceline.cli.views.live import progress_of
-    from paceline.cli.views.profile import Measurements
+    from paceline.cli.views.profile import print_times
     from paceline.cli.views.tables import table_console
     from paceline.store.journal.run_folders import RunFolder
 
-    measurements = Measurements()
     with progress_of(job) as show:
-
-        def listen(news: "Record | Progress") -> None:
-            if not isinstance(news, Progress):
-                measurements.note(news)
-            show(news)
-
-        result = execute(job, listen)
+        result = execute(job, show)
     if job.profile_levels and result.status == "succeeded":
-        measurements.print(result, as_json)
+        print_times(read_run(job.state, result.run), result, as_json)
     elif as_json:
         o.print_json(result.to_dict())
         if result.status != "succeeded":

@@ -1,10 +1,7 @@
 """The commands that read runs: `runs`, `show` and `logs`."""
 
-import shutil
-import sys
-import time
-from dataclasses import replace
 from datetime import datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +19,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from paceline.api.result import ApplicationResult, Result
+    from paceline.store.journal.recorded_run import RecordedRun
     from paceline.store.journal.records import AttemptStarted, RunOpened
 
 Run = Annotated[
@@ -42,12 +40,12 @@ _STYLES = {
 
 def runs(state: State = None, as_json: Json = False) -> None:
     """List the recorded runs, newest first."""
-    from paceline.api.runs import recorded_runs
+    from paceline.api.runs import recorded_runs, result_of
     from paceline.cli.views.tables import table_console
     from paceline.store.state import state_folder
 
     folder = state_folder(None, state)
-    found = [_read(folder, run) for run in recorded_runs(folder)]
+    found = [(run.opened, result_of(run)) for run in recorded_runs(folder)]
     if as_json:
         print_json({"version": 1, "runs": [_summary(opened, result) for opened, result in found]})
     elif not found:
@@ -65,12 +63,12 @@ def runs(state: State = None, as_json: Json = False) -> None:
 
 def show(run: Run = None, state: State = None, as_json: Json = False) -> None:
     """Show what became of a run and of each of its applications."""
-    from paceline.api.runs import find_run
+    from paceline.api.runs import find_run, read_run, result_of
     from paceline.cli.views.tables import table_console
     from paceline.store.state import state_folder
 
     folder = state_folder(None, state)
-    _, result = _read(folder, find_run(folder, run))
+    result = result_of(read_run(folder, find_run(folder, run)))
     if as_json:
         print_json(result.to_dict())
     else:
@@ -79,6 +77,7 @@ def show(run: Run = None, state: State = None, as_json: Json = False) -> None:
 
 def logs(run: Run = None, app: App = None, state: State = None, as_json: Json = False) -> None:
     """Print what a run's applications wrote to their logs. RUN may be an application's id instead."""
+    from paceline.cli.views.logs import print_logs, print_logs_as_json
     from paceline.store.journal.run_folders import RunFolder
     from paceline.store.state import state_folder
 
@@ -87,15 +86,9 @@ def logs(run: Run = None, app: App = None, state: State = None, as_json: Json = 
     # By name, so that a state folder that was moved still finds its logs.
     files = [(each, RunFolder(folder, run).logs / Path(each.log).name) for each in attempts]
     if as_json:
-        print_json({"version": 1, "run": run, "logs": [_log_document(each, path) for each, path in files]})
-        return
-    if not files:
-        print(f"No application started in run {run}.", file=sys.stderr)
-    for attempt, path in files:
-        print(f"==> {attempt.application}, attempt {attempt.attempt}: {path} <==", flush=True)
-        if path.is_file():
-            with path.open(encoding="utf-8", errors="replace") as log:
-                shutil.copyfileobj(log, sys.stdout)
+        print_logs_as_json(run, files)
+    else:
+        print_logs(run, files)
 
 
 def print_result(result: "Result", console: "Console") -> None:
@@ -154,19 +147,6 @@ def _seconds(seconds: float | None) -> str:
     return "" if seconds is None else f"{seconds:.1f} s"
 
 
-def _read(state: Path, run: str) -> tuple["RunOpened", "Result"]:
-    from paceline.api.runs import is_alive, read_run, result_of
-    from paceline.store.journal.records import RunOpened
-
-    alive = is_alive(state, run)  # asked first: a run that ends in between has its end in the records
-    records = read_run(state, run)
-    result = result_of(records, alive)
-    opened = next(record for record in records if isinstance(record, RunOpened))
-    if result.status == "running":
-        result = replace(result, elapsed=time.time() - opened.started_at)
-    return opened, result
-
-
 def _summary(opened: "RunOpened", result: "Result") -> dict[str, object]:
     return {
         "run": result.run,
@@ -182,25 +162,21 @@ def _summary(opened: "RunOpened", result: "Result") -> dict[str, object]:
 
 def _logged_attempts(state: Path, run: str | None, app: str | None) -> tuple[str, "Sequence[AttemptStarted]"]:
     from paceline.api.runs import find_run, read_run, recorded_runs
-    from paceline.store.journal.records import AttemptStarted
 
-    def attempts_of(run: str, app: str | None) -> list[AttemptStarted]:
-        started = (record for record in read_run(state, run) if isinstance(record, AttemptStarted))
-        return [each for each in started if app in (None, each.application)]
+    def attempts_of(run: "RecordedRun", app: str | None) -> list["AttemptStarted"]:
+        wanted = (each for name, each in run.applications.items() if app in (None, name))
+        return sorted((attempt.started for each in wanted for attempt in each.attempts), key=attrgetter("at"))
 
     # An application alone means the latest run in which it started: since then it may have been reused.
     if (run is None) != (app is None):
         for each in recorded_runs(state):
             if attempts := attempts_of(each, app or run):
-                return each, attempts
-    found = find_run(state, run)
+                return each.opened.run, attempts
+    found = read_run(state, find_run(state, run))
     attempts = attempts_of(found, app)
     if app is not None and not attempts:
-        known = ", ".join(dict.fromkeys(each.application for each in attempts_of(found, None))) or "none"
-        raise PipelineError(f"no application {app!r} started in run {found}; those that did: {known}")
-    return found, attempts
-
-
-def _log_document(attempt: "AttemptStarted", path: Path) -> dict[str, object]:
-    text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
-    return {"application": attempt.application, "attempt": attempt.attempt, "path": str(path), "text": text}
+        known = ", ".join(name for name, each in found.applications.items() if each.attempts) or "none"
+        raise PipelineError(
+            f"no application {app!r} started in run {found.opened.run}; those that did: {known}"
+        )
+    return found.opened.run, attempts

@@ -5,7 +5,6 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -20,6 +19,7 @@ from paceline.cli.views.progress import line_for, print_progress
 from paceline.controller.wording import duration
 from paceline.report.text import shortened
 from paceline.store.journal import records as r
+from paceline.store.journal.recorded_run import RecordedApplication
 
 MOST_ROWS = 16
 REDRAWS_PER_SECOND = 2
@@ -39,15 +39,6 @@ _STYLES = {
 _VISIBLE_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
 
 
-@dataclass(frozen=True)
-class _Row:
-    state: str = "waiting"
-    level: int | None = None
-    attempt: int = 0
-    start: float | None = None
-    end: float | None = None
-
-
 class RunView:
     """Records come on one thread, and it is drawn on another. `levels` counts each application's levels."""
 
@@ -55,7 +46,7 @@ class RunView:
         self._levels = levels
         self._now = now
         self._lock = threading.Lock()
-        self._rows = dict.fromkeys(levels, _Row())
+        self._rows = dict.fromkeys(levels, RecordedApplication())
         self._deadline: float | None = None
         self._ui_url: str | None = None
         self._progress = Progress(0.0, None, {})
@@ -69,13 +60,10 @@ class RunView:
                     self._deadline = news.deadline
                 case r.SessionStarted():
                     self._ui_url = news.ui_url
-                case r.AttemptStarted(at, name, attempt, level):
-                    self._rows[name] = _Row("running", level, attempt, at)
-                case r.AttemptEnded(at, name) if name in self._rows:
-                    state = "succeeded" if news.error is None else "retrying"
-                    self._rows[name] = replace(self._rows[name], state=state, end=at)
-                case r.ApplicationSettled(_, name, status, level) if name in self._rows:
-                    self._rows[name] = replace(self._rows[name], state=status, level=level)
+                case r.AttemptStarted() | r.AttemptEnded() | r.ApplicationSettled() if (
+                    news.application in self._rows
+                ):
+                    self._rows[news.application] = self._rows[news.application].after(news)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         with self._lock:
@@ -88,7 +76,9 @@ class RunView:
         if self._ui_url:
             yield _line(f"Spark UI: {self._ui_url}", "dim")
 
-    def _table(self, rows: Mapping[str, _Row], progress: Progress, now: float, width: int) -> Table:
+    def _table(
+        self, rows: Mapping[str, RecordedApplication], progress: Progress, now: float, width: int
+    ) -> Table:
         table = Table(box=None, pad_edge=False)
         wide = width >= _NARROW
         for heading in ("Application", "State", "Level", *(("Time", "Spark tasks") if wide else ("Tasks",))):
@@ -96,9 +86,10 @@ class RunView:
         for name, row in rows.items():
             count = self._levels.get(name, 1)
             level = f"{row.level}/{count}" if row.level and count > 1 else ""
-            again = f" #{row.attempt}" if row.state == "running" and row.attempt > 1 else ""
-            end = now if row.end is None else row.end
-            time = _line("" if row.start is None else _clock(end - row.start))
+            attempt = row.started.attempt if row.started else 0
+            again = f" #{attempt}" if row.state == "running" and attempt > 1 else ""
+            end = row.ended.at if row.ended else now
+            time = _line(_clock(end - row.started.at) if row.started else "")
             table.add_row(
                 _line(shortened(name, max(11, width - _OTHER_COLUMNS))),
                 _line(row.state + again, _STYLES[row.state]),
@@ -164,13 +155,14 @@ def _lasting_style(record: r.Record) -> str | None:
     return None
 
 
-def _most_telling(rows: Mapping[str, _Row], room: int) -> list[str]:
+def _most_telling(rows: Mapping[str, RecordedApplication], room: int) -> list[str]:
     """What is under way, then by turns the latest to fail, the latest to end and the next to start."""
 
+    def latest_first(name: str) -> float:
+        return -ended.at if (ended := rows[name].ended) else 0.0
+
     def those(*states: str) -> list[str]:
-        return sorted(
-            (name for name in rows if rows[name].state in states), key=lambda name: -(rows[name].end or 0)
-        )
+        return sorted((name for name in rows if rows[name].state in states), key=latest_first)
 
     turns = zip_longest(
         those("failed"), those("succeeded", "reused", "cancelled", "skipped"), those("waiting")
@@ -180,12 +172,12 @@ def _most_telling(rows: Mapping[str, _Row], room: int) -> list[str]:
     return [name for name in rows if name in chosen]
 
 
-def _counts(rows: Mapping[str, _Row], hidden: int) -> Text:
+def _counts(rows: Mapping[str, RecordedApplication], hidden: int) -> Text:
     counts = Counter(row.state for row in rows.values())
     line = _line(", ").join(
         Text(f"{counts[state]} {state}", style) for state, style in _STYLES.items() if counts[state]
     )
-    if all(row.start is None for row in rows.values()) and counts["waiting"]:
+    if not any(row.attempts for row in rows.values()) and counts["waiting"]:
         line.append(" for start-up", "dim")
     return line.append(f" ({hidden} not shown)", "dim") if hidden else line
 

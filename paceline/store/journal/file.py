@@ -4,14 +4,13 @@ import fcntl
 import os
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-import msgpack
-
 from paceline.store.journal.entries import Bookkeeping, Entry
 from paceline.store.journal.records import Record
-from paceline.store.packing import build, fields_of, pack, require_version, unpack
+from paceline.store.packing import build, fields_of, pack, require_version, unpack, unpack_each
 
 FORMAT = "paceline-journal"
 VERSION = 1
@@ -26,15 +25,11 @@ def _frame(content: object) -> bytes:
 
 def _whole_frames(data: bytes) -> Iterator[tuple[bytes, int]]:
     """Each payload and the offset of its end, up to the first that is torn or damaged."""
-    unpacker = msgpack.Unpacker(max_buffer_size=max(len(data), 1024))
-    unpacker.feed(data)
-    try:
-        for checksum, payload in unpacker:
+    with suppress(ValueError, TypeError):
+        for (checksum, payload), end in unpack_each(data):
             if zlib.crc32(payload) != checksum:
                 return
-            yield payload, unpacker.tell()
-    except (ValueError, TypeError):
-        return
+            yield payload, end
 
 
 class Journal:

@@ -16,7 +16,7 @@ from paceline.store.journal.entries import CopiesArrived, Copy, Move, PublishBeg
 from paceline.store.journal.file import Journal
 from paceline.store.journal.run_folders import RunFolder
 from paceline.store.outputs.s3_publishing import Transfer
-from paceline.store.packing import read_document, write_document
+from paceline.store.packing import build_tuple, read_document, write_document
 from paceline.store.reuse.results import StoredResult, result_path
 from paceline.store.state import remove_file
 
@@ -35,8 +35,8 @@ class Publication:
         self._run = folder.run
         self._journal = journal
         self._began = began
-        self._moves = [_Rename(Move(*stored), storages) for stored in began.moves]
-        self._transfers = [Transfer(Copy(*stored), storages) for stored in began.copies]
+        self._moves = [_Rename(build_tuple(Move, stored), storages) for stored in began.moves]
+        self._transfers = [Transfer(build_tuple(Copy, stored), storages) for stored in began.copies]
         self._pending = folder.pending_result(began.application, began.attempt)
         self._result = result_path(folder.state, began.result)
         self._arrived = CopiesArrived(began.application, began.attempt)

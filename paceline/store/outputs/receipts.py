@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from paceline.store.backends.base import StoragePath
-from paceline.store.packing import pack_document, read_document
+from paceline.store.packing import build_tuple, pack_document, read_document
 from paceline.store.state import Listing, safe_name
 
 
@@ -60,7 +60,7 @@ def foreign_because(target: StoragePath, files: Listing | None) -> str | None:
     if receipt and receipt.writer:
         return None
     if receipt and receipt.arrival:
-        arrival = Arrival(*receipt.arrival)
+        arrival = build_tuple(Arrival, receipt.arrival)
         files = {name: each for name, each in files.items() if not arrival.may_have_written(name, each)}
     if not files:
         return None
@@ -87,7 +87,7 @@ def begin_arrival(target: StoragePath, staged: str, old: Listing, new: Listing) 
 
 def arrival_at(target: StoragePath) -> Arrival | None:
     receipt = _read(target)
-    return Arrival(*receipt.arrival) if receipt and receipt.arrival else None
+    return build_tuple(Arrival, receipt.arrival) if receipt and receipt.arrival else None
 
 
 def end_arrival(target: StoragePath, owned: Listing | None) -> None:

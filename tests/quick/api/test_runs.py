@@ -2,13 +2,18 @@
 
 import json
 import shutil
+import tracemalloc
+from contextlib import redirect_stdout
 
 import pytest
 from store_project import die, project_fixture  # noqa: F401
 
 from paceline.api.runs import find_run, read_run, result_of
 from paceline.cli.main import main
+from paceline.cli.views import logs
 from paceline.dsl.errors import PipelineError
+from paceline.store.journal.log_ends import save_log_ends
+from paceline.store.journal.recorded_run import RecordedRun
 from paceline.store.journal.records import ApplicationSettled, AttemptEnded, Notice, RunEnded
 
 MARKUP = "[bold]x[/oops] :smile:"
@@ -36,7 +41,7 @@ def test_a_run_with_no_end_is_running_or_has_failed(project):
     store = project.open(selected=("a", "b", "c"), deadline=60.0)
     project.perform(store, "a")
     project.begin(store, "b")
-    live, dead = (result_of(store.records(), alive) for alive in (True, False))
+    live, dead = (result_of(RecordedRun(store.records(), alive=alive)) for alive in (True, False))
     assert (live.status, statuses(live)) == ("running", ["succeeded", "running", "waiting", "skipped"])
     assert (dead.status, statuses(dead)) == ("failed", ["succeeded", "failed", "cancelled", "skipped"])
     assert "without recording its end" in dead.reason
@@ -54,7 +59,7 @@ def test_a_result_tells_of_the_last_attempt(project):
     project.perform(store, "a", attempt=2)
     store.append(ApplicationSettled(2.0, "b", "skipped", None, "dropped", "no time for it", ()))
     store.append(RunEnded(3.0, "succeeded", ""))
-    result = result_of(store.records(), alive=True)
+    result = result_of(read_run(project.state, store.run))
     a, b = result.applications
     assert (result.status, result.elapsed, result.warnings) == ("succeeded", 3.0, ("trying a again",))
     assert (a.attempts, a.level, a.start, a.end, a.error) == (2, 1, 1.0, 2.0, None)
@@ -68,7 +73,7 @@ def test_a_profile_needs_no_settling(project):
     project.begin(store, "a")
     store.append(AttemptEnded(2.0, "a", 1, 1.0, 2.0, None))
     store.append(RunEnded(2.0, "succeeded", ""))
-    assert statuses(result_of(store.records())) == ["succeeded"]
+    assert statuses(result_of(read_run(project.state, store.run))) == ["succeeded"]
 
 
 def test_runs_are_found_by_prefix_and_never_by_path(project):
@@ -134,3 +139,40 @@ def test_a_row_stays_on_one_line_outside_a_terminal(project, command):
     store.append(ApplicationSettled(2.0, "a", "cancelled", None, reason, "", ()))
     store.append(RunEnded(3.0, "cancelled", ""))
     assert any(line.startswith("a ") and reason in line for line in command("show").splitlines())
+
+
+def test_logs_as_json_are_whole_wherever_the_pieces_end(project, command, monkeypatch):
+    store, name = project.open(), '"text": null'
+    for each in (name, "gone"):
+        project.add(each, outputs=[])
+        project.perform(store, each)
+    store.log_path(name, 1).write_bytes('é😀 "text": null \\\r\n\x1b'.encode() + b"\xff")
+    store.log_path("gone", 1).unlink()
+    monkeypatch.setattr(logs, "_PIECE", 1)
+    assert [
+        (each["application"], each["text"]) for each in json.loads(command("logs", "--json"))["logs"]
+    ] == [
+        (name, 'é😀 "text": null \\\n\x1b\ufffd'),
+        ("gone", None),
+    ]
+
+
+@pytest.mark.parametrize("words", ["logs", "logs --json", "show", "show --json", "report"])
+def test_no_command_holds_a_large_log_in_memory(project, command, monkeypatch, words):
+    size = 16 * 2**20
+    monkeypatch.chdir(project.folder)
+    project.add("a")
+    store = project.open()
+    project.perform(store, "a")
+    command(*words.split())  # so that importing is not measured
+    store.log_path("a", 1).write_bytes(b"x" * size)
+    with (project.folder / "printed").open("w") as printed, redirect_stdout(printed):
+        tracemalloc.start()
+        try:
+            save_log_ends(store.folder, frozenset())
+            command(*words.split())
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert peak < size / 3
+    assert ((project.folder / "printed").stat().st_size > size) == words.startswith("logs")

@@ -3,7 +3,7 @@ from browser_kit import ask
 from report_kit import TRACEBACK, chain, fan, pipeline_file, play
 
 from paceline.report.page import write_page
-from paceline.report.recorded import story_of_run
+from paceline.report.recorded import report_of_run
 
 MARKUP = "</pre></title><blink class=\"x\">&amp; 'é' {{ 7 * 7 }}</blink><!--"
 SEVEN = chain(*(f"step-{number}" for number in range(7)))
@@ -35,27 +35,27 @@ def seen(tmp_path_factory):
         "large": (fan(300), {}, {"deadline": 600, "slots": 8, "policy": "fixed:3"}),
         "markup": (chain("a" * 150), {"levels": levels}, {"says": MARKUP, "fails": {"a" * 150: MARKUP}}),
     }
-    stories = {}
+    reports = {}
     for name, (parents, keys, settings) in runs.items():
         result = play(pipeline_file(folder / name, parents, **keys), **settings)
-        stories[name] = story_of_run(folder / name / ".paceline", result.run)
-        write_page(stories[name], folder / f"{name}.html")
+        reports[name] = report_of_run(folder / name / ".paceline", result.run)
+        write_page(reports[name], folder / f"{name}.html")
     views = [(name, width) for name in runs for width in (1200, 375)]
     answers = ask(folder, [(f"{name}.html", width) for name, width in views], QUESTIONS)
-    return {view: answer | {"story": stories[view[0]]} for view, answer in zip(views, answers, strict=True)}
+    return {view: answer | {"report": reports[view[0]]} for view, answer in zip(views, answers, strict=True)}
 
 
 def test_every_page_is_whole_self_contained_and_fits_its_width(seen):
     for view, page in seen.items():
         assert page["sections"] == ["timeline", "decisions", "graph", "quality", "trends", "logs"], view
-        assert page["counts"] == [len(page["story"].steps)] * 4, view
+        assert page["counts"] == [len(page["report"].steps)] * 4, view
         assert [page[key] for key in ("overflow", "foreign", "fetched", "dangling")] == [0] * 4, view
 
 
 def test_bars_and_the_deadline_share_one_scale(seen):
     for width in (1200, 375):
         page = seen["seven", width]
-        attempt = page["story"].steps[0].attempts[0]
+        attempt = page["report"].steps[0].attempts[0]
         seconds = [120 * edge / page["deadline"] for edge in page["bar"]]
         assert seconds == pytest.approx([attempt.start, attempt.end], abs=0.5)
 

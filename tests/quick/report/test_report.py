@@ -9,15 +9,16 @@ from report_kit import chain, pipeline_file, play
 import paceline
 from paceline.api import execution
 from paceline.api.plan import plan
+from paceline.api.result import Result
 from paceline.api.runs import find_run
 from paceline.cli.main import main
 from paceline.controller import forecast
 from paceline.report import graph, timeline
 from paceline.report.curves import curves
+from paceline.report.model import Bar, Report, Step
 from paceline.report.page import headline, render
-from paceline.report.planned import story_of_plan
-from paceline.report.recorded import story_of_run
-from paceline.report.story import RunAccount, Step, Stretch
+from paceline.report.planned import report_of_plan
+from paceline.report.recorded import report_of_run
 from paceline.store.journal.file import Journal
 from paceline.store.journal.log_ends import KEPT_BYTES, KEPT_LINES, masked_end, read_log_ends
 from paceline.store.journal.outline import read_outline
@@ -32,8 +33,8 @@ def file(tmp_path):
     return pipeline_file(tmp_path / "project", chain("a", "b", "c"))
 
 
-def story(file, result):
-    return story_of_run(file.parent / ".paceline", result.run)
+def report(file, result):
+    return report_of_run(file.parent / ".paceline", result.run)
 
 
 def folder_of(file, result):
@@ -51,24 +52,24 @@ def test_the_plan_is_the_one_made_before_the_run_and_outlives_the_file(file, tmp
     result = play(file, deadline=80, slowdown=lambda name: 2.0 if name == "a" else 1.0)
     state = shutil.move(file.parent / ".paceline", tmp_path / "moved")
     shutil.rmtree(file.parent)
-    told = story_of_run(Path(state), result.run)
-    assert [(each.planned.level, each.planned.start, each.planned.end) for each in told.steps] == [
+    found = report_of_run(Path(state), result.run)
+    assert [(each.planned.level, each.planned.start, each.planned.end) for each in found.steps] == [
         (each.level, each.start, each.end) for each in before.applications
     ]
-    assert told.planned_end == before.elapsed
-    assert told.steps[0].seconds == pytest.approx(2 * told.steps[0].planned.seconds)
-    assert told.steps[2].level < told.steps[2].planned.level
-    assert told.steps[0].attempts[0].log_end == "done"
-    assert [list(step.parents) for step in told.steps] == [[], [0], [1]]
-    assert all(each.reason in render(told) for each in result.applications)
+    assert found.planned_end == before.elapsed
+    assert found.steps[0].seconds == pytest.approx(2 * found.steps[0].planned.seconds)
+    assert found.steps[2].level < found.steps[2].planned.level
+    assert found.steps[0].attempts[0].log_end == "done"
+    assert [list(step.parents) for step in found.steps] == [[], [0], [1]]
+    assert all(each.reason in render(found) for each in result.applications)
 
 
 def test_time_is_split_with_no_overlap():
     attempts = [(10, 20, "failed"), (15, 30, "succeeded"), (32, 40, "succeeded"), (33, 35, "succeeded")]
-    stretches = [Stretch("a", 1, *each) for each in attempts]
-    told = RunAccount("run", "", 0.0, "succeeded", 41.0, None, [Step("a", "succeeded", 1, stretches)], [])
-    assert timeline.phases(told) == {"start-up": 10, "lost": 5, "work": 23, "waiting": 2, "shutdown": 1}
-    assert timeline.lanes(stretches) == [stretches[::2], stretches[1::2]]
+    bars = [Bar("a", 1, *each) for each in attempts]
+    found = Report(Result("run", "succeeded", None, 41.0, ()), "", 0.0, [Step("a", "succeeded", 1, bars)])
+    assert timeline.phases(found) == {"start-up": 10, "lost": 5, "work": 23, "waiting": 2, "shutdown": 1}
+    assert timeline.lanes(bars) == [bars[::2], bars[1::2]]
 
 
 @pytest.mark.parametrize(
@@ -82,9 +83,9 @@ def test_time_is_split_with_no_overlap():
     ],
 )
 def test_the_headline_is_the_outcome(file, settings, said):
-    told = story(file, play(file, **settings))
-    assert headline(told) == said
-    assert said in render(told)
+    found = report(file, play(file, **settings))
+    assert headline(found) == said
+    assert said in render(found)
 
 
 def test_trends_are_of_this_pipeline_up_to_this_run(file, tmp_path):
@@ -94,10 +95,10 @@ def test_trends_are_of_this_pipeline_up_to_this_run(file, tmp_path):
     shutil.move(folder_of(other, foreign), folder_of(file, foreign))
     pipeline_file(file.parent, chain("a", "b", "c"), levels=[100, 200, 300, 400, 500])
     third = play(file, deadline=500)
-    assert [run.run for run in story(file, second).past] == [first.run, second.run]
-    told = story(file, third)
-    assert [run.quality for run in told.past] == pytest.approx([0.2**0.5, 1.0, 1.0])
-    assert curves(told)[0].earlier == [(1, 22.5)]  # 100 iterations, then the top level and now the lowest
+    assert [run.run for run in report(file, second).past] == [first.run, second.run]
+    found = report(file, third)
+    assert [run.quality for run in found.past] == pytest.approx([0.2**0.5, 1.0, 1.0])
+    assert curves(found)[0].earlier == [(1, 22.5)]  # 100 iterations, then the top level and now the lowest
 
 
 def test_no_secret_is_kept_or_shown(tmp_path, monkeypatch):
@@ -114,7 +115,7 @@ def test_no_secret_is_kept_or_shown(tmp_path, monkeypatch):
     )
     for name in secrets:
         monkeypatch.delenv(name)
-    page = render(story(file, result))
+    page = render(report(file, result))
     assert "saw [redacted] and [redacted]" in page
     kept = b"".join(path.read_bytes() for path in folder_of(file, result).glob("*.msgpack"))
     for secret in (*secrets.values(), "in-a-level"):
@@ -146,7 +147,7 @@ def test_a_full_disk_costs_the_report_its_extras_and_the_run_nothing(file, monke
     monkeypatch.setattr("paceline.store.journal.log_ends.write_document", full)
     result = play(file, deadline=80, says="never masked")
     assert result.met
-    page = render(story(file, result))
+    page = render(report(file, result))
     assert "outline is missing" in page
     assert f"paceline logs {result.run}" in page
     assert "never masked" not in page
@@ -160,17 +161,17 @@ def test_a_run_killed_at_any_point_has_a_report(file):
     journal = Journal(path)
     for entry in entries[:-1]:
         journal.append(entry)
-        assert "Failed after" in render(story(file, result))
+        assert "Failed after" in render(report(file, result))
 
 
 def test_with_no_times_no_plan_is_made_up(tmp_path):
     file = pipeline_file(tmp_path, chain("a", "b"), average=None, worst=None)
     pipeline = paceline.load(file)
-    foreseen = story_of_plan(pipeline, plan(pipeline, deadline=80), now=None, state=None, only=())
+    foreseen = report_of_plan(pipeline, plan(pipeline, deadline=80), now=None, state=None, only=())
     assert "cannot be foreseen" in render(foreseen)
-    told = story(file, play(file, deadline=80))
-    assert told.planned_end is None
-    assert "no times were known for a, b" in render(told)
+    found = report(file, play(file, deadline=80))
+    assert found.planned_end is None
+    assert "no times were known for a, b" in render(found)
 
 
 def test_the_commands(file, tmp_path, monkeypatch, capsys):
@@ -219,9 +220,9 @@ def test_the_first_formats_open(tmp_path):
 
 def test_a_run_that_reuses_everything_has_a_report(file, monkeypatch):
     monkeypatch.setattr(execution._Execution, "_stored_levels", lambda _: dict.fromkeys("abc", 5))
-    told = story(file, play(file, deadline=80))
-    assert ([each.action for each in told.decisions], told.quality) == (["reused"] * 3, 1.0)
-    assert "No application was started" in render(told)
+    found = report(file, play(file, deadline=80))
+    assert ([each.action for each in found.decisions], found.quality) == (["reused"] * 3, 1.0)
+    assert "No application was started" in render(found)
 
 
 def test_a_run_that_is_going_has_a_report(file):
@@ -230,7 +231,7 @@ def test_a_run_that_is_going_has_a_report(file):
     def look(record):
         if isinstance(record, AttemptStarted):
             state = file.parent / ".paceline"
-            pages.append(render(story_of_run(state, find_run(state, None))))
+            pages.append(render(report_of_run(state, find_run(state, None))))
 
     play(file, listener=look)
     assert [("Still running" in page, page.count('class="bar running"')) for page in pages] == [(True, 1)] * 3

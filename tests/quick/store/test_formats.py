@@ -21,6 +21,7 @@ from paceline.store.journal.entries import (
     PublishEnded,
 )
 from paceline.store.journal.file import Journal
+from paceline.store.journal.recorded_run import RecordedRun
 from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
@@ -91,7 +92,7 @@ def test_the_first_journal_opens():
     assert journal.entries() == ENTRIES
     assert Journal(SAMPLES / "journal-1-s3.msgpack").entries() == ENTRIES_ON_S3
     assert set(map(type, ENTRIES + ENTRIES_ON_S3)) == set(get_args(Entry))
-    assert result_of(journal.records()).met
+    assert result_of(RecordedRun(journal.records())).met
 
 
 @pytest.mark.parametrize("name", DOCUMENTS)

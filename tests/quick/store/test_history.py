@@ -13,6 +13,7 @@ from timing_helpers import application, timings_of
 from paceline.controller.timing import History, Observation, StartUp
 from paceline.dsl.errors import PipelineError
 from paceline.store.history import add_to_history, read_history
+from paceline.store.packing import pack, unpack_each
 
 FIRST = Observation("train.é", "c0de", 2, "25", 6.5, 1769817600.0, "r1", 2, 4096, {"clean": 1}, 1.5)
 FIRST = replace(FIRST, metrics={"auc": 0.75}, ending=1.25)
@@ -58,6 +59,24 @@ def test_a_newer_version_is_refused_and_left_alone(file):
     with pytest.raises(PipelineError, match=r"version 2.*upgrade"):
         add_to_history(file.parent, [FIRST])
     assert file.read_bytes() == content
+
+
+def test_unknown_fields_and_kinds_of_record_are_not_damage(file, caplog):
+    header, *records = (value for value, _ in unpack_each(file.read_bytes()))
+    records = [
+        *((kind, fields | {"gpus": {1: [2]}}) for kind, fields in records),
+        ("shutdown", {"seconds": 1}),
+    ]
+    file.write_bytes(b"".join(map(pack, [header | {"records": len(records), "host": "x"}, *records])))
+    assert read_history(file.parent) == SAMPLE
+    add_to_history(file.parent, [FIRST])
+    assert read_history(file.parent).observations == (FIRST, KILLED, FIRST)
+    assert not caplog.records and not list(file.parent.glob("*damaged*"))
+
+
+def test_an_id_that_is_not_utf_8_is_kept(tmp_path):
+    add_to_history(tmp_path, [odd := replace(FIRST, application="caf\udce9")])
+    assert read_history(tmp_path).observations == (odd,)
 
 
 def test_a_history_that_cannot_be_opened_is_named(tmp_path):

@@ -1,9 +1,11 @@
-"""What a page tells, whether of a run or of a plan. Times are seconds from the run's start."""
+"""What a page shows, whether of a run or of a plan. Times are seconds from the run's start."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from paceline.api.plan_document import Plan
+from paceline.api.result import Result
 from paceline.controller.workload import Option
 from paceline.store.journal.outline import Outline
 
@@ -11,8 +13,8 @@ DELIVERED = ("succeeded", "reused")
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """An attempt, from the order to start until its outputs were published, or the plan for one.
+class Bar:
+    """A bar of the timeline: an attempt, from the order to start until its outputs were published.
 
     `outcome` is `succeeded`, `failed`, `running` or `planned`.
     """
@@ -38,8 +40,8 @@ class Step:
     id: str
     status: str
     level: int | None
-    attempts: Sequence[Stretch] = ()
-    planned: Stretch | None = None
+    attempts: Sequence[Bar] = ()
+    planned: Bar | None = None
     parents: Sequence[int] = ()
     values: Sequence[float] = ()
     settings: Sequence[str] = ()
@@ -56,6 +58,11 @@ class Step:
 
     def setting(self, level: int) -> str:
         return self.settings[level - 1] if level <= len(self.settings) else ""
+
+    def times_at(self, setting: str) -> list[float]:
+        """Of the attempts that succeeded. By a level's setting, since `levels` may be edited between runs."""
+        good = (each for each in self.attempts if each.outcome == "succeeded")
+        return [each.seconds for each in good if self.setting(each.level) == setting]
 
     def option(self, level: int) -> Option | None:
         return next((option for option in self.options if option.level == level), None)
@@ -75,45 +82,32 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class PastRun:
-    """`times` holds the seconds of each attempt that succeeded, by application and level's setting."""
+class Report:
+    """A run's result, or a plan, with the detail that the page draws. `past` holds earlier runs."""
 
-    run: str
-    started_at: float
-    status: str
-    elapsed: float
-    deadline: float | None
-    quality: float | None
-    times: Mapping[tuple[str, str], Sequence[float]]
-    profiling: bool = False
-
-
-@dataclass(frozen=True)
-class RunAccount:
-    """A plan has no `run`. `status` and `elapsed` are then those at average times."""
-
-    run: str | None
+    outcome: Result | Plan
     name: str
     made_at: float
-    status: str
-    elapsed: float
-    deadline: float | None
     steps: Sequence[Step]
-    decisions: Sequence[Decision]
-    reason: str = ""
+    decisions: Sequence[Decision] = ()
     planned_end: float | None = None
     facts: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
-    past: Sequence[PastRun] = ()
+    past: Sequence["Report"] = ()
     outlined: bool = True
     profiling: bool = False
+
+    @property
+    def run(self) -> str | None:
+        """None for a plan."""
+        return self.outcome.run if isinstance(self.outcome, Result) else None
 
     @cached_property
     def position(self) -> Mapping[str, int]:
         return {step.id: index for index, step in enumerate(self.steps)}
 
     @cached_property
-    def stretches(self) -> Sequence[Stretch]:
+    def bars(self) -> Sequence[Bar]:
         """What happened; for a plan, what is expected to."""
         if self.run is None:
             return [step.planned for step in self.steps if step.planned]
@@ -121,21 +115,17 @@ class RunAccount:
 
     @property
     def late(self) -> bool:
-        return self.deadline is not None and self.elapsed > self.deadline
+        return self.outcome.deadline is not None and self.outcome.elapsed > self.outcome.deadline
 
     @property
     def quality(self) -> float | None:
-        return None if self.profiling else quality_of(self.steps)
+        """The value delivered, as a share of the most that the selected applications could deliver."""
+        counted = [step for step in self.steps if step.counts and step.values]
+        most = sum(max(step.values) for step in counted)
+        return sum(step.value for step in counted) / most if most > 0 and not self.profiling else None
 
     def step(self, application: str) -> Step:
         return self.steps[self.position[application]]
-
-
-def quality_of(steps: Sequence[Step]) -> float | None:
-    """The value delivered, as a share of the most that the selected applications could deliver."""
-    counted = [step for step in steps if step.counts and step.values]
-    most = sum(max(step.values) for step in counted)
-    return sum(step.value for step in counted) / most if most > 0 else None
 
 
 def steps_in(outline: Outline) -> dict[str, Step]:

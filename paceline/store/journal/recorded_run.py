@@ -1,0 +1,100 @@
+"""A run as its records describe it. Results, reports and the views in a terminal are all read from this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from paceline.dsl.errors import PipelineError
+from paceline.store.journal.records import (
+    ApplicationSettled,
+    AttemptEnded,
+    AttemptStarted,
+    Notice,
+    Record,
+    RunEnded,
+    RunOpened,
+    SessionStarted,
+)
+
+
+@dataclass(frozen=True)
+class RecordedAttempt:
+    started: AttemptStarted
+    ended: AttemptEnded | None = None
+
+
+@dataclass(frozen=True)
+class RecordedApplication:
+    """`settled` is None again when a new attempt starts."""
+
+    attempts: tuple[RecordedAttempt, ...] = ()
+    settled: ApplicationSettled | None = None
+
+    @property
+    def started(self) -> AttemptStarted | None:
+        """Of its latest attempt, as is `ended`."""
+        return self.attempts[-1].started if self.attempts else None
+
+    @property
+    def ended(self) -> AttemptEnded | None:
+        return self.attempts[-1].ended if self.attempts else None
+
+    @property
+    def level(self) -> int | None:
+        if self.settled:
+            return self.settled.level
+        return self.started.level if self.started else None
+
+    @property
+    def state(self) -> str:
+        """Its final status; before that `waiting`, `running`, `retrying` or `succeeded`."""
+        if self.settled:
+            return self.settled.status
+        if self.ended:
+            return "succeeded" if self.ended.error is None else "retrying"
+        return "running" if self.attempts else "waiting"
+
+    def after(self, record: AttemptStarted | AttemptEnded | ApplicationSettled) -> "RecordedApplication":
+        if isinstance(record, AttemptStarted):
+            return RecordedApplication((*self.attempts, RecordedAttempt(record)))
+        if isinstance(record, ApplicationSettled):
+            return replace(self, settled=record)
+        attempts = (
+            replace(each, ended=record) if each.started.attempt == record.attempt else each
+            for each in self.attempts
+        )
+        return replace(self, attempts=tuple(attempts))
+
+
+class RecordedRun:
+    """`alive` says whether one of its processes is still there."""
+
+    def __init__(self, records: Sequence[Record], *, alive: bool = False) -> None:
+        if not records or not isinstance(opened := records[0], RunOpened):
+            raise PipelineError("the journal does not begin with the opening of a run")
+        self.opened = opened
+        self.records = records
+        self.alive = alive
+        self.applications = dict.fromkeys(opened.applications, RecordedApplication())
+        self.session: SessionStarted | None = None
+        self.warnings: list[str] = []
+        self.ended: RunEnded | None = None
+        for record in records:
+            self._add(record)
+
+    @property
+    def elapsed(self) -> float:
+        """Until its end, or else until its latest record."""
+        times = (record.at for record in self.records if not isinstance(record, RunOpened))
+        return self.ended.at if self.ended else max(times, default=0.0)
+
+    def _add(self, record: Record) -> None:
+        match record:
+            case SessionStarted():
+                self.session = record
+            case Notice():
+                self.warnings.append(record.message)
+            case RunEnded():
+                self.ended = record
+            case AttemptStarted() | AttemptEnded() | ApplicationSettled():
+                before = self.applications.get(record.application, RecordedApplication())
+                self.applications[record.application] = before.after(record)
