@@ -7,7 +7,15 @@ from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.parse.reading import read_text
 from paceline.dsl.pipeline import Application, FromEnvironment, Pipeline
 from paceline.dsl.secrets import unset_variables
-from paceline.dsl.templates import TemplateError, attempt_values, expand, item_values, run_values
+from paceline.dsl.templates import (
+    TemplateError,
+    attempt_values,
+    expand,
+    is_per_attempt,
+    item_values,
+    references,
+    run_values,
+)
 
 
 @dataclass(frozen=True)
@@ -42,14 +50,23 @@ def fill(
     templates += [application.path] if application.kind == "sql" else []
     return Invocation(
         args=_words(application.args, application.by_input_port(inputs), values),
-        env={
-            name: environ[each.name] if isinstance(each, FromEnvironment) else expand(each, values)
-            for name, each in application.env.items()
-        },
+        env=_env(application, values, environ),
         conf={key: expand(each, values) for key, each in application.conf.items()},
         rendered={path: _render(path, values) for path in templates},
         before_attempt=_words(application.before_attempt, application.by_input_port(inputs), values),
     )
+
+
+def env_known_ahead(
+    pipeline: Pipeline, application: Application, environ: Mapping[str, str]
+) -> dict[str, str] | None:
+    """The application's `env`, or None if that must wait for its level or its ports."""
+    values = {**run_values(pipeline.parameters, pipeline.today), **item_values(application.item)}
+    texts = [each for each in application.env.values() if isinstance(each, str)]
+    names = [name for text in texts for name in references(text, values)]
+    if unset_variables(application, environ) or any(map(is_per_attempt, names)):
+        return None
+    return _env(application, values, environ)
 
 
 def planned_args(pipeline: Pipeline, application: Application, level: int) -> tuple[str, ...]:
@@ -68,6 +85,13 @@ def _values(
         **run_values(pipeline.parameters, pipeline.today),
         **item_values(application.item),
         **attempt_values(joined, outputs, setting),
+    }
+
+
+def _env(application: Application, values: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: environ[each.name] if isinstance(each, FromEnvironment) else expand(each, values)
+        for name, each in application.env.items()
     }
 
 

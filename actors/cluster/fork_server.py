@@ -1,4 +1,4 @@
-"""Makes an embedded Ray's Python workers by forking a process that has already imported Ray and PySpark.
+"""Makes an embedded Ray's Python workers by forking a process that has already imported Ray.
 
 Those imports are most of what an application's actor costs. This process runs no Ray and no user's code, so
 each worker is as private as one that was started afresh.
@@ -22,7 +22,6 @@ IMPORTS = (
     "ray._common.usage.usage_lib",
     "ray.dag",
     "paceline.actors.application",
-    "paceline.actors.runners.attached",
     "paceline.actors.controller",
 )
 
@@ -50,8 +49,6 @@ def main(channel: "Channel[None, int]") -> None:
         arguments, environment = _fork_on_request(listener)
     os.setpgid(0, 0)  # as under Ray, which ends a worker's whole group with it
     os.environ.update({name: value for name, value in environment.items() if os.environ.get(name) != value})
-    if generator := sys.modules.get("numpy.random"):  # unlike `random`, it does not notice a fork
-        generator.seed()
     sys.argv[1:] = arguments
     runpy.run_module(worker_launcher.WORKER, run_name="__main__", alter_sys=True)
 

@@ -1,4 +1,5 @@
-"""One runner for each kind of application. They work inside the application's actor.
+"""One runner for each way to run an application. They work inside the application's actor.
 
-They may import `actors.session` and `actors.spark`, and know nothing of the run loop.
+`base.py` has the interface, and `selection.py` picks the runner. They may import `actors.session` and
+`actors.spark`, and know nothing of the run loop.
 """

@@ -3,33 +3,37 @@
 import json
 import os
 import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from paceline import app
 from paceline.actors.messages import AttemptSpec, Notes
+from paceline.actors.runners.ending import say
 from paceline.dsl.locations import local_path
 from paceline.dsl.pipeline import Application, DirectInput, Output
 from paceline.system.clock import instant
-
-if TYPE_CHECKING:
-    from paceline.actors.spark.script.memory import MemoryPorts
 
 # With no ending measured yet, this much is kept for it.
 _LEAST_ENDING = 3.0
 _ENDING_SHARE = 0.03
 
 
+class Controller(Protocol):
+    """What an attempt asks of the controller actor while it runs."""
+
+    def allowance(self, now: float) -> float | None: ...
+
+    def announce(self, port: int, location: str) -> None: ...
+
+
 class AppRuntime:
     """Answers for one attempt, wherever its script runs."""
 
     def __init__(
-        self, application: Application, tag: str, controller: Any, spec: AttemptSpec, inputs: Sequence[str]
+        self, application: Application, controller: Controller, spec: AttemptSpec, inputs: Sequence[str]
     ) -> None:
         self._application = application
-        self._tag = tag
         self._controller = controller
         self._spec = spec
         self._inputs = inputs
@@ -48,24 +52,20 @@ class AppRuntime:
         }
 
     def environment(self, clock_lead: float = 0.0) -> dict[str, str]:
-        """For a script in another process, whose allowance is fixed when it starts.
+        """For a program with no channel to the actor, whose allowance is fixed when it starts.
 
-        `clock_lead` is how far its host's monotonic clock is ahead of this one's.
+        `clock_lead` is how far its host's clock is ahead of this one's.
         """
         stop_at = self.stop_at()
         description = {**self.description(), "stop_at": None if stop_at is None else stop_at + clock_lead}
         return {app._VARIABLE: json.dumps(description)}
-
-    def serve(self, memory: "MemoryPorts") -> None:
-        """For a script in this process."""
-        app._installed = _Served(self, memory)
 
     def stop_at(self) -> float | None:
         spec = self._spec
         allowance = self._controller.allowance(spec.clock.now())
         if allowance is None:
             return None
-        ends_at = spec.clock.origin + float(allowance)
+        ends_at = spec.clock.origin + allowance
         unmeasured = max(_LEAST_ENDING, (ends_at - self._began) * _ENDING_SHARE)
         return ends_at - (unmeasured if spec.ending is None else spec.ending)
 
@@ -74,9 +74,8 @@ class AppRuntime:
         if output.kind == "path" and output.write == "staged":
             staged = local_path(written)
             if staged is None or self._spec.ship_code:
-                print(
-                    f"paceline: output {port} is published at the end: see docs/inside.md.", file=sys.stderr
-                )
+                reason = "it is on S3" if staged is None else "not every host can see this folder"
+                say(self._spec.log, f"output {port} is published at the end, because {reason}.")
                 return
             written = _snapshot(Path(staged), Path(self._spec.scratch, f"early-{port}"))
         self._controller.announce(port, written)
@@ -89,34 +88,6 @@ class AppRuntime:
             sum(fact.get("extra_seconds", 0.0) for fact in facts),
             max((fact["rounds_ended"] for fact in facts if "rounds_ended" in fact), default=None),
         )
-
-
-class _Served(app._Runtime):
-    def __init__(self, runtime: AppRuntime, memory: "MemoryPorts") -> None:
-        super().__init__(runtime.description())
-        self._runtime = runtime
-        self._memory = memory
-        self._announced: set[int] = set()
-
-    def load(self, name: str) -> Any:
-        return self._memory.load(name)
-
-    def hold(self, n: int, data: Any) -> None:
-        if n in self._announced:
-            raise RuntimeError(f"output {n} has been published, and cannot be written again")
-        self._memory.hold(self.output(n).location, data)
-
-    def publish(self, n: int) -> None:
-        port = self.output(n)
-        if port.kind == "memory":
-            self._memory.require(port.location)
-        if n not in self._announced:
-            self._announced.add(n)
-            self._runtime.announce(n)
-
-    def time_left(self) -> float | None:
-        self._stop_at = self._runtime.stop_at()
-        return super().time_left()
 
 
 def _port(port: DirectInput | Output, location: str) -> dict[str, Any]:

@@ -1,52 +1,24 @@
-"""Runs a program as an application, and says why it failed."""
+"""Runs an application that is a command, on the actor's host or on the one that holds its resources."""
 
-import ctypes
-import os
-import signal
-import subprocess
-import sys
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 
-_TAIL_BYTES = 64 * 1024
-_TAIL_LINES = 15
-_MOST_TRACE_LINES = 60
-_PR_SET_PDEATHSIG = 1
+from paceline.actors.runners.base import Runner, Turn
+from paceline.actors.runners.ending import run_to_end
+from paceline.dsl.pipeline import Application
+from paceline.system.program import Program
 
 
-def run_program(
-    command: Sequence[str], *, cwd: str, env: Mapping[str, str], log: str, name: str
-) -> str | None:
-    """Why it failed, or None. No shell is involved."""
-    with open(log, "ab") as output:
-        try:
-            status = subprocess.call(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                cwd=cwd,
-                env=env,
-                preexec_fn=_die_with_parent if sys.platform == "linux" else None,
-            )
-        except OSError as error:
-            return f"{name} could not start: {error.strerror}: {error.filename}"
-    if status == 0:
-        return None
-    ending = f"exited with status {status}" if status > 0 else f"was killed by {signal.Signals(-status).name}"
-    return "\n".join([f"{name} {ending}.", *_last_words(Path(log))])
+class CommandRunner(Runner):
+    def __init__(self, application: Application, tag: str) -> None:
+        self._application = application
+        self._program: Program
 
+    def prepare(self, environment: Mapping[str, str] | None) -> None:
+        self._program = Program()
 
-def _die_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-
-
-def _last_words(log: Path) -> list[str]:
-    """The last Python or Java trace in the log, or else its end."""
-    with log.open("rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
-        lines = file.read().decode(errors="replace").splitlines()
-    starts = [
-        at for at, line in enumerate(lines) if line.startswith(("Traceback (", 'Exception in thread "main"'))
-    ]
-    return lines[starts[-1] :][:_MOST_TRACE_LINES] if starts else lines[-_TAIL_LINES:]
+    def run(self, turn: Turn) -> str | None:
+        if host := turn.other_host:
+            return host.run(turn, {**turn.environment, **turn.runtime.environment(host.clock_lead())})
+        env = {**turn.environment, **turn.runtime.environment()}
+        self._program.start(turn.invocation.args, cwd=self._application.cwd, env=env, log=turn.spec.log)
+        return run_to_end(self._program, "The command", turn.spec.log, turn.spec.outputs)

@@ -3,12 +3,15 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
-from paceline.actors.runners.command import run_program
+from paceline.actors.runners.base import Runner, Turn
+from paceline.actors.runners.ending import run_to_end
+from paceline.actors.runners.process.findings import Findings
+from paceline.actors.runners.workspace import make_workspace
 from paceline.actors.session.client import SessionProcess
 from paceline.actors.session.spec import MasterInfo, SessionSpec
 from paceline.actors.spark.executor.shipping import code_files, pack
@@ -16,8 +19,9 @@ from paceline.actors.spark.properties import write_properties
 from paceline.actors.spark.workspace import Workspace
 from paceline.dsl.invocation import Invocation
 from paceline.dsl.pipeline import Application
+from paceline.system.program import Program
 
-_MAIN = Path(__file__).parents[1] / "spark" / "script" / "isolated_main.py"
+_MAIN = Path(__file__).parent / "process" / "isolated_main.py"
 
 
 @dataclass(frozen=True)
@@ -30,31 +34,32 @@ class OwnSession:
     environ: Mapping[str, str] = field(repr=False)
 
 
-class IsolatedSession:
-    """Its master starts at once, ahead of the turn. That is a child of the actor, and ends with it."""
-
-    def __init__(self, own: OwnSession) -> None:
+class SubmitRunner(Runner):
+    def __init__(self, application: Application, tag: str, own: OwnSession) -> None:
+        self._application = application
+        self._tag = tag
         self._own = own
-        self._process = SessionProcess(own.folder, own.log, own.environ)
-        self._process.order(own.order)
+        self._master: SessionProcess
+        self._program: Program
 
-    def submit(
-        self,
-        application: Application,
-        invocation: Invocation,
-        workspace: Workspace,
-        environment: Mapping[str, str],
-        describe: Callable[[], Mapping[str, str]],
-    ) -> str | None:
-        master = self._process.answer(MasterInfo)
+    def prepare(self, environment: Mapping[str, str] | None) -> None:
+        """The master is a child of the actor, and ends with it."""
+        self._master = SessionProcess(self._own.folder, self._own.log, self._own.environ)
+        self._master.order(self._own.order)
+        self._program = Program()
+
+    def run(self, turn: Turn) -> str | None:
+        application, invocation, spec = self._application, turn.invocation, turn.spec
+        master = self._master.answer(MasterInfo)
+        workspace = make_workspace(application, self._tag, turn)
         home = _spark_home()
         python = application.python or sys.executable
         conf = _with_own_files(master.conf, application, invocation, workspace, home)
         properties = write_properties(Path(workspace.scratch, "spark.properties"), conf)
         command = [str(home / "bin/spark-submit"), "--master", master.url, "--properties-file", properties]
         env = {
-            **environment,
-            **describe(),
+            **turn.environment,
+            **turn.runtime.environment(),
             **self._own.order.cluster.environment,
             "SPARK_HOME": str(home),
             "PYSPARK_PYTHON": python,
@@ -66,12 +71,12 @@ class IsolatedSession:
             main_class = ["--class", application.main_class] if application.main_class else []
             command += [*main_class, Path(application.path).as_uri(), *invocation.args]
         else:
-            env["PACELINE_SCRIPT"] = json.dumps(
-                {"master": master.url, "argv": [application.path, *invocation.args]}
-            )
+            argv = [application.path, *invocation.args]
+            env["PACELINE_SCRIPT"] = json.dumps({"master": master.url, "argv": argv, "scratch": spec.scratch})
             env["PYTHONPATH"] = os.pathsep.join((*workspace.import_paths[1:], str(workspace.files)))
             command.append(_MAIN.as_uri())
-        return run_program(command, cwd=application.cwd, env=env, log=workspace.log, name="spark-submit")
+        self._program.start(command, cwd=application.cwd, env=env, log=spec.log)
+        return run_to_end(self._program, "spark-submit", spec.log, spec.outputs, Findings(spec.scratch).error)
 
 
 def _spark_home() -> Path:

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from paceline import app
-from paceline.actors.runners.sql import statements
+from paceline.actors.runners.process.sql import statements
 
 
 class Clock:

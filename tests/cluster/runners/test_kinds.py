@@ -111,4 +111,4 @@ def test_a_command_is_retried_timed_out_and_kept_from_the_shell(project):
 
 def test_what_can_never_fit_fails_at_once_with_the_numbers(project):
     project.add("greedy", command=["true"], gpus=64)
-    assert "64 GPU(s)" in project.run().expect(2).stderr
+    assert "64 GPUs" in project.run().expect(2).stderr

@@ -38,7 +38,7 @@ def test_every_way_to_start_stop_and_exit(project):
     project.add(
         "untidy",
         """
-        import atexit, logging.handlers, multiprocessing, threading, ray
+        import atexit, logging.handlers, multiprocessing, threading
         logging.basicConfig(level=logging.INFO)
         logging.info("logged")
         buffered = logging.handlers.MemoryHandler(9, target=logging.FileHandler("buffered.txt"))
@@ -46,7 +46,8 @@ def test_every_way_to_start_stop_and_exit(project):
         buffered.handle(logging.makeLogRecord({"msg": "flushed", "levelno": logging.INFO}))
         multiprocessing.Process(target=lambda: (time.sleep(0.5), signal("child.txt", "joined"))).start()
         os.system("echo from a child")
-        assert ray.get_runtime_context().get_actor_id()
+        import psutil
+        assert any("ApplicationActor" in each.cmdline()[0] for each in psutil.Process().parents())
         left_open = open(sys.argv[1], "w")
         threading.Timer(0.2, lambda: left_open.write("thread\\n")).start()
         atexit.register(lambda: left_open.write("exit handler\\n"))
@@ -112,7 +113,8 @@ def test_a_failure_shows_its_traceback_skips_what_needs_it_and_lets_the_rest_fin
     assert (outcome["consumer"]["status"], outcome["consumer"]["reason"]) == ("skipped", "upstream")
     error = outcome["broken"]["error"]
     assert "return 1 / 0" in error and "ZeroDivisionError" in error and "actors" not in error
-    assert error in outcome.stderr and outcome["broken"]["log"] in outcome.stderr
+    assert error.startswith("ZeroDivisionError") and "return 1 / 0" in outcome.stderr
+    assert outcome["broken"]["log"] in outcome.stderr
     assert f"paceline resume {outcome.result['run']}" in outcome.stderr
     assert "status 4" in outcome["status"]["error"]
     assert "never" in outcome["silent"]["error"]

@@ -4,7 +4,7 @@ import traceback
 
 import pytest
 
-from paceline.actors.runners.sql import writes
+from paceline.actors.runners.process.sql import writes
 from paceline.failures import cause_of
 
 

@@ -1,0 +1,1 @@
+"""A folder for PYTHONPATH that holds `sitecustomize` alone. Nothing imports it as a package."""
