@@ -39,6 +39,7 @@ class Output:
 
     A memory port is `staged` and never checked; `storage` and `checkpoint` are for it alone.
     `replaces_all`: the file itself says "staged", so the old data goes whatever the script meant to keep.
+    `written` is a path as the file has it, for messages.
     """
 
     location: str
@@ -48,6 +49,7 @@ class Output:
     storage: Literal["memory", "serialised", "disk"] = "memory"
     checkpoint: bool = False
     replaces_all: bool = False
+    written: str = field(default="", compare=False)
 
     @property
     def accumulates(self) -> bool:

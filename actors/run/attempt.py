@@ -92,6 +92,10 @@ class Attempt:
             self.outcome = replace(self.outcome, error=str(error))
         self._link.withdraw_mail(self.handle.tag)
         await self.handle.kill()
+        if failure := self.outcome.error:
+            self.outcome = replace(
+                self.outcome, error=self._store.explain(application, self._number, failure)
+            )
         outcome, now, origin = self.outcome, self._clock.now(), self._clock.origin
         if outcome.error is not None or start.refill:
             await self._in_thread(partial(self._store.discard, application, self._number))

@@ -104,7 +104,11 @@ class _PortReader:
             self._findings.add(place, "this output would replace a whole bucket; name a folder in it")
         else:
             return Output(
-                _location(text, place), write=write, check=check, replaces_all=keys.write == "staged"
+                _location(text, place),
+                write=write,
+                check=check,
+                replaces_all=keys.write == "staged",
+                written=keys.path,
             )
         return None
 

@@ -167,6 +167,8 @@ class _Execution:
             resuming=job.resumes,
             selected=job.selected,
         )
+        for warning in filter(None, (verdict.warning for verdict in verdicts.values())):
+            self._recorder.notice("reuse", warning)
         return {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
 
     def _drive(self, request: RunRequest) -> Finish:

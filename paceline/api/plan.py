@@ -30,6 +30,7 @@ from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.schema.findings import Findings
 from paceline.dsl.selection import select
 from paceline.store.history import read_history
+from paceline.store.outputs.admission import require_writable
 from paceline.store.reuse.assessment import assess
 from paceline.store.reuse.conditions import conditions_of
 from paceline.store.state import state_folder
@@ -128,9 +129,10 @@ def plan(
     pipeline = overridden(pipeline, settings)
     folder, selected = state_folder(pipeline, state), select(pipeline, only)
     verdicts = assess(pipeline, folder, os.environ, force=force, selected=selected)
+    require_writable(pipeline, folder, os.environ, verdicts, selected, overwrite=overwrite)
     stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
     job = Job(pipeline, folder, Clock(instant()), None, selected, address, force, overwrite)
-    warnings: list[str] = []
+    warnings = [verdict.warning for verdict in verdicts.values() if verdict.warning]
     with provider_for(job, warnings.append) as provider:
         try:
             conditions = conditions_for(job, provider, stored)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +28,13 @@ from paceline.store.journal.run_folders import (
     new_run_id,
     prune,
 )
-from paceline.store.outputs import publishing, receipts, recovery
+from paceline.store.outputs import publishing, receipts, recovery, review, write_notes
 from paceline.store.outputs import staging as attempts
 from paceline.store.outputs.admission import Admission, require_reachable
 from paceline.store.outputs.publishing import Publication, PublishError
 from paceline.store.packing import exclusively, sync, write_document
-from paceline.store.reuse.assessment import stored_level
+from paceline.store.reuse.assessment import assess, stored_level
+from paceline.store.reuse.code import command_files
 from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.results import forget_result, read_result, salt_of
 from paceline.store.state import SIDE_FOLDER, Listing, make_private, prepare_state, remove_file
@@ -120,10 +122,14 @@ class RunStore:
             with exclusively(folder.state / "runs" / ".lock"):
                 recovery.clean_up_dead_runs(folder.state, storages)
                 store = cls(Fingerprints(pipeline, environ), storages, folder, opened, overwrite)
+        force = bool(opened.options.get("force"))
+        verdicts = partial(
+            assess, pipeline, state, environ, force=force, resuming=opened.resumes, selected=opened.selected
+        )
         admission = Admission(pipeline, storages, folder, opened)
         try:
             with _failing_as(PipelineError, "begin the run"):
-                admission.enter(overwrite=overwrite)
+                admission.enter(overwrite=overwrite, verdicts=verdicts)
                 store._write(opened)
                 claimed = FoldersClaimed(tuple(map(str, admission.sides)), endpoints_of(admission.sides))
                 store._write(claimed, durable=True)
@@ -164,6 +170,11 @@ class RunStore:
             for path in filter(None, paths):
                 path.parent.tidy()
                 path.parent.make_folder()
+            write_notes.write_rules(
+                self.scratch(application.id, attempt),
+                attempts.staged_outputs(self._storages, self.run, application, attempt),
+                [each.location for each in application.outputs if each.write == "replace"],
+            )
             outputs = zip(paths, application.outputs, strict=True)
             if any(path is None and output.kind != "memory" for path, output in outputs):
                 self._begin_direct_write(application, attempt, snapshot.key)
@@ -193,10 +204,10 @@ class RunStore:
             raise PublishError(f"attempt {attempt} of {application.id} is over, and cannot publish")
         locations = tuple(output.location for output in application.outputs)
         with _failing_as(PublishError, "publish the outputs"):
-            listings = attempts.written_listings(self._storages, application, staged)
             # An earlier attempt may have lost S3 half-way, and what it left must not be taken for the old.
             for earlier in publishing.under_way(self._journal, application.id).values():
                 self._publication(earlier).conclude()
+            listings = self._reviewed(application, attempt, level, staged)
             moves, copies = self._prepare(application, staged, listings)
             for target in attempts.targets(self._storages, application, "in-place").values():
                 receipts.end_in_place(target, self.run)
@@ -208,6 +219,14 @@ class RunStore:
             self._carry_out(began)
         self.discard(application, attempt)
         return self.existing(application) if copies else _records(locations, level, listings)
+
+    def explain(self, application: Application, attempt: int, error: str) -> str:
+        """A failed attempt's error, led by its cure if the pipeline file has one."""
+        with suppress(OSError):
+            outputs = attempts.staged_outputs(self._storages, self.run, application, attempt)
+            notes = write_notes.read_notes(self.scratch(application.id, attempt))
+            return review.explained(application, outputs, notes, error)
+        return error
 
     def inspect(self, application: Application, staged: Sequence[str]) -> tuple[OutputRecord, ...]:
         """Check the outputs as `publish` does, and leave them where they are."""
@@ -249,6 +268,22 @@ class RunStore:
 
     def _write(self, entry: Entry, *, durable: bool = False) -> None:
         self._journal.append(without_secrets(entry, self._fingerprints.secrets), durable=durable)
+
+    def _reviewed(
+        self, application: Application, attempt: int, level: int, staged: Sequence[str]
+    ) -> list[Listing | None]:
+        """What the script wrote at each port, once it is fit to be published."""
+        listings = attempts.written_listings(self._storages, application, staged)
+        outputs = attempts.staged_outputs(self._storages, self.run, application, attempt)
+        if not outputs:
+            return listings
+        written = {each: listings[each.port - 1] or {} for each in outputs}
+        notes = write_notes.read_notes(self.scratch(application.id, attempt))
+        scripts = command_files(self._fingerprints.pipeline, application, level)
+        review.require_no_loss(application, written, notes, scripts, overwrite=self._overwrite)
+        if review.correct_references(application, written, notes):
+            return attempts.written_listings(self._storages, application, staged)
+        return listings
 
     def _prepare(
         self, application: Application, staged: Sequence[str], listings: Sequence[Listing | None]

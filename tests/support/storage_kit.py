@@ -54,7 +54,7 @@ class DataProject(Project):
         return f"{self.data.root}/{name}"
 
     def output(self, name, write="staged"):
-        return Output(self.at(name), write=write)
+        return Output(self.at(name), write=write, replaces_all=write == "staged")
 
     def add(self, name, inputs=(), outputs=None, **keys):
         inputs = [DirectInput(self.at(each)) if isinstance(each, str) else each for each in inputs]

@@ -2,8 +2,9 @@
 
 import random
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from paceline.dsl.errors import Fault, PipelineError
@@ -12,7 +13,8 @@ from paceline.store.backends.base import StoragePath, in_parallel
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.records import RunOpened
 from paceline.store.journal.run_folders import RunFolder
-from paceline.store.outputs import claims, receipts, recovery
+from paceline.store.outputs import claims, losses, receipts, recovery, review
+from paceline.store.reuse.assessment import Verdict
 
 # How long a holder gets to finish dying.
 PATIENCE = 3.0
@@ -25,6 +27,33 @@ def require_reachable(pipeline: Pipeline, storages: Storages, selected: Collecti
     problems = in_parallel(lambda path: path.unreachable_because(), storages.volumes_of(ports).values())
     if any(problems):
         raise PipelineError(Fault(problem) for problem in problems if problem)
+
+
+def require_writable(
+    pipeline: Pipeline,
+    state: Path,
+    environ: Mapping[str, str],
+    verdicts: Mapping[str, Verdict],
+    selected: Collection[str] | None,
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Raises what a run would about the data at its outputs, and writes nothing.
+
+    Storage that is out of reach is left for the run to report.
+    """
+    storages = Storages.of(pipeline, environ)
+    chosen = [each for each in pipeline.applications if selected is None or each.id in selected]
+    outputs = [(each.id, output) for each in chosen for output in each.outputs]
+    volumes = storages.volumes_of(output for _, output in outputs)
+    reached = {volume for volume, path in volumes.items() if not path.unreachable_because()}
+    faults: list[Fault] = []
+    for name, output in outputs:
+        if (target := storages.target_of(output)) and target.volume in reached:
+            with suppress(OSError):
+                faults += _unfit_outputs({target: (name, output)}, state, overwrite, lambda: verdicts)
+    if faults:
+        raise PipelineError(faults)
 
 
 class Admission:
@@ -44,13 +73,11 @@ class Admission:
                         names.append(target.name)
                         self._written[target] = (application.id, output)
 
-    def enter(self, *, overwrite: bool) -> None:
+    def enter(self, *, overwrite: bool, verdicts: Callable[[], Mapping[str, Verdict]]) -> None:
         """Claim the outputs, or raise every fault. The caller withdraws after a refusal."""
         faults, held = self._claim()
-        state = self._folder.state.resolve()
-        for target, (application, output) in self._written.items():
-            if target not in held and (problem := _unfit_because(target, output, state, overwrite)):
-                faults.append(Fault(problem, place=application))
+        free = {target: each for target, each in self._written.items() if target not in held}
+        faults += _unfit_outputs(free, self._folder.state, overwrite, cache(verdicts))
         faults += _missing_inputs(self._pipeline, self._storages, self._selected)
         faults += _missing_remote_inputs(self._pipeline, self._storages, self._selected)
         if faults:
@@ -114,14 +141,37 @@ class Admission:
         return live
 
 
-def _unfit_because(target: StoragePath, output: Output, state: Path, overwrite: bool) -> str | None:
+def _unfit_outputs(
+    written: Mapping[StoragePath, tuple[str, Output]],
+    state: Path,
+    overwrite: bool,
+    verdicts: Callable[[], Mapping[str, Verdict]],
+) -> Iterator[Fault]:
+    def will_run(name: str) -> bool:
+        return verdicts()[name].level is None
+
+    for target, (name, output) in written.items():
+        if problem := _unfit_because(target, output, state.resolve(), overwrite, partial(will_run, name)):
+            yield Fault(problem, place=name)
+
+
+def _unfit_because(
+    target: StoragePath, output: Output, state: Path, overwrite: bool, will_run: Callable[[], bool]
+) -> str | None:
     if target.local and state.is_relative_to(target.local):
         return f"the state folder lies inside the output {target}; choose another with --state"
-    replaced = output.write != "append"
+    replaced = not output.accumulates
     if problem := target.unwritable_because(replaced=replaced):
         return f"cannot write {target}: {problem}"
-    if replaced and not overwrite and (problem := receipts.foreign_because(target, target.listing())):
-        return f"{problem}; move it away, or pass --overwrite to replace it"
+    files = target.listing() if replaced else None
+    is_guarded = output.write == "staged" and not output.replaces_all
+    if files and is_guarded and (objection := losses.kept_between_runs(files)) and will_run():
+        return review.worded(output, objection)
+    if not overwrite and (problem := receipts.foreign_because(target, files)):
+        return (
+            f"{problem}; move it away, or pass --overwrite to replace it. If the script changes only a part "
+            f"of it, declare the output as {review.line_for(output, 'update')}"
+        )
     return None
 
 

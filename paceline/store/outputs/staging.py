@@ -12,7 +12,9 @@ from paceline.store.journal.entries import Copy, Move
 from paceline.store.journal.run_folders import RunFolder
 from paceline.store.outputs import claims, receipts
 from paceline.store.outputs.publishing import PublishError
+from paceline.store.outputs.write_notes import StagedOutput
 from paceline.store.reuse.code import content_digest
+from paceline.store.reuse.compaction import neighbours_of
 from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.inputs import input_fingerprints
 from paceline.store.reuse.results import StoredResult, read_result
@@ -39,6 +41,17 @@ def staging_paths(
     return [
         staging_path(storages, run, application, attempt, port + 1)
         for port in range(len(application.outputs))
+    ]
+
+
+def staged_outputs(
+    storages: Storages, run: str, application: Application, attempt: int
+) -> list[StagedOutput]:
+    paths = staging_paths(storages, run, application, attempt)
+    return [
+        StagedOutput(port, output, path, named, named.real())
+        for port, (output, path) in enumerate(zip(application.outputs, paths, strict=True), 1)
+        if path and (named := storages.named_by(output))
     ]
 
 
@@ -108,7 +121,7 @@ class Snapshot:
     key: str
     taken_at_ns: int
     result: StoredResult
-    before_append: dict[int, Listing]
+    kept_before: dict[int, Listing]
 
     @classmethod
     def take(
@@ -134,8 +147,8 @@ class Snapshot:
             inputs=input_fingerprints(fingerprints, storages, application),
             upstream=_upstream_tokens(fingerprints, folder, application),
         )
-        appends = targets(storages, application, "append")
-        before = {port: path.listing() or {} for port, path in appends.items()}
+        kept = targets(storages, application, "append") | targets(storages, application, "update")
+        before = {port: path.listing() or {} for port, path in kept.items()}
         return cls(fingerprints.key(application), taken_at_ns, result, before)
 
     def rebased(
@@ -154,7 +167,7 @@ class Snapshot:
     def completed(self, listings: Sequence[Listing | None], modules: Sequence[str]) -> StoredResult:
         code = {path: self._module_digest(path) for path in modules} | dict(self.result.code)
         outputs = tuple(
-            None if files is None or port in self.before_append else fingerprint(files)
+            None if files is None or port in self.kept_before else fingerprint(files)
             for port, files in enumerate(listings, 1)
         )
         appended = {
@@ -163,9 +176,12 @@ class Snapshot:
                 for name, status in (listings[port - 1] or {}).items()
                 if before.get(name) != status
             }
-            for port, before in self.before_append.items()
+            for port, before in self.kept_before.items()
         }
-        return replace(self.result, code=code, outputs=outputs, appended=appended)
+        neighbours = {
+            str(port): neighbours_of(appended[str(port)], before) for port, before in self.kept_before.items()
+        }
+        return replace(self.result, code=code, outputs=outputs, appended=appended, neighbours=neighbours)
 
     def _module_digest(self, path: str) -> str:
         """For a module that only running the script revealed."""

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from paceline.dsl.pipeline import Application, Pipeline
+from paceline.dsl.pipeline import Application, DirectInput, Pipeline
 from paceline.dsl.secrets import redact
 from paceline.dsl.selection import require_memory_producers
-from paceline.store.backends.base import fingerprint
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
 from paceline.store.journal.records import ApplicationSettled, AttemptStarted, RunOpened
@@ -16,6 +15,7 @@ from paceline.store.journal.run_folders import lineage
 from paceline.store.reuse.code import UNREADABLE, content_digest
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 from paceline.store.reuse.inputs import input_fingerprints
+from paceline.store.reuse.outputs import OutputCheck
 from paceline.store.reuse.results import StoredResult, read_result
 
 
@@ -25,6 +25,7 @@ class Verdict:
 
     level: int | None
     reason: str
+    warning: str | None = None
 
 
 def assess(
@@ -47,6 +48,8 @@ def assess(
         verdict = assessor.verdict(application, rerunning)
         verdicts[application.id] = Verdict(verdict.level, redact(verdict.reason, fingerprints.secrets))
     _rerun_for_memory_ports(pipeline, verdicts, chosen, assessor.is_done)
+    for name, warning in assessor.warnings(verdicts, chosen):
+        verdicts[name] = replace(verdicts[name], warning=redact(warning, fingerprints.secrets))
     return verdicts
 
 
@@ -112,6 +115,7 @@ class _Assessor:
         self._storages = storages
         self._probed: dict[Hashable, str | None] = {}
         self._fingerprints = fingerprints
+        self._outputs = OutputCheck(fingerprints, storages, state)
         self._results = {
             application.id: read_result(state, fingerprints.key(application))
             for application in fingerprints.pipeline.applications
@@ -149,9 +153,48 @@ class _Assessor:
             level, f"finished in run {stored.run}" if done else f"unchanged since run {stored.run}"
         )
 
+    def warnings(
+        self, verdicts: Mapping[str, Verdict], selected: Collection[str]
+    ) -> Iterator[tuple[str, str]]:
+        """Of rows that may end up doubled, or missing."""
+        chosen = [each for each in self._fingerprints.pipeline.applications if each.id in selected]
+        running = [each for each in chosen if verdicts[each.id].level is None]
+        doubts = self._outputs.doubts
+        yield from [(name, doubts[name]) for name in doubts if name in selected and verdicts[name].level]
+        if not any(each.appends and self._results[each.id] for each in running):
+            return
+        with_new_data: set[str] = set()
+        for each in running:
+            stored = self._results[each.id]
+            if (
+                stored is None
+                or with_new_data.intersection(each.upstream)
+                or self._has_new_data(each, stored)
+            ):
+                with_new_data.add(each.id)
+            elif each.appends and not any(self._outputs.changes(each, stored)):
+                yield each.id, _appended_twice(each, stored, verdicts[each.id].reason)
+
+    def _has_new_data(self, application: Application, stored: StoredResult) -> bool:
+        """Whether it may be given other data than last time, rather than the same again."""
+        if self._unknowable_because(application):
+            return True
+        level = stored_level(self._fingerprints, application, stored) or 1
+        settings = self._fingerprints.settings(application, level, stored.salt)
+        now = input_fingerprints(self._fingerprints, self._storages, application)
+        return (
+            (not application.appends and settings != stored.settings)
+            or any(self._upstream_changes(application, stored))
+            or any(
+                isinstance(port, DirectInput) and found != then
+                for port, found, then in zip(application.inputs, now, stored.inputs, strict=False)
+            )
+        )
+
     def _never_reused_because(self, application: Application) -> str | None:
-        if self._force:
-            return "--force was given"
+        return "--force was given" if self._force else self._unknowable_because(application)
+
+    def _unknowable_because(self, application: Application) -> str | None:
         if not application.reuse:
             return "it has reuse: false" + ("" if application.outputs else ", the default with no outputs")
         for number, port in enumerate(application.inputs, 1):
@@ -165,7 +208,7 @@ class _Assessor:
     ) -> Iterator[str]:
         """Lazy, so that data is listed only when nothing cheaper has changed."""
         yield from self._unreachable(application)
-        yield from _output_changes(self._storages, application, stored)
+        yield from self._outputs.changes(application, stored)
         if not (done and application.appends):  # a resume carries on; it does not append a second version
             yield from self._code_and_setting_changes(application, stored, level)
         yield from (f"upstream {each} reruns" for each in rerunning)
@@ -210,22 +253,10 @@ class _Assessor:
                 yield f"input {location} changed"
 
 
-def _output_changes(storages: Storages, application: Application, stored: StoredResult) -> Iterator[str]:
-    for port, (output, then) in enumerate(zip(application.outputs, stored.outputs, strict=True), 1):
-        target = storages.target_of(output)
-        if target is None:
-            continue
-        try:
-            files = target.listing()
-        except OSError:
-            yield f"output {output.location} is unreadable"
-            continue
-        if files is None:
-            yield f"output {output.location} is missing"
-        elif output.write == "append":
-            # Others may append too. Only what this application added has to be there.
-            added = stored.appended.get(str(port), {})
-            if any(name not in files or files[name][0] < size for name, size in added.items()):
-                yield f"output {output.location} has lost what was appended"
-        elif fingerprint(files) != then:
-            yield f"output {output.location} changed"
+def _appended_twice(application: Application, stored: StoredResult, reason: str) -> str:
+    places = " and ".join(each.location for each in application.outputs if each.write == "append")
+    return (
+        f"{application.id} runs again ({reason}), and will append to {places} the same input that it "
+        f"appended in run {stored.run}. To avoid doubled rows, undo the change, leave it out with --only, or "
+        'remove those rows first. Or have the script replace its own rows, and declare "write": "update".'
+    )

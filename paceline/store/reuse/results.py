@@ -1,7 +1,7 @@
 """The stored result of an application's last success: what made it, and what it left."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -16,7 +16,8 @@ class StoredResult:
     """`setting`, `settings`, `code` and `inputs` are fingerprints, taken before the script began.
 
     `upstream` has the `token` that each upstream application's result had then. `outputs` has a fingerprint
-    for each port that is replaced whole; `appended` has, by port number, the sizes of the files added.
+    for each port that is replaced whole; `appended` has, by port number, the sizes of the files that
+    an append or an update wrote, and `neighbours` a file that it found in each of their folders.
     """
 
     FORMAT: ClassVar[str] = "paceline-result"
@@ -34,6 +35,7 @@ class StoredResult:
     upstream: Mapping[str, str | None]
     outputs: tuple[str | None, ...] = ()
     appended: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    neighbours: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def token(self) -> str:
@@ -56,6 +58,10 @@ def result_path(state: Path, key: str) -> Path:
 
 def read_result(state: Path, key: str) -> StoredResult | None:
     return read_document(StoredResult, result_path(state, key))
+
+
+def all_results(state: Path) -> Iterator[StoredResult]:
+    return filter(None, (read_document(StoredResult, path) for path in (state / "results").glob("*.msgpack")))
 
 
 def forget_result(state: Path, key: str) -> None:

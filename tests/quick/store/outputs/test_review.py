@@ -1,0 +1,167 @@
+"""Each program runs on two days, on its own and staged. It leaves the same, or is safely refused."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from store_project import project_fixture  # noqa: F401
+
+from paceline.actors.spark.script import python_writes
+from paceline.dsl.pipeline import Output
+from paceline.store.run_store import PublishError
+from paceline.store.state import SIDE_FOLDER
+
+HEAD = "import glob, os, shutil, sqlite3, sys\nfrom pathlib import Path\nout, day = sys.argv[1:]\n"
+WATCHED = (
+    "import runpy, sys; runpy.run_path(sys.argv.pop(1))['watch'](sys.argv.pop(1)); "
+    "runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+)
+FOLDER = "os.makedirs(out, exist_ok=True)\n"
+DAILY = "Path(out, day).write_text(day)"
+
+SAME = {
+    "a file": "Path(out).write_text(day)",
+    "the same names": FOLDER + "Path(out, 'a').write_text(day)",
+    "a header, then appends": "open(out, 'w').write('h')\nopen(out, 'a').write(day)",
+    "a rename": "Path(out + '.tmp').write_text(day)\nos.replace(out + '.tmp', out)",
+    "a probe to make the folder": "if not os.path.isdir(out): os.mkdir(out)\nPath(out, 'a').write_text(day)",
+    "cleared if there": "if os.path.exists(out):\n    shutil.rmtree(out)\n" + FOLDER + DAILY,
+    "cleared regardless": "shutil.rmtree(out, ignore_errors=True)\n" + FOLDER + DAILY,
+    "cleared by rm": "if os.path.exists(out): os.system(f'rm -r {out}')\n" + FOLDER + DAILY,
+    "cleared file by file": FOLDER + "for each in glob.glob(out + '/*'): os.remove(each)\n" + DAILY,
+    "a manifest": FOLDER + "Path(out, 'manifest').write_text(os.path.join(out, day))",
+    "a link within": FOLDER + "Path(out, 'a').write_text(day)\n"
+    "if os.path.islink(out + '/l'): os.remove(out + '/l')\nos.symlink(out + '/a', out + '/l')",
+    "a link outwards": "shutil.rmtree(out, ignore_errors=True)\n" + FOLDER + "Path('in').write_text(day)\n"
+    "os.symlink(os.path.relpath('in', out), out + '/l')",
+    "a link inwards": "Path(out).write_text(day)\nos.makedirs('links', exist_ok=True)\n"
+    "Path('links/latest').unlink(missing_ok=True)\nos.symlink(out, 'links/latest')",
+}
+REFUSED = {
+    "an append": ("open(out, 'a').write(day)", "append"),
+    "a file a day": (FOLDER + DAILY, "update"),
+    "a folder a day": ("os.makedirs(f'{out}/{day}')\nPath(out, day, 'a').write_text(day)", "update"),
+    "skipped if there": ("if not Path(out).exists():\n    Path(out).write_text(day)", "update"),
+    "a probe in a helper": (
+        "def done():\n    return os.path.exists(out)\nif done(): sys.exit(0)\nPath(out).write_text(day)",
+        "update",
+    ),
+    "a running total": (
+        "try: old = open(out).read()\nexcept OSError: old = ''\nPath(out).write_text(old + day)",
+        "update",
+    ),
+    "a database": ("sqlite3.connect(out).execute(f'create table t{day}(x)')", "update"),
+}
+SAME_COMMANDS = ["echo $2 > $1", "rm -rf $1; mkdir -p $1; echo > $1/$2", "mkdir -p $1; echo $2 > $1/a"]
+REFUSED_COMMANDS = [('o="$1"; echo $2 >> "$o"', "append"), ("mkdir -p $1; echo > $1/$2", "update")]
+
+
+def tree(folder):
+    """What a reader finds, through any links."""
+    paths = [each for top in ("out", "links") for each in (folder / top).rglob("*")]
+    return {
+        str(each.relative_to(folder)): each.read_bytes().replace(bytes(folder), b"")
+        for each in paths
+        if not each.is_dir() and SIDE_FOLDER not in each.parts
+    }
+
+
+def add(project, code=None, shell=None, **output):
+    keys = {"kind": "command", "args": ("sh", "-c", shell, "sh", "{o1}", "1")} if shell else {}
+    outputs = [Output(str(project.folder / "out/t"), written="out/t", **output)]
+    return project.add("a", outputs=outputs, script=HEAD + (code or ""), **keys)
+
+
+def call(application, folder, out, day, watcher=()):
+    program = application.args[:4] or [sys.executable, "-S", *watcher, application.path]
+    subprocess.run([*program, out, day], cwd=folder, check=True)
+
+
+def staged(project, day, **options):
+    application, store = project.applications["a"], project.open(**options)
+    try:
+        paths = store.stage(application, 1, 1)
+        watcher = ("-c", WATCHED, python_writes.__file__, store.scratch("a", 1))
+        call(application, project.folder, paths[0], day, watcher)
+        store.publish(application, 1, 1, staged=paths, modules=())
+    finally:
+        store.close()
+
+
+def on_its_own(project, days):
+    folder = project.folder / "alone"
+    (folder / "out").mkdir(parents=True)
+    for day in days:
+        call(project.applications["a"], folder, str(folder / "out/t"), day)
+    return tree(folder)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [*({"code": each} for each in SAME.values()), *({"shell": each} for each in SAME_COMMANDS)],
+    ids=[*SAME, *SAME_COMMANDS],
+)
+def test_staging_leaves_what_the_program_leaves_on_its_own(project, program):
+    add(project, **program)
+    staged(project, "1")
+    staged(project, "2")
+    assert tree(project.folder) == on_its_own(project, "12")
+    assert project.stale() == {}
+
+
+@pytest.mark.parametrize(
+    ("program", "cure"),
+    [*(({"code": a}, b) for a, b in REFUSED.values()), *(({"shell": a}, b) for a, b in REFUSED_COMMANDS)],
+    ids=[*REFUSED, *(shell for shell, _ in REFUSED_COMMANDS)],
+)
+def test_a_write_that_keeps_old_data_is_refused_with_a_line_that_works(project, program, cure):
+    add(project, **program)
+    staged(project, "1")
+    before = tree(project.folder)
+    with pytest.raises(PublishError, match=f'{{"path": "out/t", "write": "{cure}"}}'):
+        staged(project, "2")
+    assert tree(project.folder) == before
+    project.change("a", outputs=(project.output("out/t", cure),))
+    staged(project, "2")
+    assert tree(project.folder) == on_its_own(project, "12")
+
+
+def test_an_explicit_staged_replaces_it_all(project):
+    add(project, FOLDER + DAILY, replaces_all=True)
+    staged(project, "1")
+    staged(project, "2")
+    assert os.listdir(project.folder / "out/t") == ["2"]
+
+
+def test_overwrite_gives_up_foreign_files_but_not_an_earlier_days(project):
+    add(project, FOLDER + DAILY)
+    project.write("out/t/mine", "x")
+    staged(project, "1", overwrite=True)
+    assert os.listdir(project.folder / "out/t") == ["1"]
+    with pytest.raises(PublishError, match="would delete 1"):
+        staged(project, "2", overwrite=True)
+
+
+@pytest.mark.parametrize("replaces_all", [False, True])
+@pytest.mark.parametrize("place", ["out + '.meta'", "Path(out).parents[1] / 't.meta'"])
+def test_a_file_beside_the_output_is_not_deleted_in_silence(project, place, replaces_all):
+    add(project, f"Path(out).write_text(day)\nPath({place}).write_text(day)", replaces_all=replaces_all)
+    with pytest.raises(PublishError, match=r"also wrote t\.meta beside it"):
+        staged(project, "1")
+    assert not Path(project.folder, "out/t").exists()
+
+
+def test_a_staging_path_in_a_binary_file_is_refused(project):
+    add(project, "import pickle\nPath(out).write_bytes(pickle.dumps({'home': out}))")
+    with pytest.raises(PublishError, match=r"records a temporary staging path.*in-place"):
+        staged(project, "1")
+
+
+def test_an_empty_folder_does_not_replace_data(project):
+    add(project, FOLDER + "if day == '1': " + DAILY)
+    staged(project, "1")
+    with pytest.raises(PublishError, match="empty folder"):
+        staged(project, "2")
+    assert os.listdir(project.folder / "out/t") == ["1"]
