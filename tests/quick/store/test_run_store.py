@@ -344,7 +344,7 @@ def test_state_is_private_and_no_file_holds_a_secret(project):
     assert not any(stat.S_IMODE(p.stat().st_mode) & 0o077 for p in (project.state, *project.state.rglob("*")))
     stored = b"".join(path.read_bytes() for path in project.folder.rglob("*") if path.is_file())
     assert not any(secret.encode() in stored for secret in (*secrets.split(), "in-a-dict"))
-    opened = read_run(project.state, store.run)[0]
+    opened = read_run(project.state, store.run).opened
     assert (opened.parameters, opened.secret_parameters) == ({"day": "1"}, ("db_password", "url"))
     assert not opened.reloadable
 
