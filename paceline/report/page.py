@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -26,7 +27,8 @@ def write_page(report: Report, path: Path) -> None:
         raise PipelineError(f"cannot write {path}: {error.strerror}") from error
 
 
-def render(report: Report) -> str:
+@cache
+def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("paceline.report"),
         autoescape=True,
@@ -35,26 +37,34 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
     )
     templates.filters.update(duration=duration, moment=_moment, shortened=shortened)
+    return templates
+
+
+def render(report: Report) -> str:
     plans = [step.planned for step in report.steps if step.planned]
     runs = [run for run in report.past if not run.profiling]
-    return templates.get_template("page.html").render(
-        report=report,
-        outcome=report.outcome,
-        is_plan=report.run is None,
-        large=len(report.steps) > MOST_UNFOLDED,
-        headline=headline(report),
-        statuses=Counter(step.status for step in report.steps).most_common(),
-        axis=timeline.axis_of(report),
-        phases=timeline.phases(report),
-        longest=sorted(report.bars, key=lambda each: -each.seconds)[:LONGEST_NAMED],
-        planned_lanes=timeline.lanes(plans),
-        actual_lanes=timeline.lanes(report.bars if report.run else ()),
-        drawing=graph.draw(report.steps) if report.outlined else None,
-        curves=curves(report),
-        runs=runs,
-        runs_axis=time_axis(
-            max((_reach(run.outcome.elapsed, run.outcome.deadline) for run in runs), default=0.0), 4
-        ),
+    return (
+        _templates()
+        .get_template("page.html")
+        .render(
+            report=report,
+            outcome=report.outcome,
+            is_plan=report.run is None,
+            large=len(report.steps) > MOST_UNFOLDED,
+            headline=headline(report),
+            statuses=Counter(step.status for step in report.steps).most_common(),
+            axis=timeline.axis_of(report),
+            phases=timeline.phases(report),
+            longest=sorted(report.bars, key=lambda each: -each.seconds)[:LONGEST_NAMED],
+            planned_lanes=timeline.lanes(plans),
+            actual_lanes=timeline.lanes(report.bars if report.run else ()),
+            drawing=graph.draw(report.steps) if report.outlined else None,
+            curves=curves(report),
+            runs=runs,
+            runs_axis=time_axis(
+                max((_reach(run.outcome.elapsed, run.outcome.deadline) for run in runs), default=0.0), 4
+            ),
+        )
     )
 
 

@@ -1,9 +1,10 @@
 import os
 
 import pytest
-from s3_kit import running_s3_server
+from s3_kit import S3Server, running_s3_server
 from storage_kit import DataProject, Folder, OnS3
 
+from paceline.store.backends.s3.client import Client
 from paceline.store.outputs import admission
 
 
@@ -19,9 +20,20 @@ def _impatient(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # it matters only when the power fails
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture
+def s3_in_memory(monkeypatch):
+    from s3_memory import MemoryClient
+
+    store = S3Server(port=0)
+    store.client = MemoryClient()
+    monkeypatch.setattr(Client, "_client", lambda *_: store.client)
+    return store
+
+
+@pytest.fixture(params=["folder", "s3_in_memory", "s3"])
 def project(request, tmp_path):
-    data = OnS3(request.getfixturevalue("s3")) if request.param == "s3" else Folder(tmp_path / "data")
+    is_local = request.param == "folder"
+    data = Folder(tmp_path / "data") if is_local else OnS3(request.getfixturevalue(request.param))
     return DataProject(tmp_path, data)
 
 

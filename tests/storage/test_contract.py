@@ -1,4 +1,4 @@
-"""What every kind of storage promises. Each test runs on a folder and on a real S3 server."""
+"""What every kind of storage promises. Each test runs on a folder, and on S3: real and in memory."""
 
 import errno
 import itertools
@@ -229,19 +229,24 @@ def after_repair(project, store, old, new):
     return found == new
 
 
-def test_a_crash_at_every_step_of_publishing_is_repaired_by_the_next_run(project):
+@pytest.mark.parametrize(
+    ("project", "count"),
+    [("folder", 2), ("s3_in_memory", 2), ("s3", 1), pytest.param("s3", 2, marks=pytest.mark.slow)],
+    indirect=["project"],
+)
+def test_a_crash_at_every_step_of_publishing_is_repaired_by_the_next_run(project, count):
+    """A second output makes the same requests as the first, so the real server need not see them twice."""
     outcomes = set()
-    for store, old, new in republishing(project, ["out/one", "out/two"], Killed(), lasting=True):
+    for store, old, new in republishing(project, ["out/one", "out/two"][:count], Killed(), lasting=True):
         die(store)
         project.open(state=project.folder / "other").close()
         outcomes.add(after_repair(project, store, old, new))
     assert outcomes == {False, True}
 
 
+@pytest.mark.parametrize("lasting", [False, True])
 @pytest.mark.parametrize(
-    ("project", "lasting"),
-    [("folder", False), ("folder", True), ("s3", False), pytest.param("s3", True, marks=pytest.mark.slow)],
-    indirect=["project"],
+    "project", ["folder", "s3_in_memory", pytest.param("s3", marks=pytest.mark.slow)], indirect=True
 )
 def test_an_error_at_every_step_of_publishing_ends_all_old_or_all_new(project, lasting):
     outcomes = set()

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -55,9 +56,6 @@ def address(uri):
 
 class S3Server:
     def __init__(self, port):
-        import botocore.config
-        import botocore.session
-
         self.endpoint = f"http://127.0.0.1:{port}"
         self.environ = {
             "AWS_ENDPOINT_URL": self.endpoint,
@@ -71,7 +69,14 @@ class S3Server:
             "spark.hadoop.fs.s3a.access.key": KEY,
             "spark.hadoop.fs.s3a.secret.key": SECRET,
         }
-        self.client = botocore.session.Session().create_client(
+        self._numbers = itertools.count()
+
+    @cached_property
+    def client(self):
+        import botocore.config
+        import botocore.session
+
+        return botocore.session.Session().create_client(
             "s3",
             "us-east-1",
             endpoint_url=self.endpoint,
@@ -81,7 +86,6 @@ class S3Server:
                 retries={"total_max_attempts": 1}, request_checksum_calculation="when_required"
             ),
         )
-        self._numbers = itertools.count()
 
     def new_folder(self):
         return f"s3a://{BUCKET}/{next(self._numbers)}"

@@ -100,9 +100,14 @@ def test_no_changed_byte_stops_a_run(file, byte, monkeypatch):
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
     content = file.read_bytes()
     version = content.index(b"version") + len(b"version")
+    seen = set()
     for index in set(range(len(content))) - {version}:
         file.write_bytes(content[:index] + bytes([byte]) + content[index + 1 :])
-        found = read_history(file.parent).observations
+        history = read_history(file.parent)
+        if repr(history) in seen:  # most changes only cost the same records
+            continue
+        seen.add(repr(history))
+        found = history.observations
         timings = timings_of(application("train.é", (5, 25)), found)
         add_to_history(file.parent, [FIRST])
         assert timings is None or all(0 <= timing.average <= timing.worst for timing in timings)

@@ -5,6 +5,7 @@ import itertools
 import os
 import pickle
 import shutil
+from collections import defaultdict
 
 import pytest
 from store_project import Project, die, fed_by, project_fixture  # noqa: F401
@@ -206,18 +207,23 @@ def test_a_journal_cut_at_every_byte_resumes_to_the_right_outputs(project):
     die(store)
     path = store.folder / "journal.msgpack"
     whole, entries = path.read_bytes(), Journal(path).entries()
-    counts = set()
+    cuts = defaultdict(list)
     for size in range(len(whole) + 1):
         path.write_bytes(whole[:size])
-        (store.folder / "scratch").mkdir(exist_ok=True)
         kept = Journal(path).entries()
         assert kept == entries[: len(kept)]
-        counts.add(len(kept))
+        Journal(path).append(later := Notice(9.0, "repair", "written after the cut"))
+        assert Journal(path).entries() == [*kept, later]
+        cuts[len(kept)].append(size)
+    assert list(cuts) == list(range(len(entries) + 1))
+    # A resume sees only whole entries, so it is tried at the first and the last cut that leaves each of them.
+    for size in {each for sizes in cuts.values() for each in (sizes[0], sizes[-1])}:
+        path.write_bytes(whole[:size])
+        (store.folder / "scratch").mkdir(exist_ok=True)
         assert project.run(resumes=store.run) == ["b"]
         assert project.read("o/b") == "b1(a1())"
         shutil.rmtree(project.folder / "o/b")
         shutil.rmtree(project.state / "runs" / project.last_run)
-    assert counts == set(range(len(entries) + 1))
     assert project.leftovers() == []
 
 
