@@ -3,6 +3,9 @@
 import psutil
 from cluster_kit import describe, find_processes
 
+from paceline.store.backends.local import LocalPath
+from paceline.store.outputs import receipts
+
 ROWS = 200
 
 # Each run writes its own version into every row, so a mix of two runs shows.
@@ -25,6 +28,21 @@ CONSUME = "sc.textFile(sys.argv[1]).map(str.upper).saveAsTextFile(sys.argv[2])"
 def add_pair(project):
     project.add("produce", PRODUCE, o=["out/rows", "out/version"], args=["{o1}", "{o2}", "{version}"])
     project.add("consume", CONSUME, i=["#produce.o1"], o=["out/upper"])
+
+
+def seed(project, output, text, part=""):
+    """An output as an earlier run would have left it, with its receipt. With `part`, it is a folder."""
+    project.write(f"{output}/{part}", text)
+    target = LocalPath((project / output).resolve())
+    target.side_folder.make_folder()
+    receipts.expect(target, None, target.listing())
+
+
+def seed_version(project, version):
+    rows = "".join(f"{version} {n:03}\n" for n in range(ROWS))
+    seed(project, "out/rows", rows, "part-00000")
+    seed(project, "out/upper", rows.upper(), "part-00000")
+    seed(project, "out/version", version)
 
 
 def start_version(project, version):

@@ -12,7 +12,16 @@ import time
 import psutil
 import pytest
 from cluster_kit import runtime_processes, wait_for
-from fault_kit import add_pair, run_processes, staging_left, start_version, versions, victims
+from fault_kit import (
+    add_pair,
+    run_processes,
+    seed,
+    seed_version,
+    staging_left,
+    start_version,
+    versions,
+    victims,
+)
 
 OLD, NEW = ("old",) * 3, ("new",) * 3
 
@@ -23,7 +32,7 @@ class Trial:
     def __init__(self, project):
         self.project = project
         add_pair(project)
-        start_version(project, "old").finish().expect()
+        seed_version(project, "old")
         project.write("hold", "")
         self.running = start_version(project, "new")
         self.actor = int(self.running.await_signal("half-way"))
@@ -87,11 +96,8 @@ MISBEHAVIOUR = {
 
 
 def test_misbehaving_scripts_fail_beside_a_healthy_one(project):
-    for name in MISBEHAVIOUR:
-        project.add(name, "Path(sys.argv[1]).write_text('old')", spark=False, o=[f"out/{name}"])
-    project.run().expect()
-    project.applications.clear(), project.configuration.clear()
     for name, code in MISBEHAVIOUR.items():
+        seed(project, f"out/{name}", "old")
         project.add(
             name, code, o=[f"out/{name}"], **({"timeout": 10} if name in ("hangs", "freezes") else {})
         )
