@@ -118,7 +118,7 @@ def _record(value: Any) -> Observation | StartUp | None:
         kind, fields, *_ = value
         if kind == "observation":
             observation = build(Observation, fields)
-            return observation if _is_sound(observation) else None
+            return observation if _is_valid(observation) else None
         start_up = build(StartUp, fields)
         return start_up if kind == "start-up" and _is_time(start_up) and type(start_up.warm) is bool else None
     except (TypeError, ValueError, AttributeError, RecursionError):
@@ -129,7 +129,7 @@ def _is_time(record: Observation | StartUp) -> bool:
     return 0 <= record.seconds < 1e9 and 0 <= record.recorded_at < 1e12
 
 
-def _is_sound(each: Observation) -> bool:
+def _is_valid(each: Observation) -> bool:
     return (
         type(each.application) is type(each.code) is type(each.run) is str
         and type(each.level) is type(each.cores) is int

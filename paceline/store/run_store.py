@@ -24,9 +24,9 @@ from paceline.store.journal.redaction import without_secrets
 from paceline.store.journal.run_folders import (
     RunFolder,
     attempt_name,
-    lineage,
     new_run_id,
     prune,
+    resume_chain,
 )
 from paceline.store.outputs import publishing, receipts, recovery, review, write_notes
 from paceline.store.outputs import staging as attempts
@@ -135,7 +135,7 @@ class RunStore:
                 store._write(claimed, durable=True)
                 sync(folder.path)
                 sync(folder.path.parent)
-                prune(folder.state, keep=lineage(folder.state, opened.run))
+                prune(folder.state, keep=resume_chain(folder.state, opened.run))
         except BaseException:
             admission.withdraw()
             folder.remove()

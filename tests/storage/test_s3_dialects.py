@@ -89,6 +89,40 @@ def test_a_copy_keeps_a_kms_key_that_only_the_script_knew(project, proxy):
     assert proxy.kept_for(project.at("out/a/part")) == {SSE: "aws:kms", KMS_KEY: "its-own"}
 
 
+ALL_USERS = '<Grantee xsi:type="Group"><URI>http://acs.amazonaws.com/groups/global/AllUsers</URI></Grantee>'
+
+
+def user(name):
+    return f'<Grantee xsi:type="CanonicalUser"><ID>{name}</ID></Grantee>'
+
+
+@pytest.mark.parametrize(
+    ("grant", "kept"),
+    [
+        (f"{ALL_USERS}<Permission>READ</Permission>", {"x-amz-acl": "public-read"}),
+        (f"{user('them')}<Permission>FULL_CONTROL</Permission>", {"x-amz-acl": "bucket-owner-full-control"}),
+        (f"{user('us')}<Permission>FULL_CONTROL</Permission>", {}),
+        (None, {}),
+    ],
+    ids=["public", "the bucket's owner", "private", "not readable"],
+)
+def test_a_copy_keeps_an_acl_that_only_the_script_knew_and_spreads_it_to_no_other(
+    project, proxy, grant, kept
+):
+    def acl(request):
+        grants = f"<Grant>{grant}</Grant>" if request.path.endswith("shared") else ""
+        policy = (
+            '<AccessControlPolicy xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"><Owner><ID>us</ID>'
+            f"</Owner><AccessControlList>{grants}</AccessControlList></AccessControlPolicy>"
+        )
+        return request.query == "acl" and ((200, policy.encode()) if grant else error(403, "AccessDenied"))
+
+    proxy.rule = acl
+    project.files = {"private": "1", "shared": "2"}
+    project.run()
+    assert [proxy.kept_for(project.at(f"out/a/{name}")) for name in project.files] == [{}, kept]
+
+
 def test_a_copy_in_parts_keeps_its_key_its_acl_and_its_metadata(project, proxy, s3, monkeypatch):
     monkeypatch.setattr(bucket, "_PART_SIZE", 5 * 2**20)  # the least that S3 takes
     state(project, {"encryption.algorithm": "SSE-KMS", "encryption.key": "k", "acl.default": "Private"})

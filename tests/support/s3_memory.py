@@ -30,6 +30,9 @@ class MemoryClient:
         data = self._data(Key)
         return {"Size": len(data), "ContentLength": len(data), "ETag": hashlib.md5(data).hexdigest()}
 
+    def get_object_acl(self, Bucket, Key):
+        return {}
+
     def get_object(self, Bucket, Key):
         return {"Body": io.BytesIO(self._data(Key))}
 

@@ -1,4 +1,5 @@
 """What is kept of each run: its journal, its outline and the ends of its logs.
 
-It never touches users' data.
+file.py stores the journal, and recorded_run.py says what its records add up to. This package never touches
+users' data, and imports nothing from `outputs`, `reuse` or `backends`.
 """

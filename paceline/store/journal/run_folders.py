@@ -99,7 +99,7 @@ def run_folders(state: Path) -> list[RunFolder]:
     ]
 
 
-def lineage(state: Path, run: str | None) -> dict[str, list[Entry]]:
+def resume_chain(state: Path, run: str | None) -> dict[str, list[Entry]]:
     """The journals of a run and of those that it resumed, newest first, as far back as they are kept."""
     journals: dict[str, list[Entry]] = {}
     while run is not None and run not in journals:

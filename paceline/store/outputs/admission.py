@@ -90,7 +90,7 @@ class Admission:
     def _claim(self) -> tuple[list[Fault], Collection[StoragePath]]:
         give_up_at = time.monotonic() + PATIENCE
         while True:
-            faults = list(self._stake())
+            faults = list(self._write_claims())
             holders = self._holders()
             if not holders or time.monotonic() >= give_up_at:
                 break
@@ -102,31 +102,31 @@ class Admission:
         ]
         return faults, holders.keys()
 
-    def _stake(self) -> Iterator[Fault]:
+    def _write_claims(self) -> Iterator[Fault]:
         for side, names in self.sides.items():
             try:
-                claims.stake(side, self._folder, names)
+                claims.write_claim(side, self._folder, names)
             except OSError as error:
                 yield Fault(f"cannot write outputs in {side.parent}: {error.strerror}")
 
     def _holders(self) -> Mapping[StoragePath, str]:
         """The live runs that hold one of the outputs, a folder around it, or a path inside it."""
-        rivals = cache(self._live_rivals)
+        other_claims = cache(self._other_live_claims)
         for side in self.sides:
-            rivals(side)
+            other_claims(side)
             claims.remove_leftovers(side)
         holders = {}
         for target in self._written:
             for path in (target, *target.parents):
                 side = path.side_folder
-                if rival := next((each for each in rivals(side) if path.name in each.names), None):
-                    holders[target] = rival.describe(side)
+                if claim := next((each for each in other_claims(side) if path.name in each.names), None):
+                    holders[target] = claim.describe(side)
             for side in target.side_folders_within():
-                if rival := next((each for each in rivals(side) if each.names), None):
-                    holders[target] = rival.describe(side)
+                if claim := next((each for each in other_claims(side) if each.names), None):
+                    holders[target] = claim.describe(side)
         return holders
 
-    def _live_rivals(self, side: StoragePath) -> Sequence[claims.Claim]:
+    def _other_live_claims(self, side: StoragePath) -> Sequence[claims.Claim]:
         """Dead runs met on the way are repaired first, since their outputs are about to change hands."""
         live = []
         for claim in claims.claims_in(side):

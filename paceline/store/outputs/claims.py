@@ -71,7 +71,7 @@ def staging_folder(side: StoragePath, run: str) -> StoragePath:
     return side / f".staging-{run}"
 
 
-def stake(side: StoragePath, folder: RunFolder, names: Collection[str]) -> None:
+def write_claim(side: StoragePath, folder: RunFolder, names: Collection[str]) -> None:
     started_at = psutil.Process().create_time()
     claim = Claim(folder.run, str(folder.state), socket.gethostname(), os.getpid(), started_at, tuple(names))
     _claim_path(side, folder.run).create(pack_document(claim))

@@ -8,7 +8,7 @@ from paceline.store.packing import build_tuple, pack_document, read_document
 from paceline.store.state import Listing, safe_name
 
 
-class Arrival(NamedTuple):
+class PendingCopy(NamedTuple):
     """On S3, the files `new` at `staged` are replacing `old`. `owned` says whether those are Paceline's."""
 
     staged: str
@@ -33,7 +33,7 @@ class Receipt:
 
     versions: tuple[Listing, ...] = ()
     writer: str | None = None
-    arrival: Arrival | None = None
+    arrival: PendingCopy | None = None
 
 
 def _receipt_path(target: StoragePath) -> StoragePath:
@@ -48,7 +48,7 @@ def _write(target: StoragePath, receipt: Receipt) -> None:
     _receipt_path(target).write_bytes(pack_document(receipt))
 
 
-def _strangers(files: Listing, version: Listing) -> list[str]:
+def _foreign_files(files: Listing, version: Listing) -> list[str]:
     return [name for name, status in files.items() if version.get(name) != status]
 
 
@@ -60,16 +60,16 @@ def foreign_because(target: StoragePath, files: Listing | None) -> str | None:
     if receipt and receipt.writer:
         return None
     if receipt and receipt.arrival:
-        arrival = build_tuple(Arrival, receipt.arrival)
-        files = {name: each for name, each in files.items() if not arrival.may_have_written(name, each)}
+        pending = build_tuple(PendingCopy, receipt.arrival)
+        files = {name: each for name, each in files.items() if not pending.may_have_written(name, each)}
     if not files:
         return None
     if not receipt or not receipt.versions:
         return f"{target} holds data that Paceline did not write"
-    strangers = min((_strangers(files, version) for version in receipt.versions), key=len)
-    if not strangers:
+    foreign = min((_foreign_files(files, version) for version in receipt.versions), key=len)
+    if not foreign:
         return None
-    example = f" ({min(strangers)} is new or edited)" if min(strangers) else ""
+    example = f" ({min(foreign)} is new or edited)" if min(foreign) else ""
     return f"{target} was changed since Paceline wrote it{example}"
 
 
@@ -79,18 +79,18 @@ def expect(target: StoragePath, old: Listing | None, new: Listing) -> None:
     _write(target, Receipt((*kept, new)))
 
 
-def begin_arrival(target: StoragePath, staged: str, old: Listing, new: Listing) -> Arrival:
-    arrival = Arrival(staged, old, new, owned=not foreign_because(target, old))
-    _write(target, Receipt((old,) if arrival.owned else (), arrival=arrival))
-    return arrival
+def begin_copy(target: StoragePath, staged: str, old: Listing, new: Listing) -> PendingCopy:
+    pending = PendingCopy(staged, old, new, owned=not foreign_because(target, old))
+    _write(target, Receipt((old,) if pending.owned else (), arrival=pending))
+    return pending
 
 
-def arrival_at(target: StoragePath) -> Arrival | None:
+def pending_copy(target: StoragePath) -> PendingCopy | None:
     receipt = _read(target)
-    return build_tuple(Arrival, receipt.arrival) if receipt and receipt.arrival else None
+    return build_tuple(PendingCopy, receipt.arrival) if receipt and receipt.arrival else None
 
 
-def end_arrival(target: StoragePath, owned: Listing | None) -> None:
+def end_copy(target: StoragePath, owned: Listing | None) -> None:
     _write(target, Receipt(() if owned is None else (owned,)))
 
 

@@ -15,7 +15,7 @@ from paceline.store.backends.registry import Storages
 from paceline.store.backends.s3.path import SUCCESS, S3Path, folders_above, is_success_marker
 from paceline.store.journal.entries import Copy
 from paceline.store.outputs import receipts
-from paceline.store.outputs.receipts import Arrival
+from paceline.store.outputs.receipts import PendingCopy
 from paceline.store.state import Listing
 
 
@@ -25,24 +25,24 @@ class Transfer:
         self._copy = copy
         self._staged = cast(S3Path, storages.at(copy.staged))
         self._target = cast(S3Path, storages.at(copy.target))
-        self._spare = self._staged.aside / self._staged.name
+        self._backup = self._staged.aside / self._staged.name
 
     def can_go_forward(self) -> bool:
         """Whether the new data is whole, and nobody has touched what it would replace."""
         if self._staged.fingerprint() != self._copy.new:
             return False
-        arrival = self._arrival()
-        if arrival is None:
+        pending = self._pending()
+        if pending is None:
             return self._target.fingerprint() == self._copy.old
         return all(
-            arrival.old.get(name) == status or arrival.may_have_written(name, status)
+            pending.old.get(name) == status or pending.may_have_written(name, status)
             for name, status in self._present().items()
         )
 
     def forward(self) -> str:
         """Returns the fingerprint that the output will have: a copy need not keep its ETag."""
-        arrival = self._arrival() or self._begin()
-        old, new = arrival.old, arrival.new
+        pending = self._pending() or self._begin()
+        old, new = pending.old, pending.new
         self._target.delete(filter(is_success_marker, old), among=[*old, *new])
         self._target.delete(
             _in_the_way(old, new), among=[name for name in old if not is_success_marker(name)]
@@ -55,53 +55,53 @@ class Transfer:
         return fingerprint({**new, **{name: present[name] for name in data}})
 
     def finish(self) -> None:
-        arrival = self._arrival()
-        if arrival is None:
+        pending = self._pending()
+        if pending is None:
             return
         present = self._present()
         stale = (
             name
-            for name, status in arrival.old.items()
-            if name not in arrival.new and present.get(name) == status
+            for name, status in pending.old.items()
+            if name not in pending.new and present.get(name) == status
         )
         self._target.delete(stale, among=present)
-        if not arrival.new:
+        if not pending.new:
             self._target.mark_as_folder()
-        markers = {name: status for name, status in arrival.new.items() if is_success_marker(name)}
+        markers = {name: status for name, status in pending.new.items() if is_success_marker(name)}
         with suppress(FileNotFoundError):  # its staging was cleared away; the output then counts as changed
             _copy_all(self._staged, self._target, markers)
-        receipts.end_arrival(self._target, {**_among(present, arrival.new), **markers})
+        receipts.end_copy(self._target, {**_among(present, pending.new), **markers})
 
     def back(self) -> None:
-        arrival = self._arrival()
-        if arrival is None:
+        pending = self._pending()
+        if pending is None:
             return
         present = self._present()
-        written = {name for name, status in present.items() if arrival.may_have_written(name, status)}
-        self._target.delete(written - arrival.old.keys(), among=present)
-        spared = self._spare.listing() or {}
-        restored = {name: each for name, each in spared.items() if name in written or name not in present}
-        _copy_all(self._spare, self._target, restored)
+        written = {name for name, status in present.items() if pending.may_have_written(name, status)}
+        self._target.delete(written - pending.old.keys(), among=present)
+        saved = self._backup.listing() or {}
+        restored = {name: each for name, each in saved.items() if name in written or name not in present}
+        _copy_all(self._backup, self._target, restored)
         # Copies, made now or by an earlier try, may have new stamps.
         copies = {
             name: each
             for name, each in self._present().items()
-            if name in spared and spared[name][0] == each[0]
+            if name in saved and saved[name][0] == each[0]
         }
-        receipts.end_arrival(self._target, {**arrival.old, **copies} if arrival.owned else None)
+        receipts.end_copy(self._target, {**pending.old, **copies} if pending.owned else None)
 
-    def _begin(self) -> Arrival:
-        """Of the old objects, only those that `forward` overwrites or deletes need a spare copy."""
+    def _begin(self) -> PendingCopy:
+        """Of the old objects, only those that `forward` overwrites or deletes need a backup."""
         old, new = self._present(), self._staged.listing() or {}
         if fingerprint(new) != self._copy.new:
             raise OSError(errno.EIO, "it was still being written", str(self._staged))
         at_risk = {*new, *filter(is_success_marker, old), *_in_the_way(old, new)}
-        _copy_all(self._target, self._spare, _among(old, at_risk))
-        return receipts.begin_arrival(self._target, self._copy.staged, old, new)
+        _copy_all(self._target, self._backup, _among(old, at_risk))
+        return receipts.begin_copy(self._target, self._copy.staged, old, new)
 
-    def _arrival(self) -> Arrival | None:
-        arrival = receipts.arrival_at(self._target)
-        return arrival if arrival and arrival.staged == self._copy.staged else None
+    def _pending(self) -> PendingCopy | None:
+        pending = receipts.pending_copy(self._target)
+        return pending if pending and pending.staged == self._copy.staged else None
 
     def _present(self) -> Listing:
         return self._target.listing() or {}
@@ -113,9 +113,12 @@ def _among(files: Listing, names: Collection[str]) -> Listing:
 
 def _copy_all(source: S3Path, target: S3Path, files: Collection[str]) -> None:
     """Data first, then the markers of folders inside, then the output's own."""
+    # A script may have set an ACL in its own code. Few do, so one object is asked before all are.
+    has_acls = bool(files and source.bucket.own_acl(source.key_of(max(files))))
 
     def copy(name: str) -> None:
-        target.bucket.copy(source.key_of(name), target.key_of(name))
+        acl = source.bucket.own_acl(source.key_of(name)) if has_acls else None
+        target.bucket.copy(source.key_of(name), target.key_of(name), acl)
 
     in_parallel(copy, (name for name in files if not is_success_marker(name)))
     in_parallel(copy, (name for name in files if is_success_marker(name) and name != SUCCESS))

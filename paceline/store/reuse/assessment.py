@@ -11,7 +11,7 @@ from paceline.dsl.selection import require_memory_producers
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
 from paceline.store.journal.records import ApplicationSettled, AttemptStarted, RunOpened
-from paceline.store.journal.run_folders import lineage
+from paceline.store.journal.run_folders import resume_chain
 from paceline.store.reuse.code import UNREADABLE, content_digest
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 from paceline.store.reuse.inputs import input_fingerprints
@@ -77,7 +77,7 @@ def _rerun_for_memory_ports(
 
 def unfinished_appends(pipeline: Pipeline, state: Path, run: str) -> list[str]:
     """The applications that a resume must not repeat: an append began, did not finish, and has no retries."""
-    journals = lineage(state, run)
+    journals = resume_chain(state, run)
     unfinished: set[str] = set()
     for entries in reversed(journals.values()):
         unfinished |= {e.application for e in entries if isinstance(e, AttemptStarted | DirectWriteBegan)}
@@ -120,7 +120,7 @@ class _Assessor:
             application.id: read_result(state, fingerprints.key(application))
             for application in fingerprints.pipeline.applications
         }
-        journals = lineage(state, resuming)
+        journals = resume_chain(state, resuming)
         self._resumed_runs = journals.keys()
         self._finished = {each for entries in journals.values() for each in _finished(entries)}
         self._force = force or any(

@@ -32,7 +32,7 @@ from paceline.store.journal.records import (
     SessionStarted,
 )
 from paceline.store.outputs.claims import Claim
-from paceline.store.outputs.receipts import Arrival, Receipt
+from paceline.store.outputs.receipts import PendingCopy, Receipt
 from paceline.store.packing import read_document
 from paceline.store.reuse.results import Salt, StoredResult
 from paceline.store.state import safe_name
@@ -70,7 +70,7 @@ ENTRIES_ON_S3 = [
     CopiesArrived("train", 1),
 ]  # fmt: skip
 DOCUMENTS = {
-    "receipt-1-s3.msgpack": Receipt(({},), arrival=Arrival(STAGED_ON_S3, {}, FILES, True)),
+    "receipt-1-s3.msgpack": Receipt(({},), arrival=PendingCopy(STAGED_ON_S3, {}, FILES, True)),
     "claim-1.msgpack": Claim(RUN, "/project/.paceline", "node", 100, 1769824799.0, ("model", "scores")),
     "receipt-1.msgpack": Receipt((FILES,)),
     "salt-1.msgpack": Salt(SALT),

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import quote
 
 from paceline.dsl.errors import PipelineError
@@ -17,6 +18,14 @@ _ACLS = {
     "BucketOwnerRead": "bucket-owner-read",
     "BucketOwnerFullControl": "bucket-owner-full-control",
     "AwsExecRead": "aws-exec-read",
+}
+# What each of those grants to others than the object's owner.
+_ACL_BY_GRANTS: dict[tuple[str, ...], str] = {
+    ("AllUsers READ",): "public-read",
+    ("AllUsers READ", "AllUsers WRITE"): "public-read-write",
+    ("AuthenticatedUsers READ",): "authenticated-read",
+    ("user READ",): "bucket-owner-read",
+    ("user FULL_CONTROL",): "bucket-owner-full-control",
 }
 # With CSE, Spark encrypts the data itself, and a copy need only keep the object's metadata.
 _ALGORITHMS = {"AES256": "AES256", "SSE-KMS": "aws:kms", "SSE-C": None, "CSE-KMS": None, "CSE-CUSTOM": None}
@@ -90,6 +99,18 @@ def access_to(bucket: str, stated: Mapping[str, str]) -> S3Access:
         old_listings=options.get("list.version") == "1",
         bulk_deletes=options.get("multiobjectdelete.enable", "").lower() != "false",
     )
+
+
+def canned_acl(answer: Mapping[str, Any]) -> str | None:
+    """For the answer to GetObjectAcl. None if the object is private, or its grants fit no canned ACL."""
+    owner = answer.get("Owner", {}).get("ID")
+    grants = ((each.get("Grantee", {}), each.get("Permission")) for each in answer.get("Grants", ()))
+    others = (
+        f"{grantee.get('URI', 'user').rpartition('/')[2]} {permission}"
+        for grantee, permission in grants
+        if "URI" in grantee or (owner and grantee.get("ID", owner) != owner)
+    )
+    return _ACL_BY_GRANTS.get(tuple(sorted(others)))
 
 
 def _proxy(options: Mapping[str, str], default_port: str) -> str | None:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from paceline.store.backends.base import in_parallel
-from paceline.store.backends.s3.access import S3Access
+from paceline.store.backends.s3.access import S3Access, canned_acl
 from paceline.store.backends.s3.client import PROBE_LIMIT, client_for, content_md5, refusal
 
 _KEYS_PER_REQUEST = 1000
@@ -85,14 +85,25 @@ class Bucket:
                 raise
             self.put(key, data)  # the store knows no conditions, and a claim's name is its run's alone
 
-    def copy(self, source: str, key: str) -> None:
+    def own_acl(self, key: str) -> str | None:
+        """A canned ACL that the object's writer chose itself, when the settings state none."""
+        if self._access_for(key).protection.acl:
+            return None
+        try:
+            return canned_acl(self._call("get_object_acl", key, Key=key))
+        except (BlockingIOError, ConnectionError):
+            raise
+        except OSError:  # the store has no ACLs, or these keys may not read them
+            return None
+
+    def copy(self, source: str, key: str, acl: str | None = None) -> None:
         """Inside the store: the data does not pass through this machine."""
         protection = self._access_for(key).protection
         found = self._read("head_object", source)
         origin: dict[str, object] = {"CopySource": {"Bucket": self.name, "Key": source}}
         if found.get("SSECustomerAlgorithm"):
             origin |= protection.for_reading("CopySource")
-        new = protection.for_writing(found) | _picked(found, ("StorageClass",))
+        new = protection.for_writing(found) | _picked({**found, "ACL": acl}, ("StorageClass", "ACL"))
         if found["ContentLength"] <= _PART_SIZE:
             self._call("copy_object", key, Key=key, **origin, **new)
         else:

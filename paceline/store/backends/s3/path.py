@@ -163,10 +163,10 @@ class S3Path(StoragePath):
 
     def delete(self, names: Iterable[str], *, among: Collection[str]) -> None:
         """`among` are all the names here. Folders left empty go too: some stores keep real ones."""
-        doomed = set(names)
-        kept = folders_above(name for name in among if name not in doomed)
-        emptied = sorted(folders_above(doomed) - kept, key=len, reverse=True)
-        self.bucket.delete([self.key_of(name) for name in doomed])
+        deleted = set(names)
+        kept = folders_above(name for name in among if name not in deleted)
+        emptied = sorted(folders_above(deleted) - kept, key=len, reverse=True)
+        self.bucket.delete([self.key_of(name) for name in deleted])
         self.bucket.delete([f"{self.key_of(folder)}/" for folder in emptied])
 
     def remove(self) -> None:

@@ -59,7 +59,7 @@ def _options(spark: SparkSettings, environ: Mapping[str, str]) -> dict[str, str]
 def _require_same_protection(
     application: Application, shared: SparkSettings, options: Mapping[str, str], environ: Mapping[str, str]
 ) -> None:
-    """A copy learns a KMS key from its source, but neither an ACL nor a customer's key."""
+    """A copy gets the pipeline's protection, and cannot learn a customer's key from its source."""
     own = application.spark or SparkSettings()
     merged = SparkSettings(
         conf={**shared.conf, **own.conf, **application.conf}, conf_dir=own.conf_dir or shared.conf_dir
