@@ -26,12 +26,13 @@ if TYPE_CHECKING:
 
 _VARIABLE = "PACELINE_APP"
 _RDD_COLUMN = "paceline_pickled_element"
+_TABLE_MARKERS = {"delta": "_delta_log", "iceberg": "metadata/version-hint.text", "hudi": ".hoodie"}
 _ROUNDS_REMEMBERED = 3
 _ROUND_MARGIN = 1.25
 
 
 def read(n: int) -> Any:
-    """Input `n`: the DataFrame or RDD that was written, or a table, or Parquet files."""
+    """Input `n`: the DataFrame or RDD that was written, or a table, also one at a path, or Parquet files."""
     runtime = _current()
     ports = runtime.input(n)
     parts = [_read(runtime, port) for port in ports]
@@ -52,12 +53,19 @@ def write(n: int, data: Any) -> None:
     if port.kind == "memory":
         runtime.hold(n, data)
         return
+    if port.update:
+        raise ValueError(
+            f'output {n} is an "update", and a bare result does not say which part of it to change: write to '
+            f"{{o{n}}} with MERGE, INSERT OVERWRITE ... PARTITION or a DataFrame's own writer"
+        )
     if not _is_frame(data):
         data = _spark().createDataFrame(data.map(_pickled_row()), f"{_RDD_COLUMN} binary")
     if port.kind == "table":
         data.write.mode("append" if port.append else "overwrite").saveAsTable(port.location)
+    elif port.append:
+        data.write.mode("append").format(_format_at(port.location)).save(port.location)
     else:
-        data.write.mode("append" if port.append else "errorifexists").parquet(port.location)
+        data.write.parquet(port.location)
 
 
 def publish(n: int) -> None:
@@ -122,8 +130,20 @@ def _next_cost(costs: Sequence[float]) -> float:
 def _read(runtime: "_Runtime", port: "_Port") -> Any:
     if port.kind == "memory":
         return runtime.load(port.location)
-    frame = _spark().table(port.location) if port.kind == "table" else _spark().read.parquet(port.location)
+    if port.kind == "table":
+        frame = _spark().table(port.location)
+    else:
+        frame = _spark().read.format(_format_at(port.location)).load(port.location)
     return frame.rdd.map(lambda row: pickle.loads(row[0])) if frame.columns == [_RDD_COLUMN] else frame
+
+
+def _format_at(location: str) -> str:
+    """Read as plain Parquet, a table with a log would give its deleted rows too."""
+    spark = _spark()
+    path = spark._jvm.org.apache.hadoop.fs.Path
+    files = path(location).getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+    found = (name for name, marker in _TABLE_MARKERS.items() if files.exists(path(location, marker)))
+    return next(found, "parquet")
 
 
 def _pickled_row() -> Any:
@@ -151,6 +171,7 @@ class _Port:
     location: str
     kind: str = "path"
     append: bool = False
+    update: bool = False
 
 
 class _Runtime:

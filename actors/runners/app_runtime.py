@@ -95,6 +95,7 @@ def _port(port: DirectInput | Output, location: str) -> dict[str, Any]:
         "location": location,
         "kind": port.kind,
         "append": isinstance(port, Output) and port.write == "append",
+        "update": isinstance(port, Output) and port.write == "update",
     }
 
 

@@ -58,6 +58,14 @@ def test_misuse_is_named(monkeypatch):
         app.rounds(3, 2)
 
 
+def test_a_bare_result_never_replaces_what_is_to_be_updated(monkeypatch):
+    port = {"location": "sales", "kind": "table", "update": True}
+    monkeypatch.setenv("PACELINE_APP", json.dumps({"inputs": [], "outputs": [port]}))
+    monkeypatch.setattr(app, "_is_frame", lambda _: True)
+    with pytest.raises(ValueError, match=r"which part of it to change: write to \{o1\}"):
+        app.write(1, object())
+
+
 def test_importing_it_pulls_in_neither_ray_nor_spark():
     code = "import sys; from paceline import app; print({'ray', 'pyspark'} & set(sys.modules), app.quality)"
     printed = subprocess.check_output([sys.executable, "-c", code], env={"PACELINE_QUALITY": "25"}, text=True)

@@ -124,6 +124,18 @@ def test_data_that_appears_during_the_run_is_kept(project):
     assert project.held("out/a") == {"notes": "mine"}
 
 
+def test_an_update_adopts_what_is_there_and_survives_a_compaction(project):
+    project.put("t/theirs", "1")
+    project.files = {"ours": "2"}
+    project.add("a", ["t"], [project.output("t", "update")])
+    project.run()
+    assert project.held("t") == {"theirs": "1", "ours": "2"}
+    project.put("t/both", "12")
+    for name in ("theirs", "ours"):
+        project.data.remove(project.at(f"t/{name}"))
+    assert project.run() == []
+
+
 def test_an_append_keeps_what_is_there_and_is_not_repeated(project):
     project.put("log/theirs", "1")
     project.files = {"ours": "2"}

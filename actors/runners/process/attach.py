@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paceline import app
+from paceline.actors.runners.process import python_writes
 from paceline.actors.runners.process.channel import (
     Announce,
     Answer,
@@ -86,6 +87,7 @@ def _attach(spec: ScriptSpec, channel: Channel[Request, Answer]) -> None:
             findings.add("unheld", shortened(str(error)))
 
     findings.watch()
+    python_writes.watch(spec.workspace.scratch)
 
 
 class _Runtime(app._Runtime):

@@ -65,7 +65,7 @@ def run_sql(application: Application, text: str, outputs: tuple[str, ...]) -> st
             result = frame if _QUERY.match(statement) and frame.columns else None
         doing = "writing its outputs"
         _write_outputs(spark, application, result, text, outputs)
-    except (PySparkException, Py4JJavaError, TypeError, LookupError) as error:
+    except (PySparkException, Py4JJavaError, TypeError, LookupError, ValueError) as error:
         return f"{application.path} failed in {doing}: {error}"
     return None
 

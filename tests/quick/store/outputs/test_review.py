@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from store_project import project_fixture  # noqa: F401
 
-from paceline.actors.spark.script import python_writes
+from paceline.actors.runners.process import python_writes
 from paceline.dsl.pipeline import Output
 from paceline.store.run_store import PublishError
 from paceline.store.state import SIDE_FOLDER
