@@ -32,6 +32,7 @@ from paceline.controller.messages import (
 from paceline.controller.schedule.slack import predicted_end
 from paceline.controller.state.outcomes import Outcomes
 from paceline.controller.state.refills import Refills
+from paceline.controller.state.remaining import RemainingWork
 from paceline.controller.state.run_state import RunState
 from paceline.controller.workload import Workload
 
@@ -112,6 +113,9 @@ class Controller:
         yield from self._refills.update()
         if workload.deadline is None or not state.pending:
             return
+        if late := wording.lateness(workload):
+            yield from self._begin_late(late)
+            return
         if untimed := state.untimed():
             effect = "the run keeps to the lowest levels" if workload.paced else "the end cannot be foreseen"
             yield Warn(
@@ -125,16 +129,31 @@ class Controller:
         if self._dispatcher.certify(remaining) or not remaining.required().pending:
             return
         usual_end = likely_end(remaining.required(), certificate)
-        levels = "the lowest levels" if workload.paced else "these levels"
-        shortfall = (
-            f"{wording.limit(workload)} cannot be promised: at {levels} the run takes about "
-            f"{wording.end(workload, usual_end)}, and {wording.end(workload, certificate.end)} at worst"
-        )
+        shortfall = f"{wording.limit(workload)} cannot be promised: {self._length(remaining)}"
         if workload.on_miss == "stop":
             yield from self._end("refused", shortfall, shortfall)
         else:
             self._watch.warned_of_miss = not remaining.fits(usual_end)
             yield Warn("likely-miss", shortfall)
+
+    def _begin_late(self, late: str) -> Iterator[Instruction]:
+        remaining = self._state.remaining(self._now)
+        self._dispatcher.certify(remaining)
+        self._watch.warned_of_miss = True
+        if remaining.required().pending and not self._state.untimed():
+            late += f"; {self._length(remaining)}"
+        if self.workload.on_miss == "stop" and remaining.required().pending:
+            yield from self._end("refused", late, late)
+        else:
+            yield Warn("likely-miss", late)
+
+    def _length(self, remaining: RemainingWork) -> str:
+        workload, certificate = self.workload, self._dispatcher.certificate
+        usual = wording.end(workload, likely_end(remaining.required(), certificate))
+        levels = "the lowest levels" if workload.paced else "these levels"
+        return (
+            f"at {levels} the run takes about {usual}, and {wording.end(workload, certificate.end)} at worst"
+        )
 
     def _running(self, event: AttemptUnderWay | OutputReady | AttemptSucceeded | AttemptFailed) -> int | None:
         """None for news of an attempt that is over."""

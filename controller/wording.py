@@ -26,7 +26,17 @@ def end(workload: Workload, seconds: float) -> str:
     return duration(seconds + workload.shutdown)
 
 
+def lateness(workload: Workload) -> str | None:
+    """What to say if the deadline had passed when the run was asked for."""
+    seconds = -(workload.deadline or 0.0) - workload.shutdown
+    if workload.deadline is None or workload.bound == "budget" or seconds <= 0:
+        return None
+    return f"the run is late: its deadline passed {duration(seconds)} before it started"
+
+
 def limit(workload: Workload) -> str:
+    if lateness(workload):
+        return "the deadline"
     seconds = duration(max((workload.deadline or 0.0) + workload.shutdown, 0.0))
     return (
         f"the {seconds} that the budget buys" if workload.bound == "budget" else f"the deadline of {seconds}"

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from paceline.dsl.parse.limits import MAX_NUMBER
 from paceline.dsl.pipeline import Settings
+from paceline.wording import counted
 
 _UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
@@ -18,6 +19,7 @@ _PART = re.compile(r"([0-9]++(?:\.[0-9]++)?) *+([a-z]++) *+")
 _DURATION = re.compile(f"(?:{_PART.pattern})+")
 _TIME_OF_DAY = re.compile(r"[0-9]{1,2}:[0-9]{2}.*")
 _TIMESTAMP = re.compile(r"[12][0-9]{3}-?[0-9]{2}-?[0-9]{2}[T ][0-9].*")
+_ONLY_JUST = 2 * 3600
 
 
 def parse_duration(text: str) -> float | None:
@@ -58,10 +60,33 @@ def seconds_left(settings: Settings, now: datetime) -> float | None:
     # Timestamps, because subtracting two datetimes of one zone ignores a change of the clocks.
     if isinstance(deadline, datetime):
         return deadline.replace(tzinfo=zone).timestamp() - now.timestamp()
+    return min(each for each in _offsets(deadline, zone, now) if each > 0)
+
+
+def just_passed(settings: Settings, now: datetime) -> tuple[str, ...]:
+    """A warning, if the deadline is a time of day that means tomorrow's only because the start is late."""
+    deadline = settings.deadline
+    if not isinstance(deadline, time):
+        return ()
+    offsets = _offsets(deadline, deadline.tzinfo or zone_of(settings), now)
+    ago, ahead = -max(each for each in offsets if each <= 0), min(each for each in offsets if each > 0)
+    if ago > _ONLY_JUST or ahead <= _ONLY_JUST:
+        return ()
+    written = deadline.isoformat("seconds" if deadline.second else "minutes")
+    hours, minutes = divmod(round(ahead / 60), 60)
+    return (
+        f"{written} passed {counted(max(1, round(ago / 60)), 'minute')} ago, so the deadline is the next "
+        f"{written}, in {hours}h{minutes:02}m. For a late start to be a late run, give the deadline a date, "
+        f'as in "{{today}}T{written}" or "{{day+1d}}T{written}"',
+    )
+
+
+def _offsets(deadline: time, zone: tzinfo | None, now: datetime) -> list[float]:
+    """Seconds from `now` to that time of day, yesterday, today and tomorrow."""
     today = now.astimezone(zone).date()
     instants: list[float] = []
-    for day in (today, today + timedelta(days=1)):
-        moment = datetime.combine(day, deadline, zone)
+    for days in (-1, 0, 1):
+        moment = datetime.combine(today + timedelta(days), deadline, zone)
         # The two differ in the hour that the clocks repeat.
         instants += [moment.timestamp(), max(moment.timestamp(), moment.replace(fold=1).timestamp())]
-    return min(instant for instant in instants if instant > now.timestamp()) - now.timestamp()
+    return [instant - now.timestamp() for instant in instants]

@@ -42,15 +42,15 @@ def load(
     findings = Findings()
     remembered, documents = _read_all(sources, findings)
     merged = merge(documents, findings)
-    settings = with_flags(Settings(), merged.top, findings)
-    today = today or datetime.now(zone_of(settings))
+    today = today or datetime.now(zone_of(Settings(timezone=merged.top.get("timezone"))))
     today = date(today.year, today.month, today.day)
-    resolved = resolve_parameters(merged.top, parameters or {}, findings)
+    resolved = resolve_parameters(merged.top, parameters or {}, today, findings)
     scope = Scope(
         run_values(resolved, today),
         unset=frozenset(merged.top.named("parameters").keys() - resolved.keys()),
         complete="parameters" not in merged.top.damaged,
     )
+    settings = with_flags(Settings(), merged.top, scope, findings)
     settings = with_session(settings, merged.top, merged.spark, scope, findings)
 
     fan_out = FanOut(merged, scope, findings)
@@ -80,7 +80,7 @@ def load(
     outputs.check_inputs(ports, Ancestry(order, upstream), must_exist=check_inputs)
     if findings.faults:
         raise PipelineError(_presentable(findings.faults, pipeline))
-    return pipeline
+    return replace(pipeline, warnings=tuple(map(str, _presentable(findings.warnings, pipeline))))
 
 
 def _read_all(sources: Sequence[object], findings: Findings) -> tuple[list[Source], list[Document]]:
@@ -143,5 +143,5 @@ def _own_files(pipeline: Pipeline, files: Sequence[str]) -> Iterator[tuple[str, 
 
 def _presentable(faults: Sequence[Fault], pipeline: Pipeline) -> list[Fault]:
     """Without secrets, and without the repeats that a fault in `defaults` makes."""
-    secrets = secret_values(pipeline, os.environ)
+    secrets = secret_values(pipeline, os.environ) if faults else ()
     return [replace(fault, message=redact(fault.message, secrets)) for fault in dict.fromkeys(faults)]

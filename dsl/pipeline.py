@@ -185,7 +185,10 @@ class Settings:
 
 @dataclass(frozen=True)
 class Pipeline:
-    """`applications` is in dependency order, and otherwise in the order of the configuration."""
+    """`applications` is in dependency order, and otherwise in the order of the configuration.
+
+    `parameters` are final: their defaults are filled. `warnings` tell of what may be a slip in the files.
+    """
 
     applications: tuple[Application, ...]
     settings: Settings
@@ -193,6 +196,7 @@ class Pipeline:
     today: date
     folder: str
     sources: tuple[Source, ...]
+    warnings: tuple[str, ...] = field(default=(), compare=False)
 
     @cached_property
     def by_id(self) -> Mapping[str, Application]:

@@ -1,9 +1,10 @@
 """Which values are secret, and how they are kept out of what Paceline writes."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
+from paceline.dsl import sql
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.pipeline import Application, FromEnvironment, Pipeline
 from paceline.dsl.templates import TemplateError, expand, item_values, run_values
@@ -19,6 +20,7 @@ _SECRET_NAME = re.compile(
 )
 # Paceline hands these to Spark for ports on S3.
 _S3_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_IN_AN_ADDRESS = re.compile(r"(?P<user>://[^/:@\s]*:)[^/\s]+(?=@)|(?<![\w.-])(?P<key>[\w.-]++)=[^&;?\s]+")
 _ABOUT_A_SECRET = re.compile(r" (file|path|dir|provider|type|enabled|col|column)$")
 
 
@@ -36,7 +38,21 @@ def secret_values(pipeline: Pipeline, environ: Mapping[str, str]) -> frozenset[s
     values = run_values(pipeline.parameters, pipeline.today)
     for application in pipeline.applications:
         found.update(_secrets_of(application, values | item_values(application.item), environ))
-    return frozenset(found - {""})
+    return frozenset(found - {""}).union(*map(sql.spellings, found))
+
+
+def shown_parameters(parameters: Mapping[str, str], secrets: Collection[str]) -> dict[str, str]:
+    """Also masks the password in an address, whatever the parameter is called."""
+    return {
+        name: REDACTED if looks_secret(name) else _IN_AN_ADDRESS.sub(_mask, redact(value, secrets))
+        for name, value in parameters.items()
+    }
+
+
+def _mask(match: re.Match[str]) -> str:
+    if match["user"]:
+        return match["user"] + REDACTED
+    return f"{match['key']}={REDACTED}" if looks_secret(f"a {match['key']}") else match[0]
 
 
 def _secrets_of(

@@ -1,24 +1,38 @@
-"""Templates such as `{i1}`, `{quality}` and `{day-1d:%Y%m%d}`.
+"""Templates such as `{i1}`, `{quality}`, `{day-1d:%Y%m%d}` and `{region:sql}`.
 
 Text is filled in one pass, so a value is never expanded again. Braces that name nothing known pass through.
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from datetime import date, datetime, timedelta
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from typing import NamedTuple
 
+from paceline.dsl import dates, sql
 from paceline.dsl.pipeline import Item, Level, Scalar
 from paceline.dsl.schema.findings import Findings, Position
 
 NAME = re.compile(r"[^\W\d][\w.-]*")
-_TEMPLATE = re.compile(r"\{([^\W\d][\w.+-]*+)(?::([^{}%\n]*+%[^{}\n]*+))?\}")
-_SHIFTED = re.compile(r"(.+)([+-][0-9]{1,9})([A-Za-z]*)")
+_TEMPLATE = re.compile(r"\{([^\W\d][\w.+-]*+)(?::([^{}%\n]*+%[^{}\n]*?))?(:sql)?\}")
+_SHIFTED = re.compile(f"(.+){dates.OFFSET.pattern}")
 _OWN_NAME = re.compile(r"[io][0-9]+|quality(?:\..+)?")
-_STEPS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
+_MOST_OFFSETS = 4
 
 
 class TemplateError(ValueError):
     """A template names something known, and cannot be filled."""
+
+
+class Template(NamedTuple):
+    """One pair of braces in a text. `is_foreign`: it is another language's, like `${x}` and `{{x}}`."""
+
+    written: str
+    start: int
+    name: str
+    offsets: str
+    layout: str | None
+    as_sql: bool
+    is_foreign: bool
 
 
 def as_text(value: Scalar) -> str:
@@ -60,47 +74,51 @@ def attempt_values(inputs: Sequence[str], outputs: Sequence[str], level: Level |
     return values
 
 
+def find(text: str, values: Mapping[str, str]) -> Iterator[Template]:
+    """Each template of the text. One that names nothing in `values` has its offsets in its name."""
+    for match in _TEMPLATE.finditer(text):
+        # A name may itself end like an offset, as in `window-7d`: the longest name is tried first.
+        name = next((each for each in _possible_names(match[1]) if each in values), match[1])
+        is_foreign = text.endswith(("$", "{", "\\p", "\\P"), 0, match.start())
+        offsets = match[1].removeprefix(name)
+        yield Template(match[0], match.start(), name, offsets, match[2], bool(match[3]), is_foreign)
+
+
 def references(text: str, values: Mapping[str, str]) -> list[str]:
     """The name in each template of the text, known or not, without its offset and format."""
-    return [_split(match[1], values)[0] for match in _TEMPLATE.finditer(text)]
+    return [each.name for each in find(text, values)]
+
+
+def without_offsets(name: str) -> str:
+    return list(_possible_names(name))[-1]
 
 
 def expand(text: str, values: Mapping[str, str]) -> str:
-    def replace(match: re.Match[str]) -> str:
-        name, count, unit = _split(match[1], values)
-        if name not in values:
-            return match[0]
-        if count is None and match[2] is None:
-            return values[name]
+    return fill_these(text, (each for each in find(text, values) if each.name in values), values)
+
+
+def fill_these(text: str, found: Iterable[Template], values: Mapping[str, str]) -> str:
+    parts, end = [], 0
+    for each in found:
+        parts += [text[end : each.start], _value_of(each, values[each.name])]
+        end = each.start + len(each.written)
+    return "".join((*parts, text[end:]))
+
+
+def _possible_names(body: str) -> Iterator[str]:
+    yield body
+    for _ in range(_MOST_OFFSETS):
+        if match := _SHIFTED.fullmatch(body):
+            yield (body := match[1])
+
+
+def _value_of(template: Template, value: str) -> str:
+    if template.offsets or template.layout is not None:
         try:
-            return _shift(values[name], count, unit, match[2])
-        except TemplateError as error:
-            raise TemplateError(f"{match[0]}: {error}") from None
-
-    return _TEMPLATE.sub(replace, text)
-
-
-def _split(body: str, values: Mapping[str, str]) -> tuple[str, int | None, str]:
-    # A name may itself end like an offset, as in `window-7d`: the whole name is tried first.
-    if body not in values and (match := _SHIFTED.fullmatch(body)) and match[1] in values:
-        return match[1], int(match[2]), match[3]
-    return body, None, "d"
-
-
-def _shift(value: str, count: int | None, unit: str, layout: str | None) -> str:
-    if unit not in _STEPS:
-        raise TemplateError("an offset counts hours, days or weeks, as in -6h, -1d or +2w")
-    try:
-        moment = datetime.fromisoformat(value) + (count or 0) * _STEPS[unit]
-    except ValueError:
-        raise TemplateError("an offset or a format needs an ISO date, such as 2026-01-31") from None
-    except OverflowError:
-        raise TemplateError("the date is out of range") from None
-    if layout is not None:
-        return moment.strftime(layout)
-    if unit == "h" or len(value) > len("2026-01-31"):
-        return moment.isoformat()
-    return moment.date().isoformat().replace("-", "" if value.isdigit() else "-")
+            value = dates.shift(value, template.offsets, template.layout)
+        except ValueError as error:
+            raise TemplateError(f"{template.written}: {error}") from None
+    return sql.literal(value) if template.as_sql else value
 
 
 def expand_or_report(text: str, values: Mapping[str, str], place: Position, findings: Findings) -> str | None:

@@ -1,7 +1,14 @@
 """Wording that every layer shares. It imports nothing else of Paceline."""
 
+from collections.abc import Mapping
+
 
 def counted(count: float, noun: str) -> str:
     """As in "1 slot", "2 slots" and "0.5 CPUs"."""
     number = int(count) if count == int(count) else f"{count:g}"
     return f"{number} {noun}" if count == 1 else f"{number} {noun}s"
+
+
+def assignments(values: Mapping[str, str]) -> str:
+    """As in "day=2026-01-31, region=eu", on one line."""
+    return ", ".join(f"{name}={text if text.isprintable() else repr(text)}" for name, text in values.items())

@@ -31,6 +31,7 @@ class Job:
     overwrite: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
     resumes: str | None = None
+    warnings: tuple[str, ...] = ()
     profile_levels: tuple[int, ...] = ()
 
 

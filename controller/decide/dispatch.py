@@ -66,7 +66,9 @@ class Dispatcher:
             order = longest_path_first(required, required.usual, required.usual.fallback)
             if remaining.slots == 1:
                 order = list(required.pending)
-            return self._hurry(required, order, may_start, f"even the lowest levels may not meet {limit}")
+            late = wording.lateness(self._workload)
+            why = "no time is left" if late else f"even the lowest levels may not meet {limit}"
+            return self._hurry(required, order, may_start, why)
         if untimed:
             kept = remaining.without(shed(remaining, self.certificate, ()))
             why = f"there are no times for {wording.names(untimed)}, so none of {limit} can be spared"

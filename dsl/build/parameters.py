@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import date
 
 from paceline.dsl import templates
+from paceline.dsl.build.parameter_defaults import Defaults
+from paceline.dsl.check.misspellings import warn_of_misspellings
 from paceline.dsl.parse.tree import Copier
 from paceline.dsl.pipeline import Item
 from paceline.dsl.schema import values
@@ -41,19 +44,26 @@ class Scope:
             if self.lacks_item(name):
                 findings.add(place, f"{{{name}}} has no value: {templates.why_no_item(self.item)}")
                 return None
+        warn_of_misspellings(text, self.values, place, findings)
         return templates.expand_or_report(text, self.values, place, findings)
 
 
-def resolve_parameters(top: Section, given: Mapping[str, object], findings: Findings) -> dict[str, str]:
+def resolve_parameters(
+    top: Section, given: Mapping[str, object], today: date, findings: Findings
+) -> dict[str, str]:
+    """Given values stay as typed. A parameter that is at fault is left out."""
     declared = top.named("parameters")
-    resolved = {name: each.value for name, each in declared.items() if each.value is not None}
+    written = {name: each for name, each in declared.items() if isinstance(each.value, str)}
+    fixed = {
+        name: each.value.text for name, each in declared.items() if isinstance(each.value, values.PlainText)
+    }
     for name, value in Copier(findings).copy(given, Position(trail="--set")).items():
         place = Position(trail=f"--set {name}")
         if name not in declared and "parameters" not in top.damaged:
             hint = findings.suggest(name, declared) or '; declare it under "parameters"'
             findings.add(place, f'unknown parameter "{name}"{hint}')
         try:
-            resolved[name] = values.text(value)
+            fixed[name] = values.text(value)
         except ValueError as error:
             findings.add(place, str(error))
     for name, each in declared.items():
@@ -61,6 +71,9 @@ def resolve_parameters(top: Section, given: Mapping[str, object], findings: Find
             findings.add(each.place, f"{{{name}}} is one of Paceline's own templates; choose another name")
         elif not templates.NAME.fullmatch(name):
             findings.add(each.place, "a name starts with a letter or _, then has letters, digits, _, - or .")
-        elif name not in resolved:
+        elif name not in fixed and name not in written:
             findings.add(each.place, f"is required: give it with --set {name}=VALUE")
-    return resolved
+    unset = frozenset(declared.keys() - written.keys())
+    defaults = Defaults(written, templates.run_values(fixed, today), unset, findings)
+    resolved = {name: defaults.value_of(name) for name in (*declared, *fixed)}
+    return {name: value for name, value in resolved.items() if value is not None}

@@ -3,15 +3,19 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, time
 
 from paceline.dsl.build.parameters import Scope
+from paceline.dsl.dates import parse_date
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.locations import absolute, report_missing
 from paceline.dsl.parse.tree import Copier
 from paceline.dsl.pipeline import Pipeline, Settings, SparkSettings
-from paceline.dsl.schema import file_keys
+from paceline.dsl.schema import file_keys, values
 from paceline.dsl.schema.findings import Findings, Position
 from paceline.dsl.schema.sections import Section, read_section
+from paceline.dsl.secrets import redact, secret_values
+from paceline.dsl.templates import references, run_values, without_offsets
 
 
 def override(pipeline: Pipeline, **settings: object) -> Pipeline:
@@ -21,19 +25,47 @@ def override(pipeline: Pipeline, **settings: object) -> Pipeline:
     section = read_section(
         file_keys.SettingKeys, Copier(findings).copy(given, Position()), Position(), findings
     )
-    changed = with_flags(pipeline.settings, section, findings)
+    scope = Scope(run_values(pipeline.parameters, pipeline.today), unset=frozenset(), complete=True)
+    changed = with_flags(pipeline.settings, section, scope, findings)
     if findings.faults:
-        raise PipelineError(findings.faults)
+        secrets = secret_values(pipeline, os.environ)
+        raise PipelineError(replace(each, message=redact(each.message, secrets)) for each in findings.faults)
     return replace(pipeline, settings=changed)
 
 
-def with_flags(settings: Settings, section: Section, findings: Findings) -> Settings:
+def with_flags(settings: Settings, section: Section, scope: Scope, findings: Findings) -> Settings:
     """Apply the keys that are also flags."""
     given = {key: section.get(key) for key in file_keys.SettingKeys.names() if section.get(key) is not None}
+    if isinstance(given.get("deadline"), str):
+        given["deadline"] = _deadline(given["deadline"], section.place_of("deadline"), scope, findings)
     settings = replace(settings, **{key.replace("-", "_"): value for key, value in given.items()})
     if settings.budget and not settings.price_per_hour and "price-per-hour" not in section.damaged:
         findings.add(section.place_of("budget"), "needs price-per-hour, to turn the cost into a time")
     return settings
+
+
+def _deadline(
+    template: str, place: Position, scope: Scope, findings: Findings
+) -> float | time | datetime | None:
+    if scope.is_unsettled(template):
+        return None
+    for name in references(template, scope.values):
+        if name not in scope.values:
+            hint = findings.suggest(without_offsets(name), scope.values) or '; declare it under "parameters"'
+            findings.add(place, f"unknown parameter {{{name}}}{hint}")
+            return None
+    text = scope.fill(template, place, findings)
+    if text is None:
+        return None
+    # 20260131 would otherwise be read as seconds.
+    if len(text) <= len("2026-01-31") and parse_date(text):
+        findings.add(place, f'gives a date with no time of day; add one, as in "{template}T06:00"')
+        return None
+    try:
+        return values.deadline(text)
+    except ValueError as error:
+        findings.add(place, f'gives "{text}", and {error}')
+        return None
 
 
 def with_session(

@@ -1,10 +1,12 @@
 """Checks that an application's templates can be filled, and that it is told what it must know."""
 
+import re
 from collections.abc import Iterator, Mapping
 
-from paceline.dsl import templates
+from paceline.dsl import sql, templates
 from paceline.dsl.build.parameters import Scope
 from paceline.dsl.build.ports import Ports
+from paceline.dsl.check.misspellings import warn_of_misspellings
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.parse.reading import read_text
 from paceline.dsl.pipeline import Application
@@ -25,6 +27,10 @@ def check_templates(
     ]
     for text in (*passed, *keys.items("before-attempt")):
         _check_text(text, application, ports, by_level, findings)
+        warn_of_misspellings(text.value, by_level[0], text.place, findings)
+        _check_sql_strings(
+            text, by_level[0], application.kind == "sql" and text.place == keys.place_of("path"), findings
+        )
         for name in filter(scope.lacks_item, templates.references(text.value, by_level[0])):
             findings.add(text.place, f"{{{name}}} has no value: {templates.why_no_item(scope.item)}")
     # After a faulty or misspelt key, what the script is told is not known.
@@ -66,6 +72,29 @@ def _check_text(
     for values in by_level if any(name.startswith("quality") for name in names) else by_level[:1]:
         if templates.expand_or_report(text.value, values, text.place, findings) is None:
             return
+
+
+def _check_sql_strings(
+    text: Positioned[str], values: Mapping[str, str], is_sql: bool, findings: Findings
+) -> None:
+    """Outside a SQL file, only single quotes right around a template are surely SQL's."""
+    strings = sql.quoted_parts(text.value) if is_sql else re.findall(r"'\{[^{}]*\}'", text.value)
+    for string in strings:
+        for each in (each for each in templates.find(string, values) if each.name in values):
+            if each.as_sql:
+                findings.add(
+                    text.place, f"{each.written} brings its own quotes, so it cannot stand within others"
+                )
+            elif (
+                is_sql
+                and string[0] != "`"
+                and any(mark in values[each.name] for mark in (string[0], "\\", "${"))
+            ):
+                findings.warn(
+                    text.place,
+                    f"the value of {each.written} is read as SQL; "
+                    f"for a string, write {{{each.name}:sql}} with no quotes",
+                )
 
 
 def _why_no_value(name: str, application: Application, ports: Ports) -> str:

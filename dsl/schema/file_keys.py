@@ -158,7 +158,9 @@ class ConfigurationKeys(Keys):
 class SettingKeys(Keys):
     """The top-level keys that are also flags."""
 
-    deadline: values.Deadline | None = _key("Seconds, a duration, a time of day or an ISO timestamp.")
+    deadline: values.Deadline | None = _key(
+        "Seconds, a duration, a time of day or an ISO timestamp. It takes templates: {day+1d}T06:00."
+    )
     timezone: values.Timezone | None = _key("The zone of the deadline and of {today}.")
     policy: values.Policy | None = _key("best (the default), safe, simple, mixed or fixed:N.")
     slots: values.PositiveCount | None = _key("How many applications may run at once.")
@@ -174,7 +176,9 @@ class FileKeys(SettingKeys):
     model_config = ConfigDict(title="Paceline pipeline")
     schema_address: values.Text | None = _key("For editors; Paceline ignores it.", alias="$schema")
     on_event: values.Command | None = _key("A command told of a likely miss, a failure and the end.")
-    parameters: dict[values.Name, values.Text | None] | None = _key("Values for templates; null is required.")
+    parameters: dict[values.Name, values.Parameter | None] | None = _key(
+        "Values for templates; null is required. A default may be a date template: {today-1d}."
+    )
     spark: SparkKeys | None = None
     defaults: DefaultKeys | None = None
     spark_applications: list[ApplicationKeys] | None = None

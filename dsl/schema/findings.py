@@ -43,9 +43,13 @@ class Findings:
 
     def __init__(self) -> None:
         self.faults: list[Fault] = []
+        self.warnings: list[Fault] = []
 
     def add(self, place: Position, message: str) -> None:
         self.faults.append(place.fault(message))
+
+    def warn(self, place: Position, message: str) -> None:
+        self.warnings.append(place.fault(message))
 
     def suggest(self, name: str, candidates: Iterable[str]) -> str:
         """The end of a message that names the nearest candidate; empty if none is near."""

@@ -6,6 +6,7 @@ No message here repeats the value, which may be a secret.
 import re
 import shlex
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime, time
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
@@ -17,7 +18,7 @@ from paceline.dsl.parse import limits
 from paceline.dsl.parse.tree import number_or_text
 from paceline.dsl.pipeline import FromEnvironment, Item, Level, Metric, Scalar
 from paceline.dsl.schema.findings import Findings
-from paceline.dsl.templates import as_text
+from paceline.dsl.templates import as_text, references
 
 _POLICIES = ("best", "safe", "simple", "mixed")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -26,6 +27,13 @@ _MEMORY = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) *(?:([kmgt])(?:i?b)?)?")
 _MEBIBYTES = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024 * 1024}
 _LEAST_RESOURCE = 0.0001  # Ray counts nothing finer.
 _LEAST_MEMORY = 450  # Spark does not start with less.
+
+
+@dataclass(frozen=True)
+class PlainText:
+    """A parameter's default that is never filled."""
+
+    text: str
 
 
 def text(value: object) -> str:
@@ -91,6 +99,19 @@ def seconds(value: object) -> float:
 
 def timeout(value: object) -> float:
     return positive_amount(seconds(value))
+
+
+def parameter(value: object) -> str | PlainText:
+    if isinstance(value, dict) and list(value) == ["text"] and value["text"] is not None:
+        return PlainText(text(value["text"]))
+    return text(value)
+
+
+def deadline_or_template(value: object) -> float | time | datetime | str:
+    """A template stays text until the parameters are known."""
+    if isinstance(value, dict):
+        return text(value)
+    return value if isinstance(value, str) and references(value, {}) else deadline(value)
 
 
 def deadline(value: object) -> float | time | datetime:
@@ -237,7 +258,8 @@ Count = Annotated[int, _read_by(whole_number(0), int | str)]
 PositiveCount = Annotated[int, _read_by(whole_number(1), int | str)]
 Seconds = Annotated[float, _read_by(seconds, float | str)]
 Timeout = Annotated[float, _read_by(timeout, float | str)]
-Deadline = Annotated[float | time | datetime, _read_by(deadline, float | str)]
+Deadline = Annotated[float | time | datetime | str, _read_by(deadline_or_template, float | str)]
+Parameter = Annotated[str | PlainText, _read_by(parameter, str | float | bool | dict[Literal["text"], str])]
 Timezone = Annotated[str, _read_by(timezone, str)]
 Policy = Annotated[str, _read_by(policy, str)]
 Memory = Annotated[int, _read_by(memory, str | int)]

@@ -26,6 +26,7 @@ from paceline.store.backends.s3.settings import s3_secrets
 from paceline.store.history import add_to_history
 from paceline.store.journal.recorded_run import RecordedRun
 from paceline.store.journal.records import Record, RunEnded, RunOpened
+from paceline.store.journal.redaction import without_secrets
 from paceline.store.reuse.assessment import assess
 from paceline.store.run_store import RunStore
 from paceline.system.clock import instant
@@ -73,9 +74,10 @@ def announcing_refusal(unchecked: Callable[[], Job]) -> Iterator[None]:
 
 def _tell_of_no_run(job: Job, opened: RunOpened, finish: Finish, signals: Signals) -> Result:
     """It was never admitted, and has no journal."""
-    reason = redact(finish.reason, secret_values(job.pipeline, os.environ))
+    secrets = secret_values(job.pipeline, os.environ)
+    opened, reason = without_secrets(opened, secrets), redact(finish.reason, secrets)
     result = result_of(RecordedRun([opened, RunEnded(job.clock.now(), finish.status, reason)]))
-    Hook(job.pipeline, opened.run).end(result, signals)
+    Hook(job.pipeline, opened.run, result.parameters).end(result, signals)
     return result
 
 
@@ -97,7 +99,8 @@ class _Execution:
         self._records: list[Record] = []
         self._measured: list[Observation | StartUp] = []
         self._asleep_before = _time_asleep()
-        self._hook = Hook(job.pipeline, opened.run)
+        opened = without_secrets(opened, self._secrets)
+        self._hook = Hook(job.pipeline, opened.run, result_of(RecordedRun([opened])).parameters)
         self._recorder = Recorder(job.pipeline, store, job.clock, self._secrets, self._hear)
         self._hear(opened)
 
@@ -118,6 +121,8 @@ class _Execution:
         return result
 
     def _conclude(self) -> Finish:
+        for warning in self._job.warnings:
+            self._recorder.notice("pipeline", warning)
         with provider_for(self._job, functools.partial(self._recorder.notice, "cold-start")) as provider:
             with self._unless_interrupted(_WAITING_GRACE):
                 request, first_answer = self._plan(provider)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from paceline.api.result import Result
@@ -26,10 +27,10 @@ _GRACE = 10.0
 class Hook:
     """Events are sent in order and beside the run, so that a slow command costs the deadline nothing."""
 
-    def __init__(self, pipeline: Pipeline, run: str) -> None:
+    def __init__(self, pipeline: Pipeline, run: str, parameters: Mapping[str, str]) -> None:
         self._command = pipeline.settings.on_event
         self._folder = pipeline.folder
-        self._run = run
+        self._about = {"run": run, "parameters": dict(parameters)}
         self._sender = ThreadPoolExecutor(max_workers=1)
         self._queued: list[Future[None]] = []
         self._abandoned = threading.Event()
@@ -57,7 +58,7 @@ class Hook:
 
     def _send(self, event: str, at: float, **details: object) -> None:
         if self._command:
-            document = {"version": EVENT_VERSION, "event": event, "run": self._run, "at": at, **details}
+            document = {"version": EVENT_VERSION, "event": event, **self._about, "at": at, **details}
             self._queued.append(self._sender.submit(self._call, json.dumps(document) + "\n"))
 
     def _drain(self, limit: float) -> None:

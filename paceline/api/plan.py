@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from numbers import Real
 from pathlib import Path
-from typing import Unpack
+from typing import TypeVar, Unpack
 
 from paceline.actors.run.request import Job
 from paceline.actors.session.provider import RayDPProvider, SessionProvider
@@ -23,11 +23,12 @@ from paceline.controller.estimation.start_up import estimate_start_up
 from paceline.controller.estimation.worth import learn_worths
 from paceline.controller.timing import Conditions, History
 from paceline.controller.workload import Workload, build_workload, default_slots, has_given_times
-from paceline.dsl.deadline import seconds_left, zone_of
+from paceline.dsl.deadline import just_passed, seconds_left, zone_of
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.parse.limits import MAX_NUMBER
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.schema.findings import Findings
+from paceline.dsl.secrets import secret_values, shown_parameters
 from paceline.dsl.selection import select
 from paceline.store.history import read_history
 from paceline.store.outputs.admission import require_writable
@@ -36,6 +37,8 @@ from paceline.store.reuse.conditions import conditions_of
 from paceline.store.state import state_folder
 from paceline.system.clock import Clock, instant
 from paceline.wording import counted
+
+Outcome = TypeVar("Outcome", Plan, Result)
 
 # From the order to start until the script runs, and from its end until its outputs are published.
 HANDOVER_SECONDS = 0.5
@@ -111,7 +114,7 @@ def simulate(
     )
     untimed = (task for task in workload.tasks if not task.timed and task.id not in stated)
     unknown = [task.id for task in untimed if not task.elastic or workload.deadline is None]
-    return _result(pipeline, workload, trace, unknown)
+    return _with_dates(_result(pipeline, workload, trace, unknown), pipeline, now)
 
 
 def plan(
@@ -160,7 +163,15 @@ def plan(
     found = plan_of(as_asked, with_every_level, verdicts)
     if any(each.action == "run" and shares_spark(pipeline.by_id[each.id]) for each in found.applications):
         warnings += _lack_of_room(provider)
-    return replace(found, warnings=(*warnings, *found.warnings), conditions=conditions)
+    found = replace(found, warnings=(*warnings, *found.warnings), conditions=conditions)
+    return _with_dates(found, pipeline, now)
+
+
+def _with_dates(outcome: Outcome, pipeline: Pipeline, now: datetime | str | None) -> Outcome:
+    """With the parameters, and the warnings with which a run at that moment would begin."""
+    opening: tuple[str, ...] = (*pipeline.warnings, *just_passed(pipeline.settings, moment(pipeline, now)))
+    parameters = shown_parameters(pipeline.parameters, secret_values(pipeline, os.environ))
+    return replace(outcome, warnings=(*opening, *outcome.warnings), parameters=parameters)
 
 
 def _lack_of_room(provider: SessionProvider) -> list[str]:

@@ -60,6 +60,7 @@ class Plan:
     warnings: tuple[str, ...]
     applications: tuple[PlannedApplication, ...]
     conditions: Conditions = field(default_factory=Conditions, repr=False)
+    parameters: dict[str, str] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = {

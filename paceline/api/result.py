@@ -25,7 +25,7 @@ class ApplicationResult:
 
 @dataclass(frozen=True)
 class Result:
-    """Times are seconds from the run's start."""
+    """Times are seconds from the run's start. Secrets in `parameters` are masked."""
 
     run: str
     status: str
@@ -34,6 +34,7 @@ class Result:
     applications: tuple[ApplicationResult, ...]
     reason: str = ""
     warnings: tuple[str, ...] = ()
+    parameters: dict[str, str] = field(default_factory=dict)
 
     @property
     def met(self) -> bool | None:
@@ -48,6 +49,7 @@ class Result:
             "run": self.run,
             "status": self.status,
             "reason": self.reason,
+            "parameters": dict(self.parameters),
             "deadline": self.deadline,
             "elapsed": self.elapsed,
             "met": self.met,

@@ -13,7 +13,7 @@ from paceline.api.result import Result
 from paceline.api.runs import find_run, is_alive, read_run
 from paceline.api.settings import Folder, Overrides, When, overridden
 from paceline.controller.workload import SECONDS_PER_HOUR
-from paceline.dsl.deadline import seconds_left
+from paceline.dsl.deadline import just_passed, seconds_left
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.load import load
 from paceline.dsl.pipeline import Pipeline
@@ -86,6 +86,7 @@ def run_job(
         deadline=seconds_left(pipeline.settings, called_at),
         selected=select(pipeline, [only] if isinstance(only, str) else only),
         options={name: getattr(pipeline.settings, name) for name in _KEPT_SETTINGS},
+        warnings=(*pipeline.warnings, *just_passed(pipeline.settings, called_at)),
     )
 
 
@@ -95,7 +96,7 @@ def profile_job(
     job = run_job(pipeline, clock, {}, state=state, only=only)
     measured = [each for each in pipeline.applications if each.id in job.selected]
     levels = range(min(each.min_level for each in measured), max(each.level_count for each in measured) + 1)
-    return replace(job, deadline=None, profile_levels=tuple(levels) * repeat)
+    return replace(job, deadline=None, warnings=pipeline.warnings, profile_levels=tuple(levels) * repeat)
 
 
 def resume_job(
@@ -144,7 +145,8 @@ def _continuation(
     job = run_job(pipeline, clock, kept | given, state=state, only=())
     if "deadline" not in given:
         due = opened.options.get("deadline_at")
-        job = replace(job, deadline=None if due is None else due - (time.time() - clock.now()))
+        left = None if due is None else due - (time.time() - clock.now())
+        job = replace(job, deadline=left, warnings=pipeline.warnings)
     if "budget" not in given:
         job = replace(job, pipeline=_with_budget_left(job.pipeline, opened, elapsed))
     whole_graph = len(opened.selected) == len(opened.applications)

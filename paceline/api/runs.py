@@ -6,6 +6,7 @@ from pathlib import Path
 
 from paceline.api.result import ApplicationResult, Result
 from paceline.dsl.errors import PipelineError
+from paceline.dsl.secrets import REDACTED, shown_parameters
 from paceline.failures import led_by_cause
 from paceline.store.journal.recorded_run import RecordedApplication, RecordedRun
 from paceline.store.journal.run_folders import RunFolder, run_folders
@@ -27,7 +28,10 @@ def result_of(run: RecordedRun) -> Result:
         _application_result(name, each, *_status(each, name in selected, status))
         for name, each in run.applications.items()
     )
-    return Result(opened.run, status, opened.deadline, elapsed, applications, reason, tuple(run.warnings))
+    parameters = shown_parameters(opened.parameters, ()) | dict.fromkeys(opened.secret_parameters, REDACTED)
+    return Result(
+        opened.run, status, opened.deadline, elapsed, applications, reason, tuple(run.warnings), parameters
+    )
 
 
 def _application_result(

@@ -12,7 +12,9 @@ Settings = Mapping[str, object]
 _FLAGS: dict[str, object] = {
     "deadline": Annotated[
         str | None,
-        typer.Option("--deadline", metavar="WHEN", help="Seconds, 1h30m, a time of day or an ISO timestamp."),
+        typer.Option(
+            "--deadline", metavar="WHEN", help="Seconds, 1h30m, 06:00, an ISO timestamp or {day+1d}T06:00."
+        ),
     ],
     "timezone": Annotated[
         str | None,

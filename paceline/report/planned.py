@@ -15,7 +15,7 @@ from paceline.report.model import Bar, Decision, Report, Step, steps_in
 from paceline.report.recorded import name_of, past_runs
 from paceline.store.journal.outline import outline_of
 from paceline.store.state import state_folder
-from paceline.wording import counted
+from paceline.wording import assignments, counted
 
 _STATUSES = {
     "run": "succeeded",
@@ -74,6 +74,8 @@ def _decision(planned: PlannedApplication, secrets: frozenset[str]) -> Decision:
 
 def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     yield "Policy", f"{plan.policy}, on {counted(plan.slots, 'slot')}"
+    if plan.parameters:
+        yield "Parameters", assignments(plan.parameters)
     if plan.bound == "budget":
         yield "Deadline", "what the budget buys"
     if plan.promised:

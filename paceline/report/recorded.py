@@ -19,7 +19,7 @@ from paceline.store.journal.log_ends import read_log_ends
 from paceline.store.journal.outline import Outline, read_outline
 from paceline.store.journal.recorded_run import RecordedAttempt, RecordedRun
 from paceline.store.journal.run_folders import RunFolder, run_folders
-from paceline.wording import counted
+from paceline.wording import assignments, counted
 
 MOST_PAST_RUNS = 30
 
@@ -126,8 +126,8 @@ def _facts(run: RecordedRun, outline: Outline | None) -> Iterator[tuple[str, str
         yield "Spark", f"{counted(session.executors, 'executor')}, {counted(session.cores, 'core')}"
     if run.opened.resumes:
         yield "Resumes", run.opened.resumes
-    if run.opened.parameters:
-        yield "Parameters", ", ".join(f"{name}={value}" for name, value in run.opened.parameters.items())
+    if parameters := result_of(run).parameters:
+        yield "Parameters", assignments(parameters)
 
 
 def _with_plan(report: Report, workload: Workload) -> Report:

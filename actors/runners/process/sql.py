@@ -11,10 +11,9 @@ from pyspark.sql import SparkSession
 from paceline import app
 from paceline.actors.spark.script.memory import has_view
 from paceline.dsl.pipeline import Application
+from paceline.dsl.sql import COMMENT, QUOTED, literal, with_escapes
 
-_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`"""
-_COMMENT = r"--[^\n]*|/\*.*?\*/"
-_TOKEN = re.compile(f"{_QUOTED}|{_COMMENT}|;", re.DOTALL)
+_TOKEN = re.compile(f"{QUOTED}|{COMMENT}|;", re.DOTALL)
 _QUERY = re.compile(r"(select|with|values|table|from)\b|\(", re.IGNORECASE)
 _WRITE = re.compile(
     r"""\b(?:(?:insert|merge)\s+(?:into|overwrite)(?:\s+table)?|into\s+table|^update|^delete\s+from
@@ -28,7 +27,7 @@ def statements(text: str) -> Iterator[tuple[int, str]]:
     """Each statement, with the line on which it starts."""
     ends = [match.start() for match in _TOKEN.finditer(text) if match[0] == ";"]
     for start, end in zip([0, *(end + 1 for end in ends)], [*ends, len(text)], strict=True):
-        lead = re.match(rf"(?:\s+|{_COMMENT})*", text[start:end], re.DOTALL)
+        lead = re.match(rf"(?:\s+|{COMMENT})*", text[start:end], re.DOTALL)
         assert lead
         if statement := text[start + lead.end() : end].strip():
             yield text.count("\n", 0, start + lead.end()) + 1, statement
@@ -61,7 +60,11 @@ def run_sql(application: Application, text: str, outputs: tuple[str, ...]) -> st
         result = None
         for line, statement in statements(text):
             doing = f"the statement at line {line}"
-            frame = spark.sql(statement)
+            # Asked each time, since a statement may set it.
+            reads_escapes = (
+                str(spark.conf.get("spark.sql.parser.escapedStringLiterals")).strip().lower() == "false"
+            )
+            frame = spark.sql(with_escapes(statement) if reads_escapes else statement)
             result = frame if _QUERY.match(statement) and frame.columns else None
         doing = "writing its outputs"
         _write_outputs(spark, application, result, text, outputs)
@@ -88,7 +91,7 @@ def _write_outputs(
         elif output.kind == "table":
             written = any(target == _last_part(place) for target, _ in writing)
         else:
-            written = any(place in statement for _, statement in writing)
+            written = any(place in statement or literal(place) in statement for _, statement in writing)
         if has_view(spark, f"o{port}"):
             app.write(port, spark.table(f"o{port}"))
         elif not written:

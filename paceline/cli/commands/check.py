@@ -1,6 +1,8 @@
 """The commands that only read pipeline files: `validate`, `graph` and `schema`."""
 
 import os
+import sys
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated
 
@@ -20,11 +22,19 @@ class GraphFormat(StrEnum):
 
 def validate(files: Files, set_values: SetValues = None, as_json: Json = False) -> None:
     """Check pipeline files, and report every fault."""
-    ids = list(load_pipeline(files, set_values).by_id)
+    pipeline = load_pipeline(files, set_values)
+    ids = list(pipeline.by_id)
+    _warn(pipeline.warnings)
     if as_json:
-        print_json({"version": VALIDATION_VERSION, "status": "valid", "faults": [], "applications": ids})
+        found = {"faults": [], "warnings": pipeline.warnings, "applications": ids}
+        print_json({"version": VALIDATION_VERSION, "status": "valid", **found})
     else:
         print(f"Valid: {counted(len(ids), 'application')}.")
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
 
 
 def graph(
@@ -38,6 +48,7 @@ def graph(
     from paceline.dsl.secrets import secret_values
 
     pipeline = load_pipeline(files, set_values, check_inputs=False)
+    _warn(pipeline.warnings)
     drawing = Drawing(pipeline, secret_values(pipeline, os.environ))
     if as_json:
         print_json(drawing.document())

@@ -88,8 +88,7 @@ def _load(
 
     today = None
     if now is not None:  # It sets `{today}` too, and the day depends on the file's time zone.
-        zoned = override(
-            o.load_pipeline(files, set_values, check_inputs=False), timezone=settings["timezone"]
-        )
-        today = moment(zoned, now).date()
+        written = o.load_pipeline(files, set_values, check_inputs=False)
+        # As in a run, --timezone does not move `{today}`.
+        today = moment(written, moment(override(written, timezone=settings["timezone"]), now)).date()
     return override(load(*files, parameters=o.parse_set_values(set_values), today=today), **settings)

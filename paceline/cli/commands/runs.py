@@ -10,6 +10,7 @@ import typer
 from paceline.cli.options import Json, State, print_json
 from paceline.dsl.errors import PipelineError
 from paceline.failures import cause_first
+from paceline.wording import assignments
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -51,12 +52,18 @@ def runs(state: State = None, as_json: Json = False) -> None:
     elif not found:
         print(f"There are no runs in {folder}.")
     else:
-        table = _table("Run", "Started", "Status", "Elapsed", "Deadline", "Note")
+        table = _table("Run", "Started", "Status", "Elapsed", "Deadline", "Parameters", "Note")
         for opened, result in found:
             started = f"{datetime.fromtimestamp(opened.started_at):%Y-%m-%d %H:%M}"
             deadline = _seconds(result.deadline) + (" missed" if _missed(result) else "")
+            deadline = "late start" if _started_late(result) else deadline
             note = "profile" if opened.profiling else f"resumes {opened.resumes}" if opened.resumes else ""
-            cells = (_text(_seconds(result.elapsed)), _text(deadline), _text(note))
+            cells = (
+                _text(_seconds(result.elapsed)),
+                _text(deadline),
+                _text(assignments(result.parameters)),
+                _text(note),
+            )
             table.add_row(_text(result.run), _text(started), _status(result.status), *cells)
         table_console().print(table)
 
@@ -100,6 +107,7 @@ def print_result(result: "Result", console: "Console") -> None:
     console.print(table)
     lines = [_text(f"Warning: {warning}", "yellow") for warning in result.warnings]
     lines += [line for each in result.applications if each.status == "failed" for line in _failure(each)]
+    lines += [_text(f"Parameters: {assignments(result.parameters)}")] if result.parameters else []
     for line in (*lines, _verdict(result)):
         console.print(line, soft_wrap=True)
 
@@ -113,10 +121,16 @@ def _failure(application: "ApplicationResult") -> list["Text"]:
 def _verdict(result: "Result") -> "Text":
     line = _text(f"Run {result.run}: ") + _status(result.status)
     line.append(f" after {_seconds(result.elapsed)}")
-    if result.deadline is not None:
+    if _started_late(result):
+        line.append("; started late, so the deadline is missed")
+    elif result.deadline is not None:
         outcome = " met" if result.met else " missed" if _missed(result) else ""
         line.append(f"; deadline of {_seconds(result.deadline)}{outcome}")
     return line + _text(f" ({result.reason})" if result.reason else "")
+
+
+def _started_late(result: "Result") -> bool:
+    return result.deadline is not None and result.deadline < 0
 
 
 def _missed(result: "Result") -> bool:
@@ -157,6 +171,7 @@ def _summary(opened: "RunOpened", result: "Result") -> dict[str, object]:
         "met": result.met,
         "resumes": opened.resumes,
         "profiling": opened.profiling,
+        "parameters": result.parameters,
     }
 
 

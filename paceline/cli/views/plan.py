@@ -9,7 +9,7 @@ from rich.text import Text
 
 from paceline.api.plan_document import Plan, PlannedApplication
 from paceline.controller.wording import duration, duration_at_least
-from paceline.wording import counted
+from paceline.wording import assignments, counted
 
 TIMELINE_WIDTH = 24
 PROMISE = (
@@ -32,7 +32,7 @@ def print_plan(plan: Plan, console: Console) -> None:
     console.print(facts)
     for warning in plan.warnings:
         console.print(Text(f"Warning: {warning}", "yellow"), soft_wrap=True)
-    if plan.deadline is not None:
+    if plan.deadline is not None and plan.deadline >= 0:
         console.print(Text(f"\n{PROMISE}"))
 
 
@@ -75,6 +75,8 @@ def _explanations(plan: Plan) -> Table:
 
 def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     known = plan.shortest_deadline is not None
+    if plan.parameters:
+        yield "Parameters", assignments(plan.parameters)
     yield "Policy", f"{plan.policy}, on {counted(plan.slots, 'slot')}"
     if start_up := plan.start_up:
         times = f"{duration(start_up.average)}, at worst {duration(start_up.worst)} ({start_up.source})"
@@ -96,6 +98,9 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
         yield name, "unknown: some times are missing" if seconds is None else duration_at_least(seconds)
     if plan.deadline is None:
         yield "Deadline", "none"
+        return
+    if plan.deadline < 0:
+        yield "Deadline", "already past"
         return
     limit = duration(plan.deadline) + (", which is what the budget buys" if plan.bound == "budget" else "")
     yield "Deadline", f"{limit}: the promise {'holds' if plan.promised else 'does not hold'}"

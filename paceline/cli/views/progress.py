@@ -30,7 +30,8 @@ def describe(record: Record) -> str | None:
     match record:
         case RunOpened():
             deadline = "no deadline" if record.deadline is None else f"deadline {record.deadline:.0f} s"
-            return f"Run {record.run}: {counted(len(record.selected), 'application')}, {deadline}"
+            due = "" if (record.deadline or 0.0) < 0 else f", {deadline}"  # a warning tells of a late start
+            return f"Run {record.run}: {counted(len(record.selected), 'application')}{due}"
         case SessionStarted():
             ui = f"; UI at {record.ui_url}" if record.ui_url else ""
             size = f"{counted(record.executors, 'executor')}, {counted(record.cores, 'core')}"

@@ -15,7 +15,7 @@ def hook_for(command):
             "configuration": [{"id": "a"}],
         }
     )
-    return Hook(pipeline, "run-1")
+    return Hook(pipeline, "run-1", {})
 
 
 def test_it_hears_of_a_likely_miss_a_failure_and_the_end(tmp_path):
