@@ -17,7 +17,7 @@ from paceline.store.reuse.code import content_digest
 from paceline.store.reuse.compaction import neighbours_of
 from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.inputs import input_fingerprints
-from paceline.store.reuse.results import StoredResult, read_result
+from paceline.store.reuse.results import SETTINGS_VERSION, StoredResult, read_result
 from paceline.store.state import Listing, digest
 
 _EDITED_MEANWHILE = "edited during the attempt"
@@ -143,6 +143,7 @@ class Snapshot:
             salt=salt,
             setting=fingerprints.setting(application, level, salt),
             settings=fingerprints.settings(application, level, salt),
+            settings_version=SETTINGS_VERSION,
             code=fingerprints.code(application),
             inputs=input_fingerprints(fingerprints, storages, application),
             upstream=_upstream_tokens(fingerprints, folder, application),

@@ -15,6 +15,7 @@ from paceline.store.journal.run_folders import resume_chain
 from paceline.store.reuse.code import UNREADABLE, content_digest
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 from paceline.store.reuse.inputs import input_fingerprints
+from paceline.store.reuse.old_results import OldResults
 from paceline.store.reuse.outputs import OutputCheck
 from paceline.store.reuse.results import StoredResult, read_result
 
@@ -115,6 +116,7 @@ class _Assessor:
         self._storages = storages
         self._probed: dict[Hashable, str | None] = {}
         self._fingerprints = fingerprints
+        self._old = OldResults(fingerprints.pipeline, state)
         self._outputs = OutputCheck(fingerprints, storages, state)
         self._results = {
             application.id: read_result(state, fingerprints.key(application))
@@ -180,7 +182,7 @@ class _Assessor:
         if self._unknowable_because(application):
             return True
         level = stored_level(self._fingerprints, application, stored) or 1
-        settings = self._fingerprints.settings(application, level, stored.salt)
+        settings = self._settings(application, stored, level)
         now = input_fingerprints(self._fingerprints, self._storages, application)
         return (
             (not application.appends and settings != stored.settings)
@@ -225,6 +227,9 @@ class _Assessor:
             if problem := self._probed[volume]:
                 yield problem
 
+    def _settings(self, application: Application, stored: StoredResult, level: int) -> Mapping[str, str]:
+        return self._old.comparable(self._fingerprints.settings(application, level, stored.salt), stored)
+
     def _code_and_setting_changes(
         self, application: Application, stored: StoredResult, level: int
     ) -> Iterator[str]:
@@ -232,7 +237,7 @@ class _Assessor:
         for path in sorted({*code, *stored.code}, key=lambda each: (each != application.path, each)):
             if (code.get(path) or content_digest(path)) != stored.code.get(path):
                 yield f"{'script' if path == application.path else 'module'} {path} changed"
-        settings = self._fingerprints.settings(application, level, stored.salt)
+        settings = self._settings(application, stored, level)
         for name in {**settings, **stored.settings}:
             if settings.get(name) != stored.settings.get(name):
                 yield f"{name} changed"

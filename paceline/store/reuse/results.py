@@ -8,6 +8,9 @@ from typing import ClassVar
 
 from paceline.store.packing import read_document, sync, write_document
 
+# Goes up when a result's `settings` come to cover more: see old_results.py.
+SETTINGS_VERSION = 2
+
 _SALT_BYTES = 16
 
 
@@ -36,6 +39,7 @@ class StoredResult:
     outputs: tuple[str | None, ...] = ()
     appended: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     neighbours: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    settings_version: int = 1
 
     @property
     def token(self) -> str:
