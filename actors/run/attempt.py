@@ -20,7 +20,7 @@ from paceline.actors.spark.workspace import lease_in
 from paceline.controller.messages import AttemptUnderWay, Start
 from paceline.dsl.pipeline import Application
 from paceline.store.journal.records import AttemptEnded, AttemptStarted
-from paceline.store.run_store import OutputRecord, PublishError
+from paceline.store.run_store import OutputRecord, PublishError, WriteRefused
 
 SESSION_DIED = "The Spark session died."
 T = TypeVar("T")
@@ -66,6 +66,7 @@ class Attempt:
         self.session = session if shares_spark(self.application) else None
         self.outcome = Outcome(None)
         self.lost = False
+        self.final = False
         self.cut_short = False
         self.waited = 0.0
         if shares_spark(self.application) and not session:
@@ -89,13 +90,14 @@ class Attempt:
             await self._carry_out(log)
         except (AttemptStopped, ActorLost, PublishError, OSError) as error:
             self.lost = error.lost if isinstance(error, AttemptStopped) else isinstance(error, ActorLost)
+            self.final = isinstance(error, WriteRefused)
             self.outcome = replace(self.outcome, error=str(error))
         self._link.withdraw_mail(self.handle.tag)
         await self.handle.kill()
-        if failure := self.outcome.error:
-            self.outcome = replace(
-                self.outcome, error=self._store.explain(application, self._number, failure)
-            )
+        failure = None if self.final else self.outcome.error
+        if failure and (cure := self._store.cure_for(application, self._number, failure)):
+            self.outcome = replace(self.outcome, error=f"{cure}\n{failure}")
+            self.final = True
         outcome, now, origin = self.outcome, self._clock.now(), self._clock.origin
         if outcome.error is not None or start.refill:
             await self._in_thread(partial(self._store.discard, application, self._number))

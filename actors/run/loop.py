@@ -100,7 +100,9 @@ class RunLoop:
             self._link.report(m.AttemptSucceeded(0.0, start.application, start.attempt))
         else:
             summary = self._recorder.summary(error)
-            self._link.report(m.AttemptFailed(0.0, start.application, start.attempt, summary, attempt.lost))
+            self._link.report(
+                m.AttemptFailed(0.0, start.application, start.attempt, summary, attempt.lost, attempt.final)
+            )
 
     async def _supply_sessions(self) -> None:
         if (spec := self._context.placement.shared) is None:

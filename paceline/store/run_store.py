@@ -32,6 +32,7 @@ from paceline.store.outputs import publishing, receipts, recovery, review, write
 from paceline.store.outputs import staging as attempts
 from paceline.store.outputs.admission import Admission, require_reachable
 from paceline.store.outputs.publishing import Publication, PublishError
+from paceline.store.outputs.review import WriteRefused
 from paceline.store.packing import exclusively, sync, write_document
 from paceline.store.reuse.assessment import assess, stored_level
 from paceline.store.reuse.code import command_files
@@ -39,7 +40,7 @@ from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.results import forget_result, read_result, salt_of
 from paceline.store.state import SIDE_FOLDER, Listing, make_private, prepare_state, remove_file
 
-__all__ = ["OutputRecord", "PublishError", "RunStore", "new_run_id"]
+__all__ = ["OutputRecord", "PublishError", "RunStore", "WriteRefused", "new_run_id"]
 
 
 @dataclass(frozen=True)
@@ -220,13 +221,13 @@ class RunStore:
         self.discard(application, attempt)
         return self.existing(application) if copies else _records(locations, level, listings)
 
-    def explain(self, application: Application, attempt: int, error: str) -> str:
-        """A failed attempt's error, led by its cure if the pipeline file has one."""
+    def cure_for(self, application: Application, attempt: int, error: str) -> str | None:
+        """The cause and the line to put in the file, if the attempt failed for want of one."""
         with suppress(OSError):
             outputs = attempts.staged_outputs(self._storages, self.run, application, attempt)
             notes = write_notes.read_notes(self.scratch(application.id, attempt))
-            return review.explained(application, outputs, notes, error)
-        return error
+            return review.cure_for(application, outputs, notes, error)
+        return None
 
     def inspect(self, application: Application, staged: Sequence[str]) -> tuple[OutputRecord, ...]:
         """Check the outputs as `publish` does, and leave them where they are."""

@@ -36,6 +36,11 @@ def refused(notes: Sequence[Note]) -> Objection | None:
     if "stream" in ops:
         reason = "a stream uses it, and a staging path could lose rows that the checkpoint counts as written"
         return Objection(reason, "update", may_replace=False)
+    if "direct" in ops:
+        reason = (
+            "the script writes to the output itself, perhaps through a table, and not to its staging path"
+        )
+        return Objection(reason, "update", may_replace=False)
     if "catalog" in ops:
         return Objection("a catalog would keep its temporary staging path", "update", may_replace=False)
     return None

@@ -18,6 +18,10 @@ _TABLE_EXISTS = re.compile(r"\b(?:TABLE_OR_VIEW|LOCATION)_ALREADY_EXISTS\b")
 _LARGEST_SCRIPT = 1 << 20
 
 
+class WriteRefused(PublishError):
+    """Another attempt would end the same way: the cure lies in the pipeline file."""
+
+
 def line_for(output: Output, write: Write) -> str:
     path = f"table:{output.location}" if output.kind == "table" else output.written or output.location
     return json.dumps({"path": path, "write": write}, ensure_ascii=False)
@@ -33,12 +37,11 @@ def worded(output: Output, objection: Objection) -> str:
     return " ".join(sentences)
 
 
-def explained(
+def cure_for(
     application: Application, outputs: Sequence[StagedOutput], notes: Sequence[Note], error: str
-) -> str:
-    """A failed attempt's error, led by its cure if the pipeline file has one."""
-    cure = _refusal(outputs, notes) or _advice_on_tables(application, error)
-    return f"{cure}\n{error}" if cure and cure not in error else error
+) -> str | None:
+    """For an attempt that failed because of how an output is declared."""
+    return _refusal(outputs, notes) or _advice_on_tables(application, error)
 
 
 def _refusal(outputs: Sequence[StagedOutput], notes: Sequence[Note]) -> str | None:
@@ -78,7 +81,7 @@ def require_no_loss(
             given_up = overwrite and receipts.foreign_because(each.target, old) is not None
             objection = losses.loss(old, new, own, given_up=given_up)
         if objection:
-            raise PublishError(worded(each.output, objection))
+            raise (WriteRefused if objection.cure else PublishError)(worded(each.output, objection))
 
 
 def correct_references(
@@ -95,7 +98,7 @@ def correct_references(
                 reason = (
                     f"{name or 'it'} records a temporary staging path, in a form that cannot be corrected"
                 )
-                raise PublishError(worded(each.output, Objection(reason, "in-place")))
+                raise WriteRefused(worded(each.output, Objection(reason, "in-place")))
     folders = {Path(application.cwd), *filter(None, (each.named.parent.local for each in outputs))}
     links = {*(Path(path) for op, path in notes if op == "link"), *references.links_directly_in(folders)}
     return references.correct_links(outputs, links) or changed

@@ -29,6 +29,7 @@ Op = Literal[
     "failed",
     "stream",  # refused as it started
     "catalog",  # refused, since the catalog's record of the path could not be corrected
+    "direct",  # refused, since it went to the output itself
     "unmoved-table",  # the path is a table's name, and why it could not be repointed
     "link",  # the path is a link into the staging, and may lie anywhere
 ]
@@ -68,6 +69,7 @@ def write_rules(scratch: Path, outputs: Sequence[StagedOutput], replaced_tables:
         {
             "mark": each.mark,
             "parent": f"{str(each.named.parent).rstrip('/')}/",
+            "output": str(each.named),
             "replaces_all": each.output.replaces_all,
         }
         for each in outputs

@@ -10,7 +10,7 @@ from store_project import project_fixture  # noqa: F401
 
 from paceline.actors.runners.process import python_writes
 from paceline.dsl.pipeline import Output
-from paceline.store.run_store import PublishError
+from paceline.store.run_store import PublishError, WriteRefused
 from paceline.store.state import SIDE_FOLDER
 
 HEAD = "import glob, os, shutil, sqlite3, sys\nfrom pathlib import Path\nout, day = sys.argv[1:]\n"
@@ -120,7 +120,7 @@ def test_a_write_that_keeps_old_data_is_refused_with_a_line_that_works(project, 
     add(project, **program)
     staged(project, "1")
     before = tree(project.folder)
-    with pytest.raises(PublishError, match=f'{{"path": "out/t", "write": "{cure}"}}'):
+    with pytest.raises(WriteRefused, match=f'{{"path": "out/t", "write": "{cure}"}}'):
         staged(project, "2")
     assert tree(project.folder) == before
     project.change("a", outputs=(project.output("out/t", cure),))
@@ -165,3 +165,14 @@ def test_an_empty_folder_does_not_replace_data(project):
     with pytest.raises(PublishError, match="empty folder"):
         staged(project, "2")
     assert os.listdir(project.folder / "out/t") == ["1"]
+
+
+def test_a_table_that_is_there_already_is_answered_with_the_way_to_replace_it(project):
+    application = project.add("a", outputs=[Output("db.twice", "table", "in-place")])
+    store = project.open()
+    error = "[TABLE_OR_VIEW_ALREADY_EXISTS] Cannot create table or view `db`.`{}`"
+    assert '{"path": "table:db.twice", "write": "replace"}' in store.cure_for(
+        application, 1, error.format("twice")
+    )
+    assert store.cure_for(application, 1, error.format("other")) is None
+    store.close()
