@@ -102,6 +102,7 @@ class Application:
     `inputs` each `{iN}` stands for; it is empty unless one gathers several.
     `uses_app`: its script, or a local module of it, imports `paceline.app`. `elastic`: it calls `rounds`.
     With a `metric`, `value` holds the default values.
+    `waits_for` only orders: those ids must have ended first, however they ended. They are not `upstream`.
     """
 
     id: str
@@ -142,6 +143,7 @@ class Application:
     uses_app: bool = False
     elastic: bool = False
     metric: Metric | None = None
+    waits_for: tuple[str, ...] = ()
 
     @property
     def level_count(self) -> int:
