@@ -33,13 +33,15 @@ def load(
     parameters: Mapping[str, object] | None = None,
     today: date | None = None,
     check_inputs: bool = True,
+    require_jars: bool = True,
 ) -> Pipeline:
     """Merge pipeline files and dicts, in order. Raises `PipelineError` with every fault.
 
     `parameters` set those that the sources declare. `today` fixes `{today}`. With `check_inputs` false,
-    direct inputs need not exist.
+    direct inputs need not exist. With `require_jars` false, JARs need not be built yet, and the pipeline
+    can be drawn and planned, but not run.
     """
-    findings = Findings()
+    findings = Findings(jars_required=require_jars)
     remembered, documents = _read_all(sources, findings)
     merged = merge(documents, findings)
     today = today or datetime.now(zone_of(Settings(timezone=merged.top.get("timezone"))))
@@ -70,6 +72,7 @@ def load(
         today=today,
         folder=os.path.dirname(files[0]) if files else documents[0].place.folder,
         sources=tuple(remembered),
+        unbuilt_jars=tuple(dict.fromkeys(findings.unbuilt_jars)),
     )
 
     outputs = Outputs(ports, findings)

@@ -199,6 +199,7 @@ class Pipeline:
     folder: str
     sources: tuple[Source, ...]
     warnings: tuple[str, ...] = field(default=(), compare=False)
+    unbuilt_jars: tuple[str, ...] = ()
 
     @cached_property
     def by_id(self) -> Mapping[str, Application]:

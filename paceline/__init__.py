@@ -4,18 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from paceline.api.clean import clean
     from paceline.api.plan import simulate
     from paceline.api.result import Result
     from paceline.api.run import resume, run
     from paceline.dsl.errors import PipelineError
     from paceline.dsl.load import load
 
-__all__ = ["PipelineError", "Result", "load", "resume", "run", "simulate"]
+__all__ = ["PipelineError", "Result", "clean", "load", "resume", "run", "simulate"]
 
 # Imported on first use: every command and every actor imports this package, and most need little of it.
 _HOMES = {
     "PipelineError": "paceline.dsl.errors",
     "Result": "paceline.api.result",
+    "clean": "paceline.api.clean",
     "load": "paceline.dsl.load",
     "resume": "paceline.api.run",
     "run": "paceline.api.run",

@@ -28,7 +28,7 @@ def build_application(
     findings: Findings,
 ) -> Application:
     """After a fault the result is incomplete, and serves only to find more faults."""
-    keys = applicable(_inherit(own, defaults), own, findings)
+    keys = applicable(own.inheriting(defaults), own, findings)
     _check_counts(keys, ports, findings)
     inputs = tuple(port.value for port in ports.inputs if port.value is not None)
     outputs = tuple(port.value for port in ports.outputs if port.value is not None)
@@ -70,19 +70,6 @@ def build_application(
     application = with_quality(application, keys, own, findings)
     check_templates(application, keys, ports, instance.scope, findings)
     return application
-
-
-def _inherit(own: Section, defaults: Section) -> Section:
-    if own.get("command") or "command" in own.damaged:
-        defaults = defaults.without("path")
-    if own.get("path") or "path" in own.damaged:
-        defaults = defaults.without("command")
-    # The two ways to give times exclude each other, so an application's own way replaces the other.
-    if own.get("samples"):
-        defaults = defaults.without("average", "worst")
-    if own.get("average") or own.get("worst"):
-        defaults = defaults.without("samples")
-    return own.over(defaults)
 
 
 def _default_args(keys: Section, ports: Ports) -> list[str]:

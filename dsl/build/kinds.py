@@ -9,7 +9,7 @@ from paceline.dsl.build.parameters import Scope
 from paceline.dsl.build.settings import anchor_program, spark_settings
 from paceline.dsl.check.spark_keys import scope_of
 from paceline.dsl.inspect.jars import check_jars, find_main_class
-from paceline.dsl.locations import existing
+from paceline.dsl.locations import absolute, existing, local_path
 from paceline.dsl.pipeline import Application, Kind
 from paceline.dsl.schema.findings import Findings, Position, Positioned
 from paceline.dsl.schema.sections import Section
@@ -71,18 +71,17 @@ def with_program(application: Application, keys: Section, scope: Scope, findings
     if kind == "command":
         return replace(application, kind=kind, args=_command(keys, findings))
     path = _path(keys, _NOUNS[kind], findings)
-    jars = [
-        Positioned(existing(each.value, each.place, "JAR", os.path.isfile, findings), each.place)
-        for each in keys.items("jars")
-    ]
+    jars = [Positioned(_jar(each.value, each.place, findings), each.place) for each in keys.items("jars")]
     jar_paths = tuple(dict.fromkeys(each.value for each in jars))
     main_class = None
     if kind == "jar":
         jars.insert(0, Positioned(path, keys.place_of("path")))
-        if not keys.damaged:  # A misspelt key may be `class` or `jars`.
+        if any(each.value and not os.path.exists(each.value) for each in jars):
+            main_class = keys.get("class")
+        elif not keys.damaged:  # A misspelt key may be `class` or `jars`.
             given = Positioned(keys.get("class"), keys.place_of("class" if keys.get("class") else "path"))
             main_class = find_main_class([path, *jar_paths], given, findings)
-    check_jars(jars, main_class, findings)
+    check_jars([each for each in jars if os.path.exists(each.value)], main_class, findings)
     isolated = keys.get("isolated", kind == "jar")
     if not isolated and "isolated" not in keys.damaged:
         _check_shared_conf(keys, findings)
@@ -105,7 +104,20 @@ def _path(keys: Section, noun: str, findings: Findings) -> str:
         if "path" not in keys.damaged:
             findings.add(place, '"path" is required: the script, SQL file or JAR to run; or give "command"')
         return ""
-    return existing(path, place, noun, os.path.isfile, findings)
+    return (
+        _jar(path, place, findings)
+        if noun == "JAR"
+        else existing(path, place, noun, os.path.isfile, findings)
+    )
+
+
+def _jar(written: str, place: Position, findings: Findings) -> str:
+    local = local_path(written)
+    if findings.jars_required or local is None or os.path.exists(path := absolute(local, place.folder)):
+        return existing(written, place, "JAR", os.path.isfile, findings)
+    findings.unbuilt_jars.append(path)
+    findings.warn(place, f"there is no JAR at {path} yet; build it before a run")
+    return path
 
 
 def _check_shared_conf(keys: Section, findings: Findings) -> None:

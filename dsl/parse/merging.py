@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.parse import limits
+from paceline.dsl.parse import limits, overlays
 from paceline.dsl.parse.reading import Document
 from paceline.dsl.parse.tree import label_of
 from paceline.dsl.schema import file_keys
@@ -28,42 +28,63 @@ class Merged:
 def merge(documents: Sequence[Document], findings: Findings) -> Merged:
     merged = Merged()
     for document in documents:
-        top = {key: value for key, value in document.value.items() if key not in _READ_APART}
-        merged.top = read_section(file_keys.FileKeys, top, document.place, findings).over(merged.top)
-        merged.spark = _read_block(document, "spark", file_keys.SparkKeys, merged.spark, findings)
-        merged.defaults = _read_block(document, "defaults", file_keys.DefaultKeys, merged.defaults, findings)
-        _read_entries(
-            document, "spark-applications", file_keys.ApplicationKeys, merged.applications, findings
-        )
-        _read_entries(document, "configuration", file_keys.ConfigurationKeys, merged.configuration, findings)
+        content = {key: value for key, value in document.value.items() if key not in _READ_APART}
+        top = read_section(file_keys.FileKeys, content, document.place, findings)
+        reader = _DocumentReader(document, top.get("overlay", "overlay" in top.damaged), findings)
+        merged.top = top.over(merged.top)
+        merged.spark = reader.block("spark", file_keys.SparkKeys, merged.spark)
+        merged.defaults = reader.block("defaults", file_keys.DefaultKeys, merged.defaults)
+        added = reader.entries("spark-applications", file_keys.ApplicationKeys, merged.applications)
+        reader.entries("configuration", file_keys.ConfigurationKeys, merged.configuration)
+        # It would not run, so a misspelt id would change nothing, in silence.
+        for name in sorted(added - merged.configuration.keys()) if reader.is_overlay else ():
+            hint = findings.suggest(name, merged.applications.keys() - added)
+            hint = hint or '; give the overlay after that file, or add an entry to "configuration"'
+            findings.add(merged.applications[name].place, f'no earlier file has a "{name}" to change{hint}')
     return merged
 
 
-def _read_block(
-    document: Document, key: str, keys: type[file_keys.Keys], earlier: Section, findings: Findings
-) -> Section:
-    if document.value.get(key) is None:
-        return earlier
-    return read_section(keys, document.value[key], document.place.key(key), findings).over(earlier)
+@dataclass(frozen=True)
+class _DocumentReader:
+    document: Document
+    is_overlay: bool
+    findings: Findings
 
+    def block(self, key: str, keys: type[file_keys.Keys], earlier: Section) -> Section:
+        content = self.document.value.get(key)
+        if content is None:
+            return earlier
+        if self.is_overlay:
+            content, earlier = overlays.take_removals(content, earlier)
+        section = read_section(keys, content, self.document.place.key(key), self.findings)
+        return section.inheriting(earlier) if self.is_overlay else section.over(earlier)
 
-def _read_entries(
-    document: Document, key: str, keys: type[file_keys.Keys], by_id: dict[str, Section], findings: Findings
-) -> None:
-    entries, place = document.value.get(key), document.place.key(key)
-    if not isinstance(entries, list):
-        if entries is not None:
-            findings.add(place, 'must be a list of objects, each with an "id"')
-        return
-    if len(by_id) + len(entries) > limits.MAX_APPLICATIONS:
-        raise PipelineError([place.fault(f"has more than the limit of {limits.MAX_APPLICATIONS:,} entries")])
-    for position, entry in enumerate(entries, 1):
-        section = read_section(keys, entry, place.item(label_of(entry, position)), findings)
-        name = section.get("id")
-        if name in by_id:
-            first = by_id[name].place.file
-            findings.add(
-                section.place, f'the id "{name}" is already used' + (f" in {first}" if first else "")
+    def entries(self, key: str, keys: type[file_keys.Keys], by_id: dict[str, Section]) -> set[str]:
+        """Adds them to `by_id`, and returns the ids that are new."""
+        entries, place = self.document.value.get(key), self.document.place.key(key)
+        if not isinstance(entries, list):
+            if entries is not None:
+                self.findings.add(place, 'must be a list of objects, each with an "id"')
+            return set()
+        if len(entries) + (0 if self.is_overlay else len(by_id)) > limits.MAX_APPLICATIONS:
+            raise PipelineError(
+                [place.fault(f"has more than the limit of {limits.MAX_APPLICATIONS:,} entries")]
             )
-        elif name is not None:
-            by_id[name] = section
+        before = set(by_id)
+        unchanged = set(before)
+        for position, entry in enumerate(entries, 1):
+            spot = place.item(label_of(entry, position))
+            content = overlays.take_removals(entry, Section(spot))[0] if self.is_overlay else entry
+            section = read_section(keys, content, spot, self.findings)
+            name = section.get("id")
+            if name in unchanged and self.is_overlay:
+                unchanged.remove(name)
+                by_id[name] = overlays.changed(overlays.take_removals(entry, by_id[name])[1], section)
+            elif name in by_id:
+                first = by_id[name].place.file if name in unchanged else spot.file
+                where = f" in {first}" if first else ""
+                cure = '; to change its keys from here, add "overlay": true' if name in unchanged else ""
+                self.findings.add(spot, f'the id "{name}" is already used{where}{cure}')
+            elif name is not None:
+                by_id[name] = section
+        return by_id.keys() - before

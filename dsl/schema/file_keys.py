@@ -175,6 +175,9 @@ class FileKeys(SettingKeys):
 
     model_config = ConfigDict(title="Paceline pipeline")
     schema_address: values.Text | None = _key("For editors; Paceline ignores it.", alias="$schema")
+    overlay: values.Flag | None = _key(
+        "Entries here change single keys of those with the same id in earlier files."
+    )
     on_event: values.Command | None = _key("A command told of a likely miss, a failure and the end.")
     parameters: dict[values.Name, values.Parameter | None] | None = _key(
         "Values for templates; null is required. A default may be a date template: {today-1d}."

@@ -39,10 +39,12 @@ class Positioned(Generic[T]):
 
 
 class Findings:
-    """Collects faults, so that all are reported at once."""
+    """Collects faults, so that all are reported at once. A missing JAR is one only if `jars_required`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, jars_required: bool = True) -> None:
+        self.jars_required = jars_required
         self.faults: list[Fault] = []
+        self.unbuilt_jars: list[str] = []
         self.warnings: list[Fault] = []
 
     def add(self, place: Position, message: str) -> None:

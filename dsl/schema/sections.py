@@ -75,6 +75,18 @@ class Section:
             keys["spark"] = Positioned(self.get("spark").over(base.get("spark")), self.place_of("spark"))
         return Section(self.place, keys, self.damaged | (base.damaged - self.keys.keys()))
 
+    def inheriting(self, base: "Section") -> "Section":
+        """As `over`, for an application: of two keys that exclude each other, its own replaces the other."""
+        if self.get("command") or "command" in self.damaged:
+            base = base.without("path")
+        if self.get("path") or "path" in self.damaged:
+            base = base.without("command")
+        if self.get("samples"):
+            base = base.without("average", "worst")
+        if self.get("average") or self.get("worst"):
+            base = base.without("samples")
+        return self.over(base)
+
 
 def read_section(keys: type[file_keys.Keys], content: object, place: Position, findings: Findings) -> Section:
     """Report every fault of an object, and keep what is sound."""

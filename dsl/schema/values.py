@@ -281,7 +281,9 @@ Samples = Annotated[
     tuple[tuple[float, ...], ...], _read_by(samples, list[list[float | str]] | list[float | str])
 ]
 Variable = Annotated[str, _read_by(variable, str)]
+# In these two, null is for an overlay, where it removes the name.
 EnvironmentValue = Annotated[
-    str | FromEnvironment, _read_by(environment_value, str | float | bool | dict[Literal["from-env"], str])
+    str | FromEnvironment,
+    _read_by(environment_value, str | float | bool | dict[Literal["from-env"], str] | None),
 ]
-ConfValue = Annotated[str, _read_by(conf_value, str | float | bool)]
+ConfValue = Annotated[str, _read_by(conf_value, str | float | bool | None)]

@@ -78,6 +78,10 @@ def run_job(
     only: Sequence[str],
 ) -> Job:
     pipeline = overridden(pipeline, settings)
+    if pipeline.unbuilt_jars:
+        raise PipelineError(
+            f"there was no JAR at {pipeline.unbuilt_jars[0]}; build it, then load the pipeline again"
+        )
     called_at = datetime.now().astimezone() - timedelta(seconds=clock.now())
     return Job(
         pipeline,

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import typer
 
-from paceline.cli.commands import check, doctor, plan, report, run, runs, warm
+from paceline.cli.commands import check, clean, doctor, plan, report, run, runs, warm
 from paceline.cli.options import EXIT_BAD_INPUT, EXIT_INTERRUPTED, print_json
 from paceline.dsl.errors import Fault, PipelineError
 
@@ -32,6 +32,7 @@ for command in (
     runs.show,
     runs.logs,
     report.report,
+    clean.clean,
     doctor.doctor,
     warm.up,
     warm.down,

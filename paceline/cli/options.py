@@ -64,11 +64,17 @@ def parse_set_values(set_values: Sequence[str] | None) -> dict[str, str]:
 
 
 def load_pipeline(
-    files: Sequence[Path], set_values: Sequence[str] | None, check_inputs: bool = True
+    files: Sequence[Path],
+    set_values: Sequence[str] | None,
+    check_inputs: bool = True,
+    *,
+    require_jars: bool = True,
 ) -> "Pipeline":
     from paceline.dsl.load import load
 
-    return load(*files, parameters=parse_set_values(set_values), check_inputs=check_inputs)
+    return load(
+        *files, parameters=parse_set_values(set_values), check_inputs=check_inputs, require_jars=require_jars
+    )
 
 
 def print_json(document: object) -> None:

@@ -121,6 +121,10 @@ class RunStore:
             prepare_state(folder.state)
             # Under this lock a folder that is being made cannot be taken for a dead run's.
             with exclusively(folder.state / "runs" / ".lock"):
+                if opened.resumes and not RunFolder(folder.state, opened.resumes).journal().path.exists():
+                    raise PipelineError(
+                        f"run {opened.resumes} has just been removed, so it cannot be resumed"
+                    )
                 recovery.clean_up_dead_runs(folder.state, storages)
                 store = cls(Fingerprints(pipeline, environ), storages, folder, opened, overwrite)
         force = bool(opened.options.get("force"))

@@ -43,11 +43,11 @@ def graph(
     set_values: SetValues = None,
     as_json: Json = False,
 ) -> None:
-    """Show the applications and how they are connected. Inputs need not exist."""
+    """Show the applications and how they are connected. Inputs and JARs need not exist."""
     from paceline.dsl.drawing import Drawing
     from paceline.dsl.secrets import secret_values
 
-    pipeline = load_pipeline(files, set_values, check_inputs=False)
+    pipeline = load_pipeline(files, set_values, check_inputs=False, require_jars=False)
     _warn(pipeline.warnings)
     drawing = Drawing(pipeline, secret_values(pipeline, os.environ))
     if as_json:

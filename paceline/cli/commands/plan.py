@@ -88,7 +88,9 @@ def _load(
 
     today = None
     if now is not None:  # It sets `{today}` too, and the day depends on the file's time zone.
-        written = o.load_pipeline(files, set_values, check_inputs=False)
+        written = o.load_pipeline(files, set_values, check_inputs=False, require_jars=False)
         # As in a run, --timezone does not move `{today}`.
         today = moment(written, moment(override(written, timezone=settings["timezone"]), now)).date()
-    return override(load(*files, parameters=o.parse_set_values(set_values), today=today), **settings)
+    return override(
+        load(*files, parameters=o.parse_set_values(set_values), today=today, require_jars=False), **settings
+    )

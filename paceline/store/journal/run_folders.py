@@ -57,6 +57,11 @@ class RunFolder:
     def repair_lock(self) -> Path:
         return self.path / "repair.lock"
 
+    @property
+    def is_own(self) -> bool:
+        """A folder given as --state may have a `runs` folder with the user's data in it."""
+        return self.repair_lock.is_file() and not self.path.is_symlink()
+
     def journal(self) -> Journal:
         return Journal(self.path / "journal.msgpack")
 
@@ -110,5 +115,5 @@ def resume_chain(state: Path, run: str | None) -> dict[str, list[Entry]]:
 
 def prune(state: Path, keep: Collection[str]) -> None:
     for folder in run_folders(state)[:-KEPT_RUNS]:
-        if folder.run not in keep and not folder.is_alive() and not folder.scratch.exists():
+        if folder.run not in keep and folder.is_own and not folder.is_alive() and not folder.scratch.exists():
             folder.remove()

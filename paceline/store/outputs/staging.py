@@ -147,6 +147,7 @@ class Snapshot:
             code=fingerprints.code(application),
             inputs=input_fingerprints(fingerprints, storages, application),
             upstream=_upstream_tokens(fingerprints, folder, application),
+            reusable=application.reuse,
         )
         kept = targets(storages, application, "append") | targets(storages, application, "update")
         before = {port: path.listing() or {} for port, path in kept.items()}

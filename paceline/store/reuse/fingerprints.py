@@ -7,9 +7,10 @@ through a salted slow hash.
 import hashlib
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import accumulate
 
 from paceline.dsl.check.spark_keys import scope_of
 from paceline.dsl.invocation import Invocation, fill
@@ -38,6 +39,15 @@ def _session_texts(block: str, spark: SparkSettings) -> dict[str, list[str]]:
 
 def _item_texts(application: Application) -> list[str]:
     return [f"{name}={text}" for name, text in sorted(item_values(application.item).items())]
+
+
+def possible_keys(application_id: str, locations: Sequence[str]) -> list[str]:
+    """What `Fingerprints.key` may be for an application that replaces these outputs, given only a journal.
+
+    A `for-each` copy is keyed by the id in the file, which ends at one of the dots in its own.
+    """
+    names = accumulate(application_id.split("."), "{}.{}".format)
+    return [digest(repr([[text] for text in (name, *locations)])) for name in names]
 
 
 class Fingerprints:

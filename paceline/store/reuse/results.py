@@ -39,6 +39,7 @@ class StoredResult:
     outputs: tuple[str | None, ...] = ()
     appended: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     neighbours: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    reusable: bool = True
     settings_version: int = 1
 
     @property

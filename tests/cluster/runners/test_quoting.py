@@ -1,5 +1,6 @@
-"""Templates, as Spark reads them."""
+"""Nightly runs: their dates, their quoted values as Spark reads them, and a clean between them."""
 
+import json
 from datetime import date, timedelta
 
 import pyarrow.parquet as pq
@@ -54,3 +55,19 @@ def test_a_quoted_value_is_itself_in_a_late_run_for_yesterday(project):
         (row,) = pq.read_table(project / f"out/{name}").to_pylist()
         assert list(row.values()) == [*VALUES, following], name
     assert pq.read_table(project / "out/partition").to_pylist() == [{"who": VALUES[0]}]
+
+
+def test_two_nights_with_an_overlay_are_not_appended_again_after_a_clean(project):
+    project.add("raw", command=["sh", "-c", "echo {day} > {o1}"], o=["raw/{day}"])
+    table = {"path": "table", "write": "append"}
+    project.add("load", command=["false", "{o1}"], i=["#raw.o1"], o=[table])
+    load = {"id": "load", "command": ["sh", "-c", "mkdir -p {o1}; cp {i1} {o1}/part-$$"]}
+    project.write("real.json", json.dumps({"overlay": True, "spark-applications": [load]}))
+
+    def night(day):
+        return project.run("real.json", "--set", f"day={day}", parameters={"day": "{today-1d}"}).expect()
+
+    night("2026-01-01"), night("2026-01-02")
+    assert len(project.call("clean", "--keep", "0", "--json").expect().result["runs"]) == 2
+    assert set(night("2026-01-01").statuses.values()) == {"reused"}
+    assert project.lines("table") == ["2026-01-01", "2026-01-02"]
