@@ -1,28 +1,29 @@
 """Runs that start their own Ray and Spark, or join the caller's Ray."""
 
+import contextlib
 import json
+import os
 import shutil
 import signal
+import subprocess
 import sys
+from pathlib import Path
 
+import psutil
 import pytest
-from cluster_kit import EXAMPLES, Running, describe, runtime_processes, wait_for
+from cluster_kit import EXAMPLES, PACELINE, Running, describe, runtime_processes, wait_for
 
 
-def test_the_five_application_example_runs_and_is_then_reused_without_ray(cold_project):
-    shutil.copytree(
-        EXAMPLES / "five",
-        cold_project.folder,
-        dirs_exist_ok=True,
-        ignore=shutil.ignore_patterns("out", ".paceline"),
-    )
-    before = runtime_processes()
-    command = ("run", "applications.json", "diamond.json", "--json")
-    outcome = cold_project.call(*command).expect()
-    assert not runtime_processes() - before
+def test_the_five_application_example_runs_and_is_then_reused_without_ray(project):
+    ignored = shutil.ignore_patterns("out", ".paceline")
+    shutil.copytree(EXAMPLES / "five", project.folder, dirs_exist_ok=True, ignore=ignored)
+    project.write("spark.json", json.dumps({"spark": project.spark}))
+    command = ("run", "applications.json", "diamond.json", "spark.json", "--json")
+    outcome = project.call(*command).expect()
     second, third = outcome["SA2"], outcome["SA3"]
     assert second["start"] < third["end"] and third["start"] < second["end"]
-    again = cold_project.call(*command, env={"JAVA_HOME": "/nowhere"}).expect()
+    (project / ".paceline/warm-session").unlink()
+    again = project.call(*command, env={"JAVA_HOME": "/nowhere"}).expect()
     assert set(again.statuses.values()) == {"reused"}
 
 
@@ -82,29 +83,68 @@ def test_the_spark_block_tables_and_secrets(cold_project):
         assert path.is_dir() or path.parent.name == "logs" or b"hush-" not in path.read_bytes(), path
 
 
-def test_run_twice_inside_a_program_with_its_own_ray(cold_project):
-    cold_project.add("app", "Path(sys.argv[1]).write_text(str(sc.range(5).sum()))", o=["sum"])
-    cold_project.save()
+def stop_as_ray_stops_a_job(process):
+    """SIGTERM to the whole tree, and SIGKILL to what is left three seconds later."""
+    tree = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        for each in tree:
+            with contextlib.suppress(psutil.Error):
+                each.send_signal(number)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(3)
+
+
+def test_a_stopped_job_leaves_nothing_and_a_program_resumes_it_on_its_own_ray(cold_project):
+    cold_project.add(
+        "app",
+        """
+        Path(sys.argv[1]).write_text(str(sc.range(5).sum()))
+        if not (HERE / "stopped").exists():
+            signal("running", os.getpid())
+            time.sleep(600)
+        """,
+        o=["sum"],
+    )
+    del cold_project.spark["memory"]  # so that the whole session has its default size
+    cold_project.add("after", command=["true"], after=["app"])
     program = cold_project.write(
         "program.py",
         """
-        import json, ray, paceline
+        import json, os, pathlib, time, ray, paceline
         ray.init(num_cpus=2, include_dashboard=False)
         kept = ray.put("mine")
-        pipeline = paceline.load("pipeline.json")
-        results = [paceline.run(pipeline, deadline=300, force=True).to_dict() for _ in range(2)]
+        pathlib.Path("part").write_text(ray.get_runtime_context().gcs_address)
+        os.rename("part", "address")
+        while not os.path.exists("stopped"):
+            time.sleep(0.05)
+        results = [paceline.resume(deadline=300), paceline.run(paceline.load("pipeline.json"), only="after")]
         assert ray.get(kept) == "mine"
         assert ray.get(ray.remote(num_cpus=2)(lambda: 1).remote(), timeout=60) == 1
-        print(json.dumps(results))
+        print(json.dumps([each.to_dict() for each in results]))
         """,
     )
-    outcome = Running([sys.executable, program], cold_project.folder, None).finish().expect()
-    results = json.loads(outcome.stdout.splitlines()[-1])
-    assert [(each["met"], each["applications"][0]["status"]) for each in results] == [(True, "succeeded")] * 2
+    owner = Running([sys.executable, program], cold_project.folder, None)
+    try:
+        address = owner.await_signal("address")
+        job = cold_project.start("--address", address)
+        script = psutil.Process(int(job.await_signal("running")))
+        ours = {Path(each.cwd()) for each in psutil.Process(job.process.pid).children()}
+        stop_as_ray_stops_a_job(job.process)
+        assert job.finish().expect(130).statuses == {"app": "cancelled", "after": "cancelled"}
+        assert cold_project.call("show", "--json").result["reason"] == "interrupted by SIGTERM"
+        assert not describe(script) and not any(map(Path.exists, ours))
+        assert not (cold_project / "sum").exists()
+        assert not [each for each in (cold_project / ".paceline-outputs").rglob("sum") if each.is_file()]
+    finally:
+        cold_project.write("stopped", "")
+        outcome = owner.finish()
+    resumed, again = json.loads(outcome.expect().stdout.splitlines()[-1])
+    assert (resumed["met"], again["status"]) == (True, "succeeded")
     assert cold_project.lines("sum") == ["10"]
 
 
-def test_a_session_that_can_never_fit_fails_with_the_numbers(cold_project):
-    cold_project.spark |= {"executors": 3, "cores": 512}
-    cold_project.add("app", "")
-    assert "3 executors of 512 cores" in cold_project.run().expect(2).stderr
+def test_ray_is_told_of_the_cores_that_the_affinity_leaves(cold_project):
+    cold_project.add("wide", command=["true"], cpus=2)
+    one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    outcome = Running([*one_core, *PACELINE, "run", cold_project.save()], cold_project.folder, None).finish()
+    assert "there is: 1 CPU and" in outcome.expect(2).stderr
