@@ -15,6 +15,7 @@ from paceline.actors.runners.attempt import run_attempt
 from paceline.actors.runners.base import Runner, Turn
 from paceline.actors.runners.selection import runner_for
 from paceline.actors.runners.submit import OwnSession
+from paceline.actors.session.spec import SessionFailed
 from paceline.actors.spark.host import SessionGone
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.invocation import env_known_ahead, fill
@@ -70,7 +71,7 @@ class ApplicationActor:
     def run(self, refusal: Outcome | None) -> Outcome:
         try:
             return refusal or run_attempt(self._application, self._runner, self._turn)
-        except (OSError, PipelineError, SessionGone) as error:
+        except (OSError, PipelineError, SessionFailed, SessionGone) as error:
             return _not_started(error)
 
     def resolve(self, _outcome: Outcome) -> Any:

@@ -12,7 +12,7 @@ from paceline.actors.runners.base import Runner, Turn
 from paceline.actors.runners.ending import run_to_end
 from paceline.actors.runners.process.findings import Findings
 from paceline.actors.runners.workspace import make_workspace
-from paceline.actors.session.client import SessionProcess
+from paceline.actors.session.process import SessionProcess
 from paceline.actors.session.spec import MasterInfo, SessionSpec
 from paceline.actors.spark.executor.shipping import code_files, pack
 from paceline.actors.spark.properties import write_properties
@@ -45,7 +45,7 @@ class SubmitRunner(Runner):
     def prepare(self, environment: Mapping[str, str] | None) -> None:
         """The master is a child of the actor, and ends with it."""
         self._master = SessionProcess(self._own.folder, self._own.log, self._own.environ)
-        self._master.order(self._own.order)
+        self._master.request(self._own.order)
         self._program = Program()
 
     def run(self, turn: Turn) -> str | None:

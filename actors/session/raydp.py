@@ -33,6 +33,7 @@ from paceline.actors.spark.driver.upkeep import Sweeping, rehearse
 from paceline.actors.spark.properties import write_properties
 from paceline.dsl.pipeline import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
+from paceline.failures import cause_of
 from paceline.system.processes import Channel, exec_clean_up, is_running, kill_tree
 from paceline.wording import counted
 
@@ -56,7 +57,7 @@ def main(channel: "Channel[FromSession, ToSession]") -> None:
     except Exception as error:
         traceback.print_exc()
         with contextlib.suppress(OSError):
-            channel.send(SessionFailed(str(error).strip().partition("\n\tat ")[0] or type(error).__name__))
+            channel.send(SessionFailed(cause_of(str(error)) or type(error).__name__))
     finally:
         if not is_running(os.getsid(0)):
             exec_clean_up(order.workdir if order else None)

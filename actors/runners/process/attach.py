@@ -8,7 +8,7 @@ import socket
 import sys
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from paceline import app
 from paceline.actors.runners.process import python_writes
@@ -30,7 +30,7 @@ def await_turn(descriptor: int, imports: Sequence[str]) -> None:
     """Returns when the script may run."""
     global spec
     os.set_inheritable(descriptor, False)
-    channel: Channel[Any, Any] = Channel(socket.socket(fileno=descriptor))
+    channel: Channel[Ready, ScriptSpec] = Channel(socket.socket(fileno=descriptor))
     gc.disable()  # imports make many objects and little garbage
     for module in imports:
         importlib.import_module(module)
@@ -38,7 +38,7 @@ def await_turn(descriptor: int, imports: Sequence[str]) -> None:
     channel.send(Ready())
     spec = channel.receive() or os._exit(0)
     _enter(spec)
-    _attach(spec, channel)
+    _attach(spec, cast("Channel[Request, Answer]", channel))  # what it carries from here on
 
 
 def _enter(spec: ScriptSpec) -> None:
