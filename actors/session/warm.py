@@ -161,8 +161,7 @@ def _suitable_session(
         if greeting is None:
             return Unusable("its daemon does not answer")
         if greeting[0] != release():
-            theirs = greeting[0].partition("+")[0]
-            return Unusable(f"another version of Paceline ({theirs}) started it; `paceline up` replaces it")
+            return Unusable("another version of Paceline started it; `paceline up` replaces it")
         warm = channel.recv()
     except (EOFError, OSError):  # it is ending
         return None

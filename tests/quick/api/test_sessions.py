@@ -23,7 +23,7 @@ from paceline.store.history import add_to_history
 from paceline.store.reuse.conditions import conditions_of
 from paceline.store.state import prepare_state
 
-# What release 0.1.0 says on its socket. Its session is of a class that no longer exists.
+# What the daemon of release 0.2.0 says on its socket. Its session is of a class that no longer exists.
 OLD_DAEMON = """
 import os, socket, sys
 from multiprocessing.connection import Connection
@@ -32,8 +32,8 @@ print(flush=True)
 while True:
     with Connection(server.accept()[0].detach()) as user:
         try:
-            user.send(("0.1.0", os.getpid()))
-            user.send_bytes(b"cpaceline.actors.warm\\nWarm\\n.")
+            user.send(("0.2.0", os.getpid()))
+            user.send_bytes(b"cpaceline.actors.warm\\nWarmSession\\n.")
             if user.recv() == "down":
                 user.send(True)
                 break
@@ -165,7 +165,7 @@ def test_the_warm_session_of_an_older_release_is_not_used_but_is_ended(pipeline_
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as daemon:
         try:
             daemon.stdout.readline()
-            assert "another version of Paceline (0.1.0)" in plan(pipeline_with()).warnings[0]
+            assert "another version of Paceline" in plan(pipeline_with()).warnings[0]
             assert warm.take_down(tmp_path / ".paceline")
             assert daemon.poll() == 0
             assert not socket_path.parent.exists()
