@@ -1,17 +1,11 @@
 import os
 
 import pytest
-from s3_kit import S3Server, running_s3_server
+from s3_kit import S3Server
 from storage_kit import DataProject, Folder, OnS3
 
 from paceline.store.backends.s3.client import Client
 from paceline.store.outputs import admission
-
-
-@pytest.fixture(scope="session")
-def s3(tmp_path_factory):
-    with running_s3_server(tmp_path_factory.mktemp("s3")) as server:
-        yield server
 
 
 @pytest.fixture(autouse=True)

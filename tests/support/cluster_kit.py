@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import textwrap
@@ -12,6 +13,8 @@ import psutil
 
 PACELINE = [sys.executable, "-P", "-m", "paceline"]
 EXAMPLES = Path(__file__).parents[2] / "examples"
+# The tests' runs are too short for the optimising compiler to pay.
+QUICK_JVM = {"spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
 
 # Put before a test's script. Scripts that run side by side meet through files in the project's folder.
 PRELUDE = """\
@@ -90,8 +93,9 @@ class Running:
 class Project:
     """With `spark` and `warm_state`, its runs use the session that the whole test suite shares."""
 
-    def __init__(self, folder, spark=None, warm_state=None):
+    def __init__(self, folder, spark=None, warm_state=None, env=None):
         self.folder = folder
+        self.env = env or {}
         self.spark = spark or {}
         self.applications, self.configuration = [], []
         if warm_state:
@@ -128,7 +132,9 @@ class Project:
         return self.start(*flags, env=env, **top).finish()
 
     def begin(self, *arguments, env=None):
-        return Running([*PACELINE, *map(str, arguments)], self.folder, {**os.environ, **(env or {})})
+        return Running(
+            [*PACELINE, *map(str, arguments)], self.folder, {**os.environ, **self.env, **(env or {})}
+        )
 
     def call(self, *arguments, env=None):
         return self.begin(*arguments, env=env).finish()
@@ -147,10 +153,27 @@ def describe(process):
         return ""
 
 
+def tag_processes():
+    """Marks all that this process starts from now on, so that tests never see or kill what is not theirs.
+
+    The tag is a limit that Linux no longer enforces. Unlike a variable, it survives a new process title.
+    """
+    _, hard = resource.prlimit(0, psutil.RLIMIT_LOCKS)
+    resource.setrlimit(psutil.RLIMIT_LOCKS, (os.getpid(), hard))
+
+
+def _is_ours(process):
+    try:
+        return process.rlimit(psutil.RLIMIT_LOCKS)[0] == os.getpid()
+    except psutil.Error:
+        return False
+
+
 def runtime_processes():
-    """Every live Ray, Java or Paceline process that this user can see."""
+    """Every live Ray, Java or Paceline process that this one has started since `tag_processes`."""
     marks = ("ray::", "/ray/", "java ", "paceline.actors")
-    return {each for each in psutil.process_iter() if any(mark in describe(each) for mark in marks)}
+    ours = filter(_is_ours, psutil.process_iter())
+    return {each for each in ours if any(mark in describe(each) for mark in marks)}
 
 
 def find_processes(mark, among=None):

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 WEED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "paceline/seaweedfs/bin/weed")
+DELTA = "io.delta:delta-spark_2.12:3.3.2"
 ICEBERG = "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.6.1"
 KEY, SECRET = "PACELINETESTKEY", "not-a-real-secret-0123456789"
 BUCKET = "lab"

@@ -5,11 +5,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from cluster_kit import Project
+from cluster_kit import Project, tag_processes
 
 
 @contextlib.contextmanager
 def new_project(spark=None):
+    tag_processes()
     with tempfile.TemporaryDirectory(prefix="trial-") as folder:
         project = Project(Path(folder), spark)
         try:

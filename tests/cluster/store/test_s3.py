@@ -1,42 +1,13 @@
-"""Real Spark on a real S3 server, through hadoop-aws. One session serves all, since it is slow to start."""
+"""Real Spark on a real S3 server, through hadoop-aws."""
 
 import pytest
-from cluster_kit import Project, describe, runtime_processes
-from s3_kit import ICEBERG, SECRET, require_package, running_s3_server
-
-from paceline.store.backends.s3.settings import CONNECTOR
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    require_package(CONNECTOR)
-    require_package(ICEBERG)
-    with running_s3_server(tmp_path_factory.mktemp("s3")) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def session(s3, tmp_path_factory):
-    """The endpoint and keys are stated only in the environment, and the connector not at all."""
-    folder = tmp_path_factory.mktemp("session")
-    conf = {
-        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-        "spark.sql.shuffle.partitions": 2,
-        "spark.sql.warehouse.dir": str(folder / "warehouse"),
-        "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
-        "spark.sql.catalog.lake.type": "hadoop",
-        "spark.sql.catalog.lake.warehouse": f"{s3.new_folder()}/lake",
-    }
-    owner = Project(folder, {"cores": 2, "executors": 1, "memory": "1g", "packages": [ICEBERG], "conf": conf})
-    owner.add("nothing", "", spark=False)
-    owner.call("up", owner.save(), env=s3.environ).expect()
-    yield owner
-    owner.call("down").expect()
+from cluster_kit import describe, runtime_processes
+from s3_kit import SECRET
 
 
 @pytest.fixture
-def project(session, tmp_path):
-    return Project(tmp_path, session.spark, session / ".paceline")
+def project(lake_project):
+    return lake_project
 
 
 def lines(s3, uri):
@@ -66,14 +37,14 @@ def test_a_pipeline_on_s3_runs_is_reused_and_resumes_after_a_kill(project, s3):
         i=["#clean.o1"],
         o=[f"{root}/out/count"],
     )
-    first = project.run(env=s3.environ).expect()
+    first = project.run().expect()
     assert "warm session is not used" not in first.stderr
     assert lines(s3, f"{root}/out/count") == ["A,2", "B,1"]
-    assert project.run(env=s3.environ).expect().statuses == {"clean": "reused", "count": "reused"}
+    assert project.run().expect().statuses == {"clean": "reused", "count": "reused"}
 
     s3.write(f"{root}/raw/3.txt", "c\n")
     hang = project.write("hang", "")
-    running = project.start(env=s3.environ)
+    running = project.start()
     running.await_signal("written")
     assert not [each for each in runtime_processes() if SECRET in describe(each)]
     running.process.kill()
@@ -81,7 +52,7 @@ def test_a_pipeline_on_s3_runs_is_reused_and_resumes_after_a_kill(project, s3):
     assert lines(s3, f"{root}/out/count") == ["A,2", "B,1"]
 
     hang.unlink()
-    resumed = project.call("resume", "--json", env=s3.environ).expect()
+    resumed = project.call("resume", "--json").expect()
     assert resumed.statuses == {"clean": "reused", "count": "succeeded"}
     assert lines(s3, f"{root}/out/count") == ["A,2", "B,1", "C,1"]
     assert "_SUCCESS" in s3.names(f"{root}/out/count")
@@ -102,7 +73,7 @@ def test_an_iceberg_table_passes_from_one_application_to_the_next(project, s3):
         i=["#load.o1"],
         o=["out/sum"],
     )
-    outcome = project.run(env=s3.environ).expect()
+    outcome = project.run().expect()
     assert "warm session is not used" not in outcome.stderr
     assert project.lines("out/sum") == ["10 1"]
     warehouse = project.spark["conf"]["spark.sql.catalog.lake.warehouse"]

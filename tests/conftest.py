@@ -1,0 +1,33 @@
+"""What every tier shares, and how the tests are dealt out when several workers run them (`-n 3`)."""
+
+import pytest
+from cluster_kit import tag_processes
+from s3_kit import running_s3_server
+
+# Tests that need the same server go to the same worker, which starts it once. The longest start first.
+_SHARED, _S3 = "shared-session", "s3"
+
+
+def pytest_configure():
+    tag_processes()
+
+
+def _group(item):
+    if "shared_session" in item.fixturenames:
+        return _SHARED
+    if "s3" in item.fixturenames or item.nodeid.startswith("tests/storage/"):
+        return _S3
+    return item.nodeid.partition("::")[0]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
+    items.sort(key=lambda item: (_group(item) != _SHARED, _group(item) != _S3))
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with running_s3_server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
