@@ -15,7 +15,8 @@ def pytest_configure():
 def _group(item):
     if "shared_session" in item.fixturenames:
         return _SHARED
-    if "s3" in item.fixturenames or item.nodeid.startswith("tests/storage/"):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if "s3" in item.fixturenames or parameters.get("project") == "s3":
         return _S3
     return item.nodeid.partition("::")[0]
 

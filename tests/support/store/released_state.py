@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-ARCHIVE = Path(__file__).parents[1] / "quick/store/formats/state-0.1.0.tar.gz"
+ARCHIVE = Path(__file__).parents[2] / "quick/store/formats/state-0.1.0.tar.gz"
 # Stored results hold digests of absolute paths, so they count only where they were made.
 FOLDER = Path("/tmp/paceline-released-state")
 FINISHED = ("clean", "log", "table", "hold", "count", "note.eu", "note.us", "direct")
