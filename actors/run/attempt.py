@@ -92,6 +92,7 @@ class Attempt:
             self.lost = error.lost if isinstance(error, AttemptStopped) else isinstance(error, ActorLost)
             self.final = isinstance(error, WriteRefused)
             self.outcome = replace(self.outcome, error=str(error))
+            recorder.keep_whole(str(error), log)
         self._link.withdraw_mail(self.handle.tag)
         await self.handle.kill()
         failure = None if self.final else self.outcome.error

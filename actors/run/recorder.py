@@ -1,5 +1,6 @@
 """Turns what happens into journal records, and passes them on."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -72,11 +73,16 @@ class Recorder:
         """One line."""
         return cause_of(redact(error, self._secrets))  # first, since the line may be cut within a secret
 
+    def keep_whole(self, error: str, log: str) -> None:
+        """For an error that the script did not print itself, if the journal will not have all of it."""
+        if len(error) > _LONGEST_TEXT:
+            with contextlib.suppress(OSError), open(log, "a", errors="replace") as file:
+                print(f"paceline: {error}", file=file)
+
     def _shortened(self, text: str) -> str:
-        limit = _LONGEST_TEXT
-        if len(text) <= limit:
+        if len(text) > _LONGEST_TEXT:
+            text = redact(text, self._secrets)  # first, since half of a secret would not be recognised
+        if (excess := len(text) - _LONGEST_TEXT) <= 0:
             return text
-        text = redact(text, self._secrets)  # first, since half of a secret would not be recognised
-        if (excess := len(text) - limit) <= 0:
-            return text
-        return f"{text[: limit // 2]} [... {excess:,} characters are left out ...] {text[-(limit // 2) :]}"
+        half = _LONGEST_TEXT // 2
+        return f"{text[:half]} [... {excess:,} characters are left out ...] {text[-half:]}"

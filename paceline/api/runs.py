@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from paceline.api.result import ApplicationResult, Result
@@ -23,10 +24,16 @@ def result_of(run: RecordedRun) -> Result:
         status, reason, elapsed = "running", "", max(elapsed, time.time() - opened.started_at)
     else:
         status, reason = "failed", _CUT_SHORT
-    selected = frozenset(opened.selected)
+    selected, recorded = frozenset(opened.selected), run.applications
+    if status != "running" and not opened.profiling:
+        # A refill of memory ports that was cut short takes nothing from what had been published.
+        recorded = {
+            name: replace(each, settled=each.settled or each.settled_before)
+            for name, each in recorded.items()
+        }
     applications = tuple(
         _application_result(name, each, *_status(each, name in selected, status))
-        for name, each in run.applications.items()
+        for name, each in recorded.items()
     )
     parameters = shown_parameters(opened.parameters, ()) | dict.fromkeys(opened.secret_parameters, REDACTED)
     return Result(

@@ -24,10 +24,11 @@ class RecordedAttempt:
 
 @dataclass(frozen=True)
 class RecordedApplication:
-    """`settled` is None again when a new attempt starts."""
+    """`settled` is None again when a new attempt starts, and `settled_before` then has what it was."""
 
     attempts: tuple[RecordedAttempt, ...] = ()
     settled: ApplicationSettled | None = None
+    settled_before: ApplicationSettled | None = None
 
     @property
     def started(self) -> AttemptStarted | None:
@@ -55,7 +56,8 @@ class RecordedApplication:
 
     def after(self, record: AttemptStarted | AttemptEnded | ApplicationSettled) -> "RecordedApplication":
         if isinstance(record, AttemptStarted):
-            return RecordedApplication((*self.attempts, RecordedAttempt(record)))
+            attempt = RecordedAttempt(record)
+            return RecordedApplication((*self.attempts, attempt), None, self.settled or self.settled_before)
         if isinstance(record, ApplicationSettled):
             return replace(self, settled=record)
         attempts = (

@@ -59,15 +59,21 @@ def _rerun_for_memory_ports(
 ) -> None:
     """A memory port is gone with its session, so a consumer that runs takes the producer with it.
 
-    On a resume a producer that is done stays so: it is run again within the attempt that needs it.
+    All that follows the producer then runs too, and so sees the same data. Where that would repeat an append,
+    or on a resume the producer is done, its result stands, and the controller refills its ports alone.
     """
+    before_appends = {each.id for each in pipeline.applications if each.appends and verdicts[each.id].level}
+    for application in reversed(pipeline.applications):
+        if application.id in before_appends:
+            before_appends.update(application.upstream)
     followers: defaultdict[str, list[str]] = defaultdict(list)
     for application in pipeline.applications:
         for each in application.upstream:
             followers[each].append(application.id)
     rerunning = [name for name, verdict in verdicts.items() if verdict.level is None]
     for name in filter(selected.__contains__, rerunning):  # the list grows meanwhile
-        producers = (each for each in pipeline.memory_producers(pipeline.by_id[name]) if not is_done(each))
+        needed = pipeline.memory_producers(pipeline.by_id[name])
+        producers = (each for each in needed if not is_done(each) and each not in before_appends)
         reasons = dict.fromkeys(producers, f"{name} runs, and reads its mem: port")
         reasons |= dict.fromkeys(followers[name], f"upstream {name} reruns")
         for other, reason in reasons.items():
