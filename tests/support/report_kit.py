@@ -1,24 +1,16 @@
-"""State folders as runs leave them. A simulation stands in for the driver; all else is the product's."""
+"""State folders as runs leave them: the real run loop, on the fake back end."""
 
+import asyncio
 import json
-from collections import Counter
-from unittest import mock
+from pathlib import Path
+
+from fake_backend import FakeBackend, ScriptFailed
 
 import paceline
-from paceline.actors.run.recorder import Recorder
-from paceline.api import execution
 from paceline.api.run import run_job
-from paceline.controller import messages as m
-from paceline.controller.simulation import Simulation, assumed
-from paceline.store.journal.records import AttemptEnded, AttemptStarted, SessionStarted
-from paceline.system.clock import Clock
+from paceline.controller.simulation import assumed
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "step.py", line 1\nValueError: {}'
-
-
-class SetClock(Clock):
-    def now(self):
-        return self.origin
 
 
 def pipeline_file(folder, parents, **keys):
@@ -53,47 +45,14 @@ def fan(count):
 
 def play(file, *, slowdown=lambda name: 1.0, says="done\n", fails=None, listener=None, **settings):
     """Runs the pipeline in `file`. `fails` maps an id to the error that each of its attempts ends in."""
-    clock = SetClock(0.0)
 
-    def drive(request, receive):
-        workload = request.workloads[0]
-        recorder = Recorder(request.pipeline, request.store, clock, request.secrets, receive)
-        average, attempts = assumed(workload, worst=False), Counter()
-        start_up = workload.start_up.average
-        simulation = Simulation(workload, lambda name, level: average(name, level) * slowdown(name), start_up)
-        coming = simulation._next_event
-        simulation._next_event = lambda: failing(coming())
-        for event, instructions in simulation.steps():
-            object.__setattr__(clock, "origin", event.now)
-            if isinstance(event, m.SessionReady):
-                recorder.record(SessionStarted(event.now, 1, 2, "http://127.0.0.1:4040"))
-            if isinstance(event, m.AttemptSucceeded | m.AttemptFailed):
-                error, name = getattr(event, "error", None), event.application
-                recorder.record(AttemptEnded(event.now, name, attempts[name], None, None, error))
-            for order in instructions:
-                if isinstance(order, m.Start):
-                    name = order.application
-                    attempts[name] += 1
-                    log = request.store.log_path(name, attempts[name])
-                    log.write_text(says)
-                    recorder.record(
-                        AttemptStarted(event.now, name, attempts[name], order.level, order.reason, str(log))
-                    )
-                elif isinstance(order, m.Settle | m.Warn):
-                    recorder.note(order)
-        object.__setattr__(clock, "origin", clock.now() + workload.shutdown)
-        return simulation.trace.finish
+    async def script(actor):
+        name, average = actor.application.id, assumed(actor.backend.request.workloads[0], worst=False)
+        Path(actor.spec.log).write_text(says)
+        await asyncio.sleep(average(name, actor.spec.level) * slowdown(name))
+        if name in (fails or {}):
+            raise ScriptFailed(TRACEBACK.format(fails[name]))
 
-    def failing(event):
-        if isinstance(event, m.AttemptSucceeded) and event.application in (fails or {}):
-            return m.AttemptFailed(
-                event.now, event.application, event.attempt, TRACEBACK.format(fails[event.application])
-            )
-        return event
-
-    def driven(self, request):
-        return drive(request, self._receive)
-
-    job = run_job(paceline.load(file), clock, settings, state=None, only=())
-    with mock.patch.object(execution._Execution, "_drive", driven):
-        return execution.execute(job, listener)
+    backend = FakeBackend(script)
+    job = run_job(paceline.load(file), backend.clock, settings, state=None, only=())
+    return backend.execute(job, listener)

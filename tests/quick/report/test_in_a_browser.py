@@ -66,4 +66,5 @@ def test_three_hundred_applications_make_a_page_of_a_few_screens(seen):
 
 def test_text_stays_text(seen):
     texts = seen["markup", 1200]["texts"]
-    assert texts == [MARKUP, TRACEBACK.format(MARKUP), f"{MARKUP}4", f"ValueError: {MARKUP}"]
+    cause = f"ValueError: {MARKUP}"
+    assert texts == [MARKUP, f"{cause}\n{TRACEBACK.format(MARKUP)}", f"{MARKUP}4", cause]

@@ -7,7 +7,6 @@ import pytest
 from report_kit import chain, pipeline_file, play
 
 import paceline
-from paceline.api import execution
 from paceline.api.plan import plan
 from paceline.api.result import Result
 from paceline.api.runs import find_run
@@ -218,8 +217,9 @@ def test_the_first_formats_open(tmp_path):
     assert read_outline(tmp_path) is None
 
 
-def test_a_run_that_reuses_everything_has_a_report(file, monkeypatch):
-    monkeypatch.setattr(execution._Execution, "_stored_levels", lambda _: dict.fromkeys("abc", 5))
+def test_a_run_that_reuses_everything_has_a_report(tmp_path):
+    file = pipeline_file(tmp_path, chain("a", "b", "c"), reuse=True)
+    play(file)
     found = report(file, play(file, deadline=80))
     assert ([each.action for each in found.decisions], found.quality) == (["reused"] * 3, 1.0)
     assert "No application was started" in render(found)

@@ -1,0 +1,112 @@
+"""The real run loop and store through seeded faults: no false success, damage, hang or doubled append."""
+
+import shutil
+from collections import Counter
+
+import pytest
+from fault_schedules import Schedule
+from faulty_backend import HARMFUL, HARMLESS, ON_DISK
+
+from paceline.actors.messages import Mail
+from paceline.actors.run.attempt import Attempt, AttemptStopped
+from paceline.actors.run.controller_link import ControllerLink
+from paceline.actors.run.loop import RunLoop
+
+IN_CI = range(200)
+EVERYTHING = {
+    *HARMLESS,
+    *HARMFUL,
+    *(f"{fault} while storing" for fault in ON_DISK),
+    *("call is doubled", "machine dies", "script fails", "script hangs"),
+    *("refill", "early start", "resume is refused", "run succeeded", "run failed", "run cancelled"),
+}
+
+
+def play(seeds, folder):
+    seen = Counter()
+    for seed in seeds:
+        try:
+            seen += Schedule(seed, folder / str(seed)).play()
+        except Exception as error:
+            error.add_note(f"seed {seed}")
+            raise
+        shutil.rmtree(folder / str(seed))
+    return seen
+
+
+def test_no_schedule_breaks_a_guarantee(tmp_path):
+    assert play(IN_CI, tmp_path).keys() == EVERYTHING
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(0, 10_000, 500))
+def test_nor_does_any_of_ten_thousand(tmp_path, first):
+    seen = play(range(first, first + 500), tmp_path)
+    print(dict(seen))
+    assert seen.keys() == EVERYTHING
+
+
+def trust_an_exit_with_0_though_the_session_died(patch):
+    evict, stop = Attempt._evict, Attempt.stop
+
+    async def evict_and_carry_on(self, *arguments):
+        try:
+            await evict(self, *arguments)
+        except AttemptStopped:
+            return
+
+    patch.setattr(Attempt, "_evict", evict_and_carry_on)
+    patch.setattr(
+        Attempt, "stop", lambda self, reason, lost=False: (lost and self.session) or stop(self, reason)
+    )
+
+
+def publish_an_early_consumer_before_its_producer_ends(patch):
+    async def do_not_wait(self):
+        pass
+
+    patch.setattr(Attempt, "_wait_for_producers", do_not_wait)
+
+
+def ignore_what_a_restarted_controller_answers(patch):
+    tell = ControllerLink.tell
+
+    async def tell_and_drop(self, event):
+        blank = event and await self.actor.handle(len(self._told), (), Mail()) is None
+        instructions = await tell(self, event)
+        return [] if blank else instructions
+
+    patch.setattr(ControllerLink, "tell", tell_and_drop)
+
+
+def start_a_lost_attempt_again_without_asking(patch):
+    ended = RunLoop._attempt_ended
+
+    def start_again(self, attempt):
+        if attempt.lost and attempt.session and self._sessions.current:
+            self._pool.prepare(attempt.application.id)
+            self._pool.start(attempt.start, self._sessions.current, self._attempt_ended)
+        else:
+            ended(self, attempt)
+
+    patch.setattr(RunLoop, "_attempt_ended", start_again)
+
+
+@pytest.mark.parametrize(
+    ("bug", "violation"),
+    [
+        (trust_an_exit_with_0_though_the_session_died, "is damaged"),
+        (publish_an_early_consumer_before_its_producer_ends, "rests on a failed attempt"),
+        (ignore_what_a_restarted_controller_answers, "the run is still going"),
+        (start_a_lost_attempt_again_without_asking, "has appended twice"),
+    ],
+)
+def test_the_schedules_in_ci_catch_a_bug_in_the_run_loop(tmp_path, monkeypatch, bug, violation):
+    bug(monkeypatch)
+    for seed in IN_CI:
+        try:
+            play([seed], tmp_path)
+        except Exception as error:
+            if violation in repr(error):
+                return
+    pytest.fail("no schedule caught it")

@@ -1,0 +1,169 @@
+"""One seed: a random pipeline, run through faults and resumed to its end, and checked after every run."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+from faulty_backend import FaultyBackend, MachineDied
+from traced_pipeline import PARTS, Scripts, grows, random_document, whole
+
+import paceline
+from paceline.api.run import resume_job, run_job
+from paceline.api.runs import find_run, read_run, result_of
+from paceline.dsl.errors import PipelineError
+from paceline.store.journal.records import AttemptEnded
+
+GOOD = ("succeeded", "reused")
+
+
+class CheckedBackend(FaultyBackend):
+    def ended(self):
+        assert not any(each.alive and not each.dismissed for each in self.actors), "an actor is left"
+        assert not any(each.alive for each in self.controllers), "the controller actor is left"
+        for session in self.sessions:
+            assert not session.unfinished(), "a Spark job is left running"
+            assert not (session.answers and session.ports), "a memory port is left in the session"
+
+
+class Schedule:
+    """`seen` counts the faults that struck, and how the runs ended."""
+
+    def __init__(self, seed, folder):
+        self._random = random = Random(seed)
+        self._folder, self._state = folder, folder / ".paceline"
+        self._document = random_document(random)
+        self._scripts = Scripts(random)
+        self._settings = random.choice(
+            [{}, {"deadline": 600}, {"deadline": random.uniform(40, 50)}, {"deadline": random.uniform(2, 9)}]
+        )
+        self._published = set()
+        self._days_done = []
+        self.seen = Counter()
+        folder.mkdir(parents=True)
+        (folder / "step.py").write_text("")
+
+    def play(self):
+        random = self._random
+        if random.random() < 0.3:
+            self._load("1")
+            self._execute(self._new_run, faults=False)
+            self._days_done = [(output, "1") for output in self._outputs() if self._holds(output, "1")]
+        self._load("2")
+        status = self._execute(self._new_run, faults=True)
+        for faults in (True, False):
+            if status not in ("succeeded", "unsafe"):
+                status = self._execute(self._resume, faults=faults)
+        if status == "succeeded" and random.random() < 0.3:
+            self._change_the_last_application()
+            self._execute(self._new_run, faults=True)
+        return self.seen
+
+    def _load(self, day):
+        (self._folder / "p.json").write_text(json.dumps(self._document))
+        self._pipeline, self._day = paceline.load(self._folder / "p.json", parameters={"day": day}), day
+
+    def _change_the_last_application(self):
+        """Nothing follows it, so this is no reason for any other application to append again."""
+        last = self._document["spark-applications"][-1]
+        if not self._pipeline.by_id[last["id"]].appends:
+            last["env"] = {"CHANGED": "yes"}
+            self._load(self._day)
+
+    def _new_run(self, clock):
+        return run_job(self._pipeline, clock, self._settings, state=None, only=())
+
+    def _resume(self, clock):
+        settings = {"deadline": self._settings.get("deadline")}
+        return resume_job(None, clock, settings, state=self._state, parameters={})
+
+    def _execute(self, make_job, *, faults):
+        backend = CheckedBackend(self._scripts, self._random)
+        if faults:
+            backend.draw_faults(len(self._pipeline.applications))
+        try:
+            result = backend.execute(make_job(backend.clock), self._check_meanwhile)
+        except MachineDied:
+            result = self._recorded()
+        except PipelineError as error:
+            if "may have appended a part" in str(error):
+                self.seen["resume is refused"] += 1
+                return "unsafe"
+            assert backend.struck["session does not start"], error
+            result = self._recorded()
+        self.seen += backend.struck + Counter([f"run {result.status}"])
+        self._check(result, backend)
+        return result.status
+
+    def _check_meanwhile(self, record):
+        """What is published for a moment, and then replaced by a retry, may have been read."""
+        if isinstance(record, AttemptEnded):
+            self._check_nothing_is_damaged(self._pipeline.by_id[record.application], repaired=False)
+
+    def _recorded(self):
+        return result_of(read_run(self._state, find_run(self._state, None)))
+
+    def _check(self, result, backend):
+        repaired = not backend.struck["machine dies"]
+        for each in result.applications:
+            application = self._pipeline.by_id[each.id]
+            self._check_nothing_is_damaged(application, repaired)
+            self._check_no_append_is_doubled(application)
+            if each.status in GOOD:
+                self._check_success_is_true(application, each.level)
+            elif result.status == "succeeded":
+                assert each.reason == "dropped", f"false success: {each.id} is {each.status}"
+            self.seen["refill"] += "run again for" in each.reason
+            self.seen["early start"] += "early, while" in each.reason
+        for output, day in self._days_done:
+            assert self._holds(output, day), f"{output.location} has lost day {day}"
+        if backend.unharmed:
+            assert result.status == "succeeded", f"it failed for no reason: {result}"
+        if repaired and not backend.struck["disk error while storing"]:
+            assert not list(self._folder.rglob(".staging-*")), "staging is left"
+
+    def _outputs(self):
+        return [output for each in self._pipeline.applications for output in each.outputs]
+
+    def _holds(self, output, day):
+        return grows(output) and whole(output.location, day) is not None
+
+    def _check_nothing_is_damaged(self, application, repaired):
+        staged = [each for each in application.outputs if (each.kind, each.write) == ("path", "staged")]
+        rows = {each.location: whole(each.location) for each in staged}
+        for location, row in rows.items():
+            assert row or location not in self._published, f"{location} is damaged: it has gone"
+            assert row is None or _is_sound(row), f"{location} is damaged: it rests on a failed attempt"
+            self._published.update([location] * bool(row))
+        if repaired:
+            assert len({row and row["serial"] for row in rows.values()}) <= 1, "outputs are damaged: mixed"
+
+    def _check_no_append_is_doubled(self, application):
+        for output in (each for each in application.outputs if each.write == "append"):
+            first_parts = list(Path(output.location).glob(f"day-{self._day}-*-{PARTS[0]}"))
+            assert len(first_parts) <= 1, f"{application.id} has appended twice"
+
+    def _check_success_is_true(self, application, level):
+        expected = self._row_of(application)
+        for output in (each for each in application.outputs if each.kind == "path"):
+            row = self._found(output)
+            assert row == expected | {"level": level, "serial": row and row["serial"]}, (
+                f"false success: {output.location} holds {row}, not {expected} at level {level}"
+            )
+
+    def _row_of(self, application):
+        """What it would write now."""
+        read = [
+            self._row_of(self._pipeline.by_id[edge.producer])
+            if (source := self._pipeline.source_of(edge)).kind == "memory"
+            else self._found(source)
+            for edge in application.inputs
+        ]
+        return {"by": application.id, "day": self._day, "read": read, "sound": True}
+
+    def _found(self, output):
+        return whole(output.location, self._day if grows(output) else None)
+
+
+def _is_sound(row):
+    return row["sound"] and all(map(_is_sound, row["read"]))
