@@ -122,7 +122,7 @@ def _verdict(result: "Result") -> "Text":
     line = _text(f"Run {result.run}: ") + _status(result.status)
     line.append(f" after {_seconds(result.elapsed)}")
     if _started_late(result):
-        line.append("; started late, so the deadline is missed")
+        line.append("" if result.status == "refused" else "; started late, so the deadline is missed")
     elif result.deadline is not None:
         outcome = " met" if result.met else " missed" if _missed(result) else ""
         line.append(f"; deadline of {_seconds(result.deadline)}{outcome}")
