@@ -23,6 +23,7 @@ from paceline.dsl.parse.reading import Document, read_source
 from paceline.dsl.pipeline import Application, Pipeline, Settings, Source
 from paceline.dsl.schema.findings import Findings, Position
 from paceline.dsl.secrets import redact, secret_values
+from paceline.dsl.shared_outputs import taking_turns, unawaited_writers
 from paceline.dsl.templates import run_values
 
 STATE_FOLDER_NAME = ".paceline"
@@ -83,7 +84,15 @@ def load(
     outputs.check_inputs(ports, Ancestry(order, upstream), must_exist=check_inputs)
     if findings.faults:
         raise PipelineError(_presentable(findings.faults, pipeline))
-    return replace(pipeline, warnings=tuple(map(str, _presentable(findings.warnings, pipeline))))
+    for reader, shared, writer in unawaited_writers(pipeline):
+        message = (
+            f'"{reader.id}" reads {shared.output.location}, which "{writer}" may write before or after that; '
+            f'to see its rows, add "after": ["{pipeline.by_id[writer].copy_of or writer}"]'
+        )
+        findings.warn(ports[reader.id].inputs[0].place, message)
+    return replace(
+        taking_turns(pipeline), warnings=tuple(map(str, _presentable(findings.warnings, pipeline)))
+    )
 
 
 def _read_all(sources: Sequence[object], findings: Findings) -> tuple[list[Source], list[Document]]:

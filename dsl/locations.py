@@ -15,6 +15,8 @@ _GLOB = re.compile(r"[*?\[{]")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
 _MAX_ALTERNATIVES = 1000
 
+Address = tuple[str, ...]
+
 
 def is_uri(location: str) -> bool:
     return _URI.match(location) is not None
@@ -103,3 +105,20 @@ def report_missing(noun: str, path: str, place: Position, findings: Findings) ->
     if "\\" in name:
         hint = "; folders are separated by /"
     findings.add(place, f"there is no {noun} at {path}{hint}")
+
+
+def addresses(location: str, kind: str) -> tuple[Address, ...]:
+    """A location's parts, in each spelling under which another could name it. The last has no links."""
+    if kind == "memory":
+        return (("mem:", location.lower()),)
+    if kind == "table":
+        return (("table:", location.lower().replace("`", "").removeprefix("default.")),)
+    path = local_path(location)
+    if path is None:
+        scheme, _, rest = location.partition(":")
+        return (_parts("s3:" if scheme.lower() in ("s3a", "s3n") else f"{scheme.lower()}:", rest),)
+    return tuple(dict.fromkeys(_parts("/", each) for each in (path, os.path.realpath(path))))
+
+
+def _parts(root: str, path: str) -> Address:
+    return (root, *filter(None, os.path.normpath(path).split("/")))

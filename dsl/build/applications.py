@@ -10,13 +10,13 @@ from paceline.dsl.build.kinds import applicable, with_program
 from paceline.dsl.build.ports import Ports
 from paceline.dsl.build.quality import with_quality
 from paceline.dsl.build.settings import anchor_program
-from paceline.dsl.check.overlaps import is_own_target
 from paceline.dsl.check.template_use import check_templates
 from paceline.dsl.inspect.imports import AppUse
 from paceline.dsl.locations import existing
 from paceline.dsl.pipeline import AddedFile, Application, DirectInput
 from paceline.dsl.schema.findings import Findings, counted
 from paceline.dsl.schema.sections import Section
+from paceline.dsl.shared_outputs import is_own_target
 
 
 def build_application(

@@ -1,6 +1,5 @@
 """Checks that outputs keep clear of each other, of direct inputs, and of the pipeline's own files."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,8 @@ from functools import cache
 from paceline.dsl.build.ports import Ports
 from paceline.dsl.check.wiring import Ancestry
 from paceline.dsl.locations import (
+    Address,
+    addresses,
     glob_patterns,
     is_glob,
     local_path,
@@ -20,8 +21,7 @@ from paceline.dsl.locations import (
 from paceline.dsl.pipeline import DirectInput, Edge, Output, Pipeline
 from paceline.dsl.schema.findings import Findings, Position
 
-Address = tuple[str, ...]
-
+_SHARING = 'declare "write": "update" or "append" for every writer'
 _PATTERN_CHARACTER = re.compile(r"[\[{\\]")
 
 
@@ -42,7 +42,7 @@ class Outputs:
 
     def __init__(self, ports: Mapping[str, Ports], findings: Findings) -> None:
         self._findings = findings
-        self._addresses = cache(_addresses)
+        self._addresses = cache(addresses)
         self._writers = [
             _Writer(name, number, port.value, port.place, own.copy_of)
             for name, own in ports.items()
@@ -50,14 +50,16 @@ class Outputs:
             if port.value is not None
         ]
         self._first_at: dict[Address, _Writer] = {}
+        # For the first writer of an address, all of them.
+        self._beside: dict[_Writer, list[_Writer]] = {}
         for writer in self._writers:
             for address in self._addresses(writer.output.location, writer.output.kind):
-                self._first_at.setdefault(address, writer)
+                self._beside.setdefault(self._first_at.setdefault(address, writer), []).append(writer)
 
     def check_writers(self) -> None:
         for writer in self._writers:
             holders = self._holders(writer.output.location, writer.output.kind)
-            if other := next((each for each in holders if each is not writer), None):
+            if other := next((each for each in holders if not _may_share(writer, each)), None):
                 self._findings.add(writer.place, _two_writers(writer, other))
 
     def protect(self, paths: Iterable[tuple[str, str]]) -> None:
@@ -82,8 +84,7 @@ class Outputs:
                     continue
                 writers = self._writers_of(port.value)
                 for writer in writers:
-                    reads_own_target = writer.application == name and writer.output.write == "update"
-                    if not (reads_own_target or ancestry.precedes(writer.application, name)):
+                    if not any(_may_read(name, each, ancestry) for each in self._beside[writer]):
                         self._findings.add(port.place, _race(name, port.value, writer))
                 if must_exist and not writers:
                     self._check_exists(port.value, port.place)
@@ -138,43 +139,27 @@ class Outputs:
         return list(dict.fromkeys(filter(None, found)))
 
 
-def is_own_target(port: DirectInput, outputs: Iterable[Output]) -> bool:
-    """Whether an input is, or lies inside, what its own application updates."""
-    targets = (_addresses(each.location, each.kind) for each in outputs if each.write == "update")
-    return any(
-        address[: len(target)] == target
-        for spellings in targets
-        for target in spellings
-        for address in _addresses(port.location, port.kind)
-    )
+def _may_share(writer: _Writer, other: _Writer) -> bool:
+    both_keep = writer.output.accumulates and other.output.accumulates
+    return writer is other or (both_keep and writer.application != other.application)
 
 
-def _addresses(location: str, kind: str) -> tuple[Address, ...]:
-    """A location's parts, in each spelling under which another could name it."""
-    if kind == "memory":
-        return (("mem:", location.lower()),)
-    if kind == "table":
-        return (("table:", location.lower().replace("`", "").removeprefix("default.")),)
-    path = local_path(location)
-    if path is None:
-        scheme, _, rest = location.partition(":")
-        return (_parts("s3:" if scheme.lower() in ("s3a", "s3n") else f"{scheme.lower()}:", rest),)
-    return tuple(dict.fromkeys(_parts("/", each) for each in (path, os.path.realpath(path))))
-
-
-def _parts(root: str, path: str) -> Address:
-    return (root, *filter(None, os.path.normpath(path).split("/")))
+def _may_read(reader: str, writer: _Writer, ancestry: Ancestry) -> bool:
+    if writer.application == reader:
+        return writer.output.write == "update"
+    return ancestry.precedes(writer.application, reader)
 
 
 def _two_writers(writer: _Writer, other: _Writer) -> str:
     if writer.copy_of and (writer.copy_of, writer.port) == (other.copy_of, other.port):
         return (
             f'two writers: copies of "{writer.copy_of}" share {other.output.location}; '
-            "give each a place of its own, with {item} or {item.NAME}"
+            f"give each a place of its own, with {{item}} or {{item.NAME}}, or {_SHARING}"
         )
     if writer.output.kind == "memory":
         return f"two writers: mem:{writer.output.location} is also {other}; a view's name ignores case"
-    return f"two writers: {writer.output.location} is, or lies inside, {other}"
+    cure = "" if writer.application == other.application else f"; to share it, {_SHARING}"
+    return f"two writers: {writer.output.location} is, or lies inside, {other}{cure}"
 
 
 def _race(reader: str, port: DirectInput, writer: _Writer) -> str:

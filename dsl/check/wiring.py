@@ -86,7 +86,7 @@ def _find_cycle(waiting: Upstream) -> list[str]:
 class Ancestry:
     """Answers whether one application always finishes before another starts."""
 
-    def __init__(self, order: list[str], upstream: Upstream) -> None:
+    def __init__(self, order: list[str], upstream: Mapping[str, Collection[str]]) -> None:
         self._bit = {name: 1 << n for n, name in enumerate(order)}
         self._ancestors = dict.fromkeys(order, 0)
         for name in order:

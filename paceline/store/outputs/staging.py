@@ -13,8 +13,8 @@ from paceline.store.journal.run_folders import RunFolder
 from paceline.store.outputs import claims, receipts
 from paceline.store.outputs.publishing import PublishError
 from paceline.store.outputs.write_notes import StagedOutput
+from paceline.store.reuse import compaction
 from paceline.store.reuse.code import content_digest
-from paceline.store.reuse.compaction import neighbours_of
 from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.inputs import input_fingerprints
 from paceline.store.reuse.results import SETTINGS_VERSION, StoredResult, read_result
@@ -172,18 +172,16 @@ class Snapshot:
             None if files is None or port in self.kept_before else fingerprint(files)
             for port, files in enumerate(listings, 1)
         )
-        appended = {
-            str(port): {
-                name: status[0]
-                for name, status in (listings[port - 1] or {}).items()
-                if before.get(name) != status
-            }
-            for port, before in self.kept_before.items()
-        }
-        neighbours = {
-            str(port): neighbours_of(appended[str(port)], before) for port, before in self.kept_before.items()
-        }
-        return replace(self.result, code=code, outputs=outputs, appended=appended, neighbours=neighbours)
+        kept = {str(port): (before, listings[port - 1] or {}) for port, before in self.kept_before.items()}
+        return replace(
+            self.result,
+            code=code,
+            outputs=outputs,
+            appended={port: compaction.added(*pair) for port, pair in kept.items()},
+            neighbours={port: compaction.neighbours(*pair) for port, pair in kept.items()},
+            removed={port: compaction.removed(*pair) for port, pair in kept.items()},
+            left={port: fingerprint(after) for port, (_, after) in kept.items()},
+        )
 
     def _module_digest(self, path: str) -> str:
         """For a module that only running the script revealed."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from paceline.dsl.pipeline import Application, DirectInput, Pipeline
@@ -14,7 +15,7 @@ from paceline.store.journal.records import ApplicationSettled, AttemptStarted, R
 from paceline.store.journal.run_folders import resume_chain
 from paceline.store.reuse.code import UNREADABLE, content_digest
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
-from paceline.store.reuse.inputs import input_fingerprints
+from paceline.store.reuse.inputs import input_fingerprint, input_fingerprints
 from paceline.store.reuse.old_results import OldResults
 from paceline.store.reuse.outputs import OutputCheck
 from paceline.store.reuse.results import StoredResult, read_result
@@ -124,6 +125,10 @@ class _Assessor:
         self._fingerprints = fingerprints
         self._old = OldResults(fingerprints.pipeline, state)
         self._outputs = OutputCheck(fingerprints, storages, state)
+        # Hundreds of copies may read one table.
+        self._input_fingerprints = partial(
+            input_fingerprints, fingerprints, storages, take=cache(input_fingerprint)
+        )
         self._results = {
             application.id: read_result(state, fingerprints.key(application))
             for application in fingerprints.pipeline.applications
@@ -189,7 +194,7 @@ class _Assessor:
             return True
         level = stored_level(self._fingerprints, application, stored) or 1
         settings = self._settings(application, stored, level)
-        now = input_fingerprints(self._fingerprints, self._storages, application)
+        now = self._input_fingerprints(application)
         return (
             (not application.appends and settings != stored.settings)
             or any(self._upstream_changes(application, stored))
@@ -255,13 +260,13 @@ class _Assessor:
                 yield f"upstream {each} has rerun since"
 
     def _input_changes(self, application: Application, stored: StoredResult) -> Iterator[str]:
-        now = input_fingerprints(self._fingerprints, self._storages, application)
+        now = self._input_fingerprints(application)
         for port, found, then in zip(application.inputs, now, stored.inputs, strict=True):
-            location = self._fingerprints.pipeline.source_of(port).location
+            source = self._fingerprints.pipeline.source_of(port)
             if found in (MISSING, UNREADABLE):
-                yield f"input {location} is {found}"
-            elif found != then:
-                yield f"input {location} changed"
+                yield f"input {source.location} is {found}"
+            elif found not in (None, then) and not self._outputs.is_writers_own_doing(source):
+                yield f"input {source.location} changed"
 
 
 def _appended_twice(application: Application, stored: StoredResult, reason: str) -> str:

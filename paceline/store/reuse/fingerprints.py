@@ -82,6 +82,8 @@ class Fingerprints:
             texts += [
                 text for each in (call.env, call.conf, call.rendered) for _, text in sorted(each.items())
             ]
+        elif any(output.accumulates for output in application.outputs):
+            texts += _item_texts(application)  # copies may update one table
         return digest(repr([self._replace_secrets(text, None) for text in texts]))
 
     def setting(self, application: Application, level: int, salt: bytes) -> str:

@@ -1,12 +1,14 @@
 """Whether an application's outputs still hold what its stored result says that it wrote."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
-from paceline.dsl.pipeline import Application
+from paceline.dsl.pipeline import Application, DirectInput, Output
+from paceline.dsl.shared_outputs import SharedOutput, SharedOutputs
 from paceline.store.backends.base import StoragePath, fingerprint
 from paceline.store.backends.registry import Storages
+from paceline.store.packing import read_document
 from paceline.store.reuse.compaction import Fate, fate_of
 from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.results import StoredResult, all_results, result_path
@@ -20,7 +22,11 @@ class OutputCheck:
         self._fingerprints = fingerprints
         self._storages = storages
         self._state = state
-        self._appended_by = cache(self._read_appended_by)
+        self._shared = SharedOutputs(fingerprints.pipeline)
+        self._listing = cache(lambda target: target.listing())
+        self._written_by = cache(self._read_written_by)
+        self._is_as_left = cache(self._look_if_as_left)
+        self._removals = cache(self._read_removals)
         self.doubts: dict[str, str] = {}
 
     def changes(self, application: Application, stored: StoredResult) -> Iterator[str]:
@@ -29,7 +35,7 @@ class OutputCheck:
             if target is None:
                 continue
             try:
-                files = target.listing()
+                files = self._listing(target)
                 fate = self._fate(application, stored, port, target, files) if output.accumulates else None
             except OSError:
                 yield f"output {output.location} is unreadable"
@@ -48,6 +54,26 @@ class OutputCheck:
                     "which is taken for a compaction. If its rows were deleted, run it with --force."
                 )
 
+    def is_writers_own_doing(self, source: DirectInput | Output) -> bool:
+        """Whether a changed input is shared by several writers, and was changed by them alone.
+
+        Its reader then depends only on the writers that it names.
+        """
+        shared = self._shared.around(source)
+        return shared is not None and self._is_as_left(shared)
+
+    def _look_if_as_left(self, shared: SharedOutput) -> bool:
+        writers = [self._fingerprints.pipeline.by_id[name] for name in shared.writers]
+        # One with no result may have been cut short, and what it left is not known.
+        if not all(self._result_path(each).exists() for each in writers):
+            return True
+        outputs = (
+            output for each in writers for output in each.outputs if self._shared.around(output) is shared
+        )
+        left = {each for result in self._results for each in result.left.values()}
+        targets = filter(None, {self._storages.target_of(each) for each in outputs})
+        return any(fingerprint(self._listing(each) or {}) in left for each in targets)
+
     def _fate(
         self,
         application: Application,
@@ -58,17 +84,45 @@ class OutputCheck:
     ) -> Fate:
         if files is None:
             return "lost"
-        stored_at = result_path(self._state, self._fingerprints.key(application)).stat().st_mtime_ns
+        stored_at = self._result_path(application).stat().st_mtime_ns
 
         def is_newcomer(name: str) -> bool:
             is_older = target.local is not None and files[name][1] < stored_at  # only local stamps are times
-            return not is_older and name not in self._appended_by(application.id)
+            return not is_older and name not in self._written_by(application.copy_of or application.id)
 
-        added = stored.appended.get(str(port), {})
-        neighbours = stored.neighbours.get(str(port), ())
-        return fate_of(added, neighbours, files, is_newcomer, lambda name: (target / name).read_bytes())
+        def was_superseded(name: str) -> bool:
+            shared = self._shared.around(application.outputs[port - 1])
+            return shared is not None and self._removals(shared).get(str(target / name), -1) >= stored_at
 
-    def _read_appended_by(self, application_id: str) -> frozenset[str]:
-        """With any arguments: the files of other days are no compaction of this one's."""
-        results = (each for each in all_results(self._state) if each.application == application_id)
+        return fate_of(
+            stored.appended.get(str(port), {}),
+            stored.neighbours.get(str(port), ()),
+            files,
+            was_superseded=was_superseded,
+            is_newcomer=is_newcomer,
+            read=lambda name: (target / name).read_bytes(),
+        )
+
+    def _read_removals(self, shared: SharedOutput) -> dict[str, int]:
+        """When each file was last removed by one of the writers."""
+        removals: dict[str, int] = {}
+        for writer in map(self._fingerprints.pipeline.by_id.__getitem__, shared.writers):
+            path = self._result_path(writer)
+            result = read_document(StoredResult, path)
+            for port, names in result.removed.items() if result else ():
+                target, at = self._storages.target_of(writer.outputs[int(port) - 1]), path.stat().st_mtime_ns
+                for file in (str(target / name) for name in names if target):
+                    removals[file] = max(at, removals.get(file, 0))
+        return removals
+
+    def _result_path(self, application: Application) -> Path:
+        return result_path(self._state, self._fingerprints.key(application))
+
+    @cached_property
+    def _results(self) -> list[StoredResult]:
+        return list(all_results(self._state))
+
+    def _read_written_by(self, entry: str) -> frozenset[str]:
+        """With any arguments, or as any copy: the files of other days are no compaction of this one's."""
+        results = (each for each in self._results if f"{each.application}.".startswith(f"{entry}."))
         return frozenset(name for each in results for files in each.appended.values() for name in files)

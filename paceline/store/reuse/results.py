@@ -21,6 +21,7 @@ class StoredResult:
     `upstream` has the `token` that each upstream application's result had then. `outputs` has a fingerprint
     for each port that is replaced whole; `appended` has, by port number, the sizes of the files that
     an append or an update wrote, and `neighbours` a file that it found in each of their folders.
+    `removed` has the files that it deleted or cut short, and `left` a fingerprint of all that was then there.
     """
 
     FORMAT: ClassVar[str] = "paceline-result"
@@ -39,6 +40,8 @@ class StoredResult:
     outputs: tuple[str | None, ...] = ()
     appended: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     neighbours: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    removed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    left: Mapping[str, str] = field(default_factory=dict)
     reusable: bool = True
     settings_version: int = 1
 
