@@ -14,6 +14,7 @@ from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Source
 from paceline.failures import cause_of, led_by_cause
 from paceline.report.model import Bar, Decision, Report, Step, steps_in
+from paceline.report.text import shortened
 from paceline.store.journal import records as r
 from paceline.store.journal.log_ends import read_log_ends
 from paceline.store.journal.outline import Outline, read_outline
@@ -22,6 +23,8 @@ from paceline.store.journal.run_folders import RunFolder, run_folders
 from paceline.wording import assignments, counted
 
 MOST_PAST_RUNS = 30
+# A journal from version 0.1.0 may hold an error of any size.
+MOST_ERROR_CHARACTERS = 30_000
 
 _NO_OUTLINE = "This run's outline is missing or damaged, so its graph, plan and values cannot be shown."
 
@@ -96,7 +99,7 @@ def _bar(
     else:  # a crash can come between publishing and the record of the attempt's end
         is_going_well = application.status in ("running", "succeeded")
         end, outcome = run_end, application.status if is_going_well else "failed"
-    error = led_by_cause(ended.error) if ended and ended.error else None
+    error = shortened(led_by_cause(ended.error), MOST_ERROR_CHARACTERS) if ended and ended.error else None
     log_end = log_ends.get(Path(started.log).name)
     return Bar(application.id, started.level, started.at, end, outcome, started.attempt, error, log_end)
 

@@ -235,3 +235,8 @@ def test_a_run_that_is_going_has_a_report(file):
 
     play(file, listener=look)
     assert [("Still running" in page, page.count('class="bar running"')) for page in pages] == [(True, 1)] * 3
+
+
+def test_a_huge_error_does_not_make_a_huge_page(file):
+    page = render(report(file, play(file, fails={"a": "begins" + "x" * 10**6 + "ends"})))
+    assert "beginsx" in page and "xends" in page and len(page) < 10**5
