@@ -45,6 +45,8 @@ def load(
     findings = Findings(jars_required=require_jars)
     remembered, documents = _read_all(sources, findings)
     merged = merge(documents, findings)
+    for each in merged.top.items("todo"):
+        findings.add(each.place, each.value)
     today = today or datetime.now(zone_of(Settings(timezone=merged.top.get("timezone"))))
     today = date(today.year, today.month, today.day)
     resolved = resolve_parameters(merged.top, parameters or {}, today, findings)

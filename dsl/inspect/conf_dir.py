@@ -13,7 +13,11 @@ def spark_defaults(folder: str | None) -> dict[str, str]:
     file = Path(folder, "spark-defaults.conf") if folder else None
     if file is None or not file.exists():
         return {}
-    lines = re.sub(r"\\\n\s*", "", file.read_text(encoding="utf-8-sig")).splitlines()
+    return read_properties(file)
+
+
+def read_properties(file: str | Path) -> dict[str, str]:
+    lines = re.sub(r"\\\n\s*", "", Path(file).read_text(encoding="utf-8-sig")).splitlines()
     return {match[1]: match[2] for match in map(_PROPERTY.fullmatch, lines) if match}
 
 

@@ -178,6 +178,7 @@ class FileKeys(SettingKeys):
     overlay: values.Flag | None = _key(
         "Entries here change single keys of those with the same id in earlier files."
     )
+    todo: Names | None = _key("What is left to fill in, as `paceline init` lists it. Each is a fault.")
     on_event: values.Command | None = _key("A command told of a likely miss, a failure and the end.")
     parameters: dict[values.Name, values.Parameter | None] | None = _key(
         "Values for templates; null is required. A default may be a date template: {today-1d}."

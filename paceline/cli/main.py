@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import typer
 
-from paceline.cli.commands import check, clean, doctor, plan, report, run, runs, warm
+from paceline.cli.commands import check, clean, doctor, init, plan, report, run, runs, warm
 from paceline.cli.options import EXIT_BAD_INPUT, EXIT_INTERRUPTED, print_json
 from paceline.dsl.errors import Fault, PipelineError
 
@@ -21,6 +21,7 @@ def paceline() -> None:
 
 
 for command in (
+    init.init,
     check.validate,
     check.graph,
     plan.plan,
