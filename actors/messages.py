@@ -33,6 +33,7 @@ class AttemptSpec:
     ending: float | None
     environ: Mapping[str, str] = field(repr=False)
     executor_environ: Mapping[str, str] = field(repr=False)
+    upstream: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

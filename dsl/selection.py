@@ -33,7 +33,7 @@ def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:
             continue
         selected |= named[name]
         if text in (f"+{name}", f"+{name}+"):
-            selected |= _with_ancestors(pipeline, named[name])
+            selected |= with_ancestors(pipeline, named[name])
         if text in (f"{name}+", f"+{name}+"):
             selected |= _with_descendants(pipeline, named[name])
     if findings.faults:
@@ -41,7 +41,7 @@ def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:
     return frozenset(selected or pipeline.by_id)
 
 
-def _with_ancestors(pipeline: Pipeline, names: set[str]) -> set[str]:
+def with_ancestors(pipeline: Pipeline, names: set[str]) -> set[str]:
     found = set(names)
     for application in reversed(pipeline.applications):
         if application.id in found:

@@ -1,7 +1,6 @@
 """One attempt from the instruction to start until its end: stage, run, clear up after it, publish."""
 
 import asyncio
-import contextlib
 import os
 from collections.abc import Awaitable, Mapping
 from dataclasses import replace
@@ -19,6 +18,7 @@ from paceline.actors.spark.host import SessionGone
 from paceline.actors.spark.workspace import lease_in
 from paceline.controller.messages import AttemptUnderWay, Start
 from paceline.dsl.pipeline import Application
+from paceline.dsl.selection import with_ancestors
 from paceline.store.journal.records import AttemptEnded, AttemptStarted
 from paceline.store.run_store import OutputRecord, PublishError, WriteRefused
 
@@ -155,6 +155,9 @@ class Attempt:
             ending=request.endings.get(application.id),
             environ=request.environ,
             executor_environ=request.executor_environ,
+            upstream=tuple(
+                with_ancestors(request.pipeline, set(application.upstream)) if self.session else ()
+            ),
         )
 
     async def _evict(self, session: Session, scratch: str) -> None:
@@ -165,7 +168,7 @@ class Attempt:
             await self._context.sessions.give_up(session)
             # Even an exit with 0 is not trusted: the script may have swallowed Spark's errors.
             if not self.cut_short:
-                raise AttemptStopped(session_died(self.application), lost=True) from error
+                raise AttemptStopped(f"{session_died(self.application)} ({error})", lost=True) from error
 
     async def _wait_for_producers(self) -> None:
         """Time spent waiting on other applications says nothing of this one's own."""
@@ -179,12 +182,7 @@ class Attempt:
             self.waited = self._clock.now() - since
 
     async def _publish(self, staged: tuple[str, ...]) -> None:
-        application = self.application
         records = await self._in_thread(partial(self._store_outputs, staged))  # on S3 this can take minutes
-        paths = [output.location for output in application.outputs if output.kind == "path" and output.check]
-        if session := self._context.sessions.current:
-            with contextlib.suppress(SessionGone):  # then there is no cache left to be stale
-                await self._in_thread(partial(session.host.refresh, paths))
         self._link.post_published(self.handle.tag, records)
         await self.handle.resolve(records)
 

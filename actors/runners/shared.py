@@ -120,6 +120,7 @@ class SharedRunner(Runner):
             workspace=make_workspace(application, self._tag, turn, self.slow_imports()),
             gateway=spec.gateway,
             run=spec.run,
+            upstream=spec.upstream,
             coordinator_pid=spec.driver_pid,
             memory_inputs=tuple(source.location for source in spec.sources if source.kind == "memory"),
             outputs=spec.outputs,

@@ -26,10 +26,12 @@ from paceline.actors.session.spec import (
     SessionSpec,
     ToSession,
 )
-from paceline.actors.spark import host
+from paceline.actors.spark import host, java_classes
+from paceline.actors.spark.driver.authentication import Authentication
 from paceline.actors.spark.driver.early_start import overlap_with_master
 from paceline.actors.spark.driver.lost_hosts import drop_lost_executors
-from paceline.actors.spark.driver.upkeep import Sweeping, rehearse
+from paceline.actors.spark.driver.master import compile_on_master, replace_raydp_master
+from paceline.actors.spark.driver.upkeep import rehearse
 from paceline.actors.spark.properties import write_properties
 from paceline.dsl.pipeline import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
@@ -40,7 +42,6 @@ from paceline.wording import counted
 _WAIT_FOR_ALL_EXECUTORS = 30.0
 _WAIT_FOR_AN_EXECUTOR = 120.0
 _WATCH_INTERVAL = 0.5
-_SWEEP_AFTER = 60.0
 
 
 def main(channel: "Channel[FromSession, ToSession]") -> None:
@@ -51,7 +52,8 @@ def main(channel: "Channel[FromSession, ToSession]") -> None:
         order = asked
         connect.join(order.cluster.address)
         os.environ["SPARK_HOME"] = str(Path(pyspark.__file__).parent)
-        (_hold_master if order.isolated else _hold_session)(channel, order)
+        replace_raydp_master()
+        (_hold_master if order.isolated else _hold_session)(channel, order, Authentication())
     except (EOFError, BrokenPipeError):
         pass
     except Exception as error:
@@ -66,48 +68,53 @@ def main(channel: "Channel[FromSession, ToSession]") -> None:
         os._exit(0)
 
 
-def _hold_master(channel: "Channel[FromSession, ToSession]", order: SessionSpec) -> None:
-    conf, size = _spark_conf(order), order.size
+def _hold_master(
+    channel: "Channel[FromSession, ToSession]", order: SessionSpec, access: Authentication
+) -> None:
+    classes, size = order.workdir / "isolated-classes", order.size
+    conf, hidden = _public_and_hidden_conf(order, access, classes)
     # It adds the class path and the agent to `conf`.
     master = SparkCluster("paceline", size.executors, size.cores, f"{size.memory}m", False, conf)
-    channel.send(MasterInfo(master.get_cluster_url(), conf))
-    channel.poll(None)
+    compile_on_master(master, classes, ["common"])
+    channel.send(MasterInfo(master.get_cluster_url(), {**conf, **hidden}))
+    while not channel.poll(_WATCH_INTERVAL):
+        access.reach_new_nodes()
 
 
-def _hold_session(channel: "Channel[FromSession, ToSession]", order: SessionSpec) -> None:
-    spark, info = _start(order)
-    sweeping = Sweeping(spark, info.size.total_cores)
+def _hold_session(
+    channel: "Channel[FromSession, ToSession]", order: SessionSpec, access: Authentication
+) -> None:
+    spark, info = _start(order, access)
     if order.stays_warm:
-        sweeping.reach_new_executors()
         rehearse(spark, with_files=order.cluster.embedded)
     channel.send(info)
-    _watch(channel, host.Host(info.gateway), spark, sweeping)
+    _watch(channel, host.Host(info.gateway), spark, access)
     spark.stop()
 
 
-def _start(order: SessionSpec) -> tuple[Any, SessionInfo]:
-    conf = {
-        "spark.scheduler.mode": "FAIR",
-        **_spark_conf(order),
-        "spark.python.daemon.module": "paceline.actors.spark.executor.daemon",
-    }
+def _start(order: SessionSpec, access: Authentication) -> tuple[Any, SessionInfo]:
+    classes = order.workdir / "shared-classes"
+    conf, hidden = _public_and_hidden_conf(order, access, classes)
+    conf.setdefault("spark.scheduler.mode", "FAIR")
+    conf["spark.python.daemon.module"] = "paceline.actors.spark.executor.daemon"
+    properties = write_properties(order.workdir / f"spark-{os.getpid()}.properties", hidden)
     os.environ.update(
         PYSPARK_PYTHON=sys.executable,
         PYSPARK_PIN_THREAD="true",
-        PYSPARK_SUBMIT_ARGS=shlex.join(["--properties-file", _hide_secrets(conf, order), "pyspark-shell"]),
+        PYSPARK_SUBMIT_ARGS=shlex.join(["--properties-file", properties, "pyspark-shell"]),
     )
     os.environ.pop("PYSPARK_GATEWAY_PORT", None)
     if order.settings.conf_dir:
         os.environ["SPARK_CONF_DIR"] = order.settings.conf_dir
     size = order.size
-    overlap_with_master()
+    overlap_with_master(classes)
     spark = raydp.init_spark(
         "paceline", size.executors, size.cores, f"{size.memory}m", fault_tolerant_mode=False, configs=conf
     )
     gateway = host.install(spark)
     host.load_sql_classes(spark)
     executors = _wait_for_executors(host.Host(gateway), size)
-    return spark, SessionInfo(gateway, os.getpid(), size, executors, spark.sparkContext.uiWebUrl)
+    return spark, SessionInfo(gateway, os.getpid(), size, executors, host.ui_address(spark))
 
 
 def _spark_conf(order: SessionSpec) -> dict[str, str]:
@@ -146,8 +153,11 @@ def _logging(settings: SparkSettings) -> dict[str, str]:
     return {"spark.log4j.config.file.name": file.as_uri()} if file and file.exists() else {}
 
 
-def _hide_secrets(conf: dict[str, str], order: SessionSpec) -> str:
-    """Moves secrets from `conf`, which RayDP puts on a command line, to a properties file."""
+def _public_and_hidden_conf(
+    order: SessionSpec, access: Authentication, classes: Path
+) -> tuple[dict[str, str], dict[str, str]]:
+    """RayDP puts the first on command lines. The second holds the secrets, and goes in a private file."""
+    conf = _spark_conf(order)
     hidden = {
         key: conf.pop(key)
         for key, value in order.settings.conf.items()
@@ -155,7 +165,9 @@ def _hide_secrets(conf: dict[str, str], order: SessionSpec) -> str:
     }
     if exposed := [key for key in hidden if key.endswith((".extraJavaOptions", ".extraClassPath"))]:
         raise ValueError(f"{exposed[0]} holds a secret, which would show on the JVM's command line")
-    return write_properties(order.workdir / f"spark-{os.getpid()}.properties", hidden)
+    conf |= java_classes.settings_for(classes, conf.get("spark.driver.extraClassPath"))
+    conf |= access.public_settings(conf.get("spark.ui.filters"))
+    return conf, hidden | access.private_settings
 
 
 def _wait_for_executors(session: host.Host, size: SessionSize) -> int:
@@ -174,18 +186,18 @@ def _wait_for_executors(session: host.Host, size: SessionSize) -> int:
 
 
 def _watch(
-    channel: "Channel[FromSession, ToSession]", session: host.Host, spark: Any, sweeping: Sweeping
+    channel: "Channel[FromSession, ToSession]", session: host.Host, spark: Any, access: Authentication
 ) -> None:
     """Returns when the owner hangs up; raises when the session is of no more use."""
-    began = executor_seen = time.monotonic()
+    executor_seen = time.monotonic()
     while not channel.poll(_WATCH_INTERVAL):
         if session.executors():
             executor_seen = time.monotonic()
         elif time.monotonic() - executor_seen > _WAIT_FOR_AN_EXECUTOR:
             raise TimeoutError(f"the session has had no executor for {_WAIT_FOR_AN_EXECUTOR:.0f} s")
         drop_lost_executors(spark)
-        if time.monotonic() - began > _SWEEP_AFTER:
-            sweeping.reach_new_executors()
+        access.reach_new_nodes()
+        session.sweep()
         for name, pid in session.owners().items():
             if not is_running(pid):
                 session.evict(name)

@@ -1,19 +1,23 @@
 """The shared driver JVM as its owner sees it: install Tenants.java there, and end tenants."""
 
+import os
+import sys
 import time
 from collections.abc import Callable, Iterable
-from importlib import resources
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from py4j.clientserver import ClientServer, JavaParameters, PythonParameters
-from py4j.java_gateway import JavaObject
-from py4j.protocol import Py4JError
+from py4j.protocol import Py4JError, Py4JJavaError
 
 from paceline.actors.spark.gateway import Gateway
+from paceline.actors.spark.java_classes import SOURCES
+from paceline.actors.spark.workspace import Workspace
 
 _INTERRUPT_AFTER = 5.0
 _EVICTION_LIMIT = 45.0
+_EVICTION_TRIES = 5
 _ANSWER_LIMIT = 60.0
 
 
@@ -21,8 +25,12 @@ class SessionGone(Exception):
     """The driver JVM does not answer, or cannot be rid of an application."""
 
 
+class DriverError(Exception):
+    """The driver JVM is alive, and a call threw. The message is Java's."""
+
+
 def tenants_of(gateway: Any) -> Any:
-    return JavaObject("paceline", gateway._gateway_client)
+    return gateway.entry_point
 
 
 def port_key(run: str, name: str) -> str:
@@ -33,21 +41,22 @@ def extension(sc: Any, name: str, *, for_executors: bool = False) -> Any:
     """One of this package's Java files, compiled the first time that the session needs it."""
     tenants = tenants_of(sc._gateway)
     jar = str(Path(sc._temp_dir).with_name(f"paceline-{name}.jar")) if for_executors else None
-    return tenants.extension(name, _source(name), jar)
-
-
-def _source(name: str) -> str:
-    return resources.files(__package__).joinpath("jvm", f"{name}.java").read_text()
+    return tenants.extension(name, (SOURCES / f"{name}.java").read_text(), jar)
 
 
 def install(spark: Any) -> Gateway:
     """Makes a fresh session fit for sharing."""
     gateway = spark.sparkContext._gateway
-    compiler = gateway.jvm.org.codehaus.janino.SimpleCompiler()
-    compiler.cook(_source("Tenants"))
-    tenants = compiler.getClassLoader().loadClass("paceline.Tenants").newInstance()
-    tenants.install(spark._jsparkSession, gateway.java_gateway_server.getGateway())
-    return Gateway(gateway.gateway_parameters.port, gateway.gateway_parameters.auth_token)
+    address = Gateway(gateway.gateway_parameters.port, gateway.gateway_parameters.auth_token)
+    tenants = gateway.jvm.paceline.Tenants()
+    tenants.install(spark._jsparkSession, gateway.java_gateway_server.getGateway(), address.secret)
+    return address
+
+
+def ui_address(spark: Any) -> str | None:
+    """With the token that it asks for."""
+    address: str | None = spark._jvm.paceline.UiFilter.address(spark._jsc.sc())
+    return address
 
 
 def load_sql_classes(spark: Any) -> None:
@@ -56,11 +65,12 @@ def load_sql_classes(spark: Any) -> None:
 
 
 class Host:
-    """A connection to the driver JVM. Safe to share between threads. Calls raise `SessionGone`."""
+    """A connection to the driver JVM, which threads may share. Raises `SessionGone` or `DriverError`."""
 
     def __init__(self, gateway: Gateway) -> None:
         parameters = JavaParameters(port=gateway.port, auth_token=gateway.secret, read_timeout=_ANSWER_LIMIT)
         self._gateway = ClientServer(parameters, PythonParameters(port=0, eager_load=False))
+        self._address = gateway
         self._tenants = tenants_of(self._gateway)
 
     def executors(self) -> int:
@@ -77,7 +87,7 @@ class Host:
     def progress(self) -> dict[str, tuple[int, int]]:
         """The finished and total tasks of each tenant's running stages, by tag."""
         tasks: dict[str, tuple[int, int]] = {}
-        for tag, done, total in map(str.split, self._call("progress").splitlines()):
+        for tag, done, total in map(str.split, (self._try("progress") or "").splitlines()):
             before = tasks.get(tag, (0, 0))
             tasks[tag] = before[0] + int(done), before[1] + int(total)
         return tasks
@@ -85,26 +95,50 @@ class Host:
     def evict(self, tag: str, once_cancelled: Callable[[], None] = lambda: None) -> None:
         """Returns when the tenant's threads, jobs, tasks and caches are gone."""
         began = time.monotonic()
-        gone = self._call("evict", tag, False)
+        gone = self._evict_once(tag, interrupt=False)
         once_cancelled()
         while not gone:
             waited = time.monotonic() - began
             if waited > _EVICTION_LIMIT:
                 raise SessionGone(f"an application's Spark work was still running after {waited:.0f} s")
             time.sleep(0.01)
-            gone = self._call("evict", tag, waited > _INTERRUPT_AFTER)
+            gone = self._evict_once(tag, interrupt=waited > _INTERRUPT_AFTER)
+
+    def _evict_once(self, tag: str, *, interrupt: bool) -> bool:
+        """A session that keeps failing at this must go: the application's work could still write."""
+        for _ in range(_EVICTION_TRIES):
+            try:
+                return bool(self._call("evict", tag, interrupt))
+            except DriverError as error:
+                last = error
+        raise SessionGone(f"an application's Spark work could not be ended: {last}")
 
     def free(self, ports: Iterable[str]) -> None:
         for key in ports:
-            self._call("free", key)
+            self._try("free", key)
 
-    def refresh(self, paths: Iterable[str]) -> None:
-        """Has what is cached of these paths read again."""
-        for path in paths:
-            self._call("refresh", path)
+    def sweep(self) -> None:
+        self._try("sweep")
+
+    def admit(self, workspace: Workspace, name: str) -> Gateway:
+        """The calling process becomes a tenant, with a way in of its own."""
+        places = workspace.cwd, workspace.log, str(workspace.task_logs)
+        port = self._call("admit", workspace.tag, name, *places, os.getpid())
+        self._gateway.close()
+        return replace(self._address, port=port)
+
+    def _try(self, method: str, *arguments: object) -> Any:
+        """For what no result depends on."""
+        try:
+            return self._call(method, *arguments)
+        except DriverError as error:
+            print(f"paceline: the Spark driver's `{method}` threw {error}", file=sys.stderr)
+            return None
 
     def _call(self, method: str, *arguments: object) -> Any:
         try:
             return getattr(self._tenants, method)(*arguments)
+        except Py4JJavaError as error:
+            raise DriverError(error.java_exception.toString()) from None
         except (Py4JError, OSError) as error:
             raise SessionGone(f"the Spark driver did not answer ({type(error).__name__})") from error

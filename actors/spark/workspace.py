@@ -3,13 +3,15 @@
 import json
 import os
 import shutil
+import socket
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from importlib.machinery import BuiltinImporter, FrozenImporter
 from pathlib import Path
 from typing import Any
 
 VARIABLE = "PACELINE_WORKSPACE"
-_OURS = frozenset({"paceline", "pyspark", "py4j", "ray", "__main__"})
+_OURS = frozenset({"paceline", "pyspark", "py4j", "ray", "encodings", "__main__"})
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,28 @@ class Workspace:
     import_paths: tuple[str, ...]
     shipped: bool
     slow_imports: tuple[str, ...] = ()
+    driver_host: str = field(default_factory=socket.gethostname)
 
     @property
     def files(self) -> Path:
         """The attempt's private `SparkFiles` folder."""
         return Path(self.scratch, "files")
+
+    @property
+    def task_logs(self) -> Path:
+        """Holds a log for each of the other hosts, which the driver adds to `log` at the end."""
+        return Path(self.scratch, "task-logs")
+
+    def open_log_for_tasks(self) -> int | None:
+        """None if this host cannot see it. On NFS, two hosts that append to one file lose lines."""
+        host = socket.gethostname()
+        if host == self.driver_host and os.path.exists(self.log):
+            return os.open(self.log, os.O_WRONLY | os.O_APPEND)
+        if not self.lease.exists():
+            return None
+        self.task_logs.mkdir(exist_ok=True)
+        # Synchronous, since the driver may read it before this process has closed it.
+        return os.open(self.task_logs / host, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_DSYNC, 0o600)
 
     @property
     def lease(self) -> Path:
@@ -69,13 +88,20 @@ class Workspace:
         self._forget_shadowed_modules()
 
     def _forget_shadowed_modules(self) -> None:
-        """A user's `filelock.py` must win over the library that Ray happened to import first."""
+        """A user's `filelock.py` must win over the library that Paceline happened to import first."""
         local = {
             entry.stem
             for folder in map(Path, self.import_paths)
             for entry in (*folder.glob("*.py"), *(init.parent for init in folder.glob("*/__init__.py")))
         }
-        shadowed = local - _OURS - sys.stdlib_module_names
+        # Python itself lets a script's folder hide the standard library, but for what is built into it.
+        is_script = not sys.flags.safe_path
+        shadowed = {
+            name
+            for name in local - _OURS
+            if name not in sys.stdlib_module_names
+            or (is_script and not (BuiltinImporter.find_spec(name) or FrozenImporter.find_spec(name)))
+        }
         for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
             del sys.modules[name]
 

@@ -1,10 +1,12 @@
-"""Which Spark settings one application can have to itself in a shared session."""
+"""Which Spark settings one application can have to itself in a shared session, and which change results."""
 
 import re
+import shlex
+from collections.abc import Mapping
 from fnmatch import translate
 from typing import Literal
 
-Scope = Literal["application", "storage", "tuning"]
+Scope = Literal["application", "context", "tuning"]
 
 
 def _family(prefix: str, names: str) -> re.Pattern[str]:
@@ -13,73 +15,103 @@ def _family(prefix: str, names: str) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, patterns)))
 
 
-# The first family that matches decides. Other keys are SQL settings, or the user's own.
-_FAMILIES: tuple[tuple[re.Pattern[str], Scope], ...] = (
-    (
-        _family(
-            "spark.hadoop.",
-            """mapreduce.input.fileinputformat.split mapreduce.input.fileinputformat.list-status
-            mapreduce.fileoutputcommitter mapred.*.split.size parquet.block.size parquet.page.size
-            parquet.enable.summary-metadata parquet.summary.metadata.level orc.stripe.size
-            io.file.buffer.size dfs.replication dfs.blocksize fs.*.block.size fs.*.buffer
-            fs.*.connection.maximum fs.*.connection.timeout fs.*.threads fs.*.attempts fs.*.retry
-            fs.*.multipart fs.*.fast.upload fs.*.readahead""",
-        ),
-        "tuning",
+def _any_of(*families: re.Pattern[str]) -> re.Pattern[str]:
+    return re.compile("|".join(family.pattern for family in families))
+
+
+# Tuning decides how fast the rows come and how they are divided, as the session's size does, and no more.
+_TUNING = _any_of(
+    _family(
+        "spark.hadoop.",
+        """mapreduce.input.fileinputformat.split mapreduce.input.fileinputformat.list-status
+        mapreduce.fileoutputcommitter mapred.*.split.size parquet.block.size parquet.page.size
+        parquet.enable.summary-metadata parquet.summary.metadata.level orc.stripe.size
+        io.file.buffer.size dfs.replication dfs.blocksize fs.*.block.size fs.*.buffer
+        fs.*.connection.maximum fs.*.connection.timeout fs.*.threads fs.*.attempts fs.*.retry
+        fs.*.multipart fs.*.fast.upload fs.*.readahead""",
     ),
-    (_family("spark.", "files.*"), "tuning"),
-    (
-        _family(
-            "spark.",
-            """hadoop hive jars files archives submit.pyFiles *.extraClassPath *.extraLibraryPath
-            *.userClassPathFirst kerberos yarn.dist""",
-        ),
-        "storage",
+    _family(
+        "spark.sql.",
+        """broadcastExchange.maxThreadThreshold subquery.maxThreadThreshold cache.serializer
+        codegen.cache.maxEntries codegen.comments debug event.truncate.length
+        filesourceTableRelationCacheSize hive.thriftServer.singleSession
+        legacy.sessionInitWithConfigDefaults metadataCacheTTLSeconds queryExecutionListeners
+        sources.schemaStringLengthThreshold streaming.streamingQueryListeners streaming.ui
+        ui.retainedExecutions""",
     ),
-    (
-        _family(
-            "spark.sql.",
-            """warehouse.dir catalogImplementation extensions globalTempDatabase hive.metastore hive.version
-            catalog.spark_catalog.defaultDatabase defaultUrlStreamHandlerFactory
-            sources.disabledJdbcConnProviderList""",
-        ),
-        "storage",
-    ),
-    (
-        _family(
-            "spark.sql.",
-            """broadcastExchange.maxThreadThreshold subquery.maxThreadThreshold cache.serializer
-            codegen.cache.maxEntries codegen.comments debug event.truncate.length
-            filesourceTableRelationCacheSize hive.thriftServer.singleSession
-            legacy.sessionInitWithConfigDefaults metadataCacheTTLSeconds queryExecutionListeners
-            sources.schemaStringLengthThreshold streaming.streamingQueryListeners streaming.ui
-            ui.retainedExecutions""",
-        ),
-        "tuning",
-    ),
-    (
-        _family(
-            "spark.",
-            """acls admin app.id appStateStore authenticate barrier blacklist block blockManager broadcast
-            buffer checkpoint cleaner connect cores decommission default.parallelism deploy diskStore driver
-            dynamicAllocation eventLog excludeOnFailure executor extraListeners file.transferTo graphx
-            hadoopRDD history io kryo kryoserializer kubernetes local.dir locality log.level log.callerContext
-            logConf memory mesos metrics modify network plugins port pyspark python r ray rdd redaction
-            reducer resources rpc scheduler security serializer shuffle speculation ssl stage standalone
-            storage streaming submit task taskMetrics ui unsafe worker yarn""",
-        ),
-        "tuning",
+    _family(
+        "spark.",
+        """acls admin app.id appStateStore authenticate barrier blacklist block blockManager broadcast
+        buffer checkpoint cleaner connect cores decommission default.parallelism deploy diskStore driver
+        dynamicAllocation eventLog excludeOnFailure executor extraListeners file.transferTo files.* graphx
+        hadoopRDD history io kryo kryoserializer kubernetes local.dir locality log.level log.callerContext
+        logConf memory mesos metrics modify network plugins port pyspark python r ray rdd redaction
+        reducer resources rpc scheduler security serializer shuffle speculation ssl stage standalone
+        storage streaming submit task taskMetrics ui unsafe worker yarn""",
     ),
 )
-# Spark's one SQL setting that lies below a static one.
-_MODIFIABLE = {"spark.sql.debug.maxToStringFields"}
+_NOT_TUNING = _family(
+    "spark.",
+    """files.ignoreCorruptFiles files.ignoreMissingFiles files.overwrite io.delta sql.debug.maxToStringFields
+    hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs submit.pyFiles yarn.dist
+    *.extraClassPath *.extraLibraryPath *.userClassPathFirst""",
+)
+# Spark reads these from an application's own copy of the context's settings.
+_PRIVATE = _family(
+    "spark.",
+    """default.parallelism log.level hadoopRDD python.profile files.ignoreCorruptFiles
+    files.ignoreMissingFiles files.maxPartitionBytes files.openCostInBytes sql.debug.maxToStringFields
+    sql.queryExecutionListeners sql.streaming.streamingQueryListeners hadoop.validateOutputSpecs
+    hadoop.mapreduce hadoop.mapred hadoop.parquet hadoop.orc hadoop.avro hadoop.textinputformat""",
+)
+# Read once for a whole JVM, or by Paceline as well when it publishes.
+_CONTEXT = _any_of(
+    _family(
+        "spark.",
+        """hadoop hive jars archives submit.pyFiles *.extraClassPath *.extraLibraryPath
+        *.userClassPathFirst kerberos yarn.dist plugins extraListeners delta.logStore io.delta
+        kafka.clusters""",
+    ),
+    _family(
+        "spark.sql.",
+        """warehouse.dir catalogImplementation extensions globalTempDatabase hive.metastore hive.version
+        catalog.spark_catalog.defaultDatabase defaultUrlStreamHandlerFactory
+        sources.disabledJdbcConnProviderList""",
+    ),
+    re.compile(r"spark\.files\Z"),
+)
+_HARMLESS_PROPERTIES = (
+    *("log4j", "java.util.logging.", "java.io.tmpdir", "java.net.prefer", "java.awt.", "java.security.egd"),
+    *("io.netty.", "jdk.reflect.", "com.sun.management.", "derby.stream.", "ray.", "http.", "https."),
+)
 
 
 def scope_of(key: str) -> Scope:
-    """Only a new Spark context can take a `storage` or a `tuning` key.
+    """Only a new Spark context can take a `context` or a `tuning` key.
 
-    A `storage` key changes where data or code comes from, so running without it gives wrong results.
+    To run without a `context` key would give other results, or leave something undone.
     """
-    if key in _MODIFIABLE:
+    if _PRIVATE.match(key):
         return "application"
-    return next((scope for family, scope in _FAMILIES if family.match(key)), "application")
+    if _CONTEXT.match(key) and not (key.startswith("spark.hadoop.") and _TUNING.match(key)):
+        return "context"
+    return "tuning" if _TUNING.match(key) else "application"
+
+
+def result_settings(conf: Mapping[str, str]) -> dict[str, str]:
+    """As much of a session's settings as may change what an application writes."""
+    found = {key: value for key, value in conf.items() if _NOT_TUNING.match(key) or not _TUNING.match(key)}
+    for key, value in conf.items():
+        if key.endswith("JavaOptions") and key not in found and (properties := result_properties(value)):
+            found[key] = repr(sorted(properties.items()))
+    return found
+
+
+def result_properties(java_options: str) -> dict[str, str]:
+    """The system properties that the options set, but for those that cannot change a result."""
+    try:
+        words = shlex.split(java_options)
+    except ValueError:  # an open quote, which Spark lets pass
+        words = java_options.split()
+    pairs = (word[2:].partition("=") for word in words if word.startswith("-D"))
+    return {name: value for name, _, value in pairs if not name.startswith(_HARMLESS_PROPERTIES)}

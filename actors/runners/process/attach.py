@@ -68,6 +68,7 @@ def _attach(spec: ScriptSpec, channel: Channel[Request, Answer]) -> None:
         memory=memory,
         conf=spec.conf,
         executor_env=spec.executor_env,
+        upstream=spec.upstream,
     )
     tenant.install()
     app._installed = _Runtime(spec, channel, memory)

@@ -22,6 +22,7 @@ class ScriptSpec:
     workspace: Workspace
     gateway: Gateway
     run: str
+    upstream: tuple[str, ...]
     coordinator_pid: int
     memory_inputs: tuple[str, ...]
     outputs: tuple[str, ...]

@@ -22,7 +22,15 @@ def main() -> None:
 
     context: Any = SparkContext
     initialize = context._do_init
-    context._do_init = lambda sc, _master, *others: initialize(sc, spec["master"], *others)
+
+    def initialize_privately(sc: Any, _master: object, *others: object) -> None:
+        initialize(sc, spec["master"], *others)
+        gateway, token = sc._gateway, sc._gateway.gateway_parameters.auth_token
+        gateway.jvm.paceline.Callbacks.keepToken(gateway.java_gateway_server.getGateway(), token)
+        gateway.callback_server_parameters.auth_token = token
+
+    context._do_init = initialize_privately
+    context.uiWebUrl = property(lambda sc: sc._jvm.paceline.UiFilter.address(sc._jsc.sc()))
     with open(path, "rb") as file:
         source = file.read()
     beside = os.path.dirname(os.path.abspath(__file__))

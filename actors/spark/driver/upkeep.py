@@ -1,11 +1,10 @@
-"""What a session that lasts does for itself: it rehearses common work, and sweeps its executors."""
+"""A session that stays warm rehearses common work before its first run."""
 
 import operator
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from paceline.actors.spark.host import extension
 from paceline.actors.spark.workspace import VARIABLE, Workspace
 
 _TAKES = 2
@@ -30,19 +29,3 @@ def rehearse(spark: Any, *, with_files: bool) -> None:
             frame.rdd.map(lambda row: (row[0], 1)).reduceByKey(operator.add).cache().collectAsMap()
         for cached in sc._jsc.getPersistentRDDs().values():
             cached.unpersist()
-
-
-class Sweeping:
-    """Keeps Sweeper.java running on every executor, new ones too."""
-
-    def __init__(self, spark: Any, cores: int) -> None:
-        self._sc = spark.sparkContext
-        self._cores = cores
-        self._reached: set[str] = set()
-
-    def reach_new_executors(self) -> None:
-        executors = set(self._sc._jsc.sc().getExecutorIds().mkString(" ").split())
-        if executors - self._reached:
-            self._reached = executors
-            sweeper = extension(self._sc, "Sweeper", for_executors=True).instance()
-            sweeper.spread(self._sc._jsc, self._cores)

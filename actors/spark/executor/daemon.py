@@ -51,6 +51,7 @@ class _Worker:
         if self._here is None:
             self._here = here
             _move_in(here)
+            _print_to(workspace.open_log_for_tasks())
 
 
 def _move_in(workspace: Workspace) -> None:
@@ -61,8 +62,10 @@ def _move_in(workspace: Workspace) -> None:
         sys.path.append(workspace.cwd)
     else:
         os.chdir(workspace.files)
-    if os.path.exists(workspace.log):
-        log = os.open(workspace.log, os.O_WRONLY | os.O_APPEND)
+
+
+def _print_to(log: int | None) -> None:
+    if log is not None:
         os.dup2(log, 1)
         os.dup2(log, 2)
         os.close(log)

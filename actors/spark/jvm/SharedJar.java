@@ -1,4 +1,4 @@
-// Runs a JAR's main class in the shared driver JVM. Compiled by Janino, like Tenants.java.
+// Runs a JAR's main class in the shared driver JVM. Compiled by Janino, on first use.
 package paceline;
 
 import java.io.*;
@@ -53,9 +53,28 @@ public class SharedJar {
                 if (type.startsWith("()")) super.visitInsn(Opcodes.ICONST_0);
                 super.visitMethodInsn(Opcodes.INVOKESTATIC, EXIT, "exit", "(Ljava/lang/Object;I)V", false);
                 super.visitInsn(Opcodes.ACONST_NULL);
-            } else {
+            } else if (!callPrivately(opcode, owner, name, type)) {
                 super.visitMethodInsn(opcode, owner, name, type, isInterface);
             }
+        }
+
+        // False if PrivateCalls has nothing in this method's place.
+        private boolean callPrivately(int opcode, String owner, String name, String type) {
+            // Scala calls an object's methods on its one instance, which is then left on the stack.
+            boolean onScalaObject = owner.endsWith("$");
+            String declarer = onScalaObject ? owner.substring(0, owner.length() - 1) : owner;
+            if (declarer.equals("org/apache/log4j/Logger")) declarer = "org/apache/log4j/Category";
+            if (opcode == Opcodes.INVOKESPECIAL || !PrivateCalls.replaces(declarer.replace('/', '.'), name)) return false;
+            boolean hasReceiver = opcode != Opcodes.INVOKESTATIC && !onScalaObject;
+            String wanted = hasReceiver ? "(L" + declarer + ";" + type.substring(1) : type;
+            for (java.lang.reflect.Method each : PrivateCalls.class.getMethods()) {
+                if (!each.getName().equals(name) || !Type.getMethodDescriptor(each).equals(wanted)) continue;
+                super.visitMethodInsn(Opcodes.INVOKESTATIC, "paceline/PrivateCalls", name, wanted, false);
+                if (onScalaObject && !type.endsWith(")V")) super.visitInsn(Opcodes.SWAP);
+                if (onScalaObject) super.visitInsn(Opcodes.POP);
+                return true;
+            }
+            return false;
         }
 
         public void visitMaxs(int stack, int locals) {
@@ -73,34 +92,7 @@ public class SharedJar {
         }
     }
 
-    // Sends what a JAR's main thread prints to that application's log.
-    static class Routed extends OutputStream {
-        private final ThreadLocal logs;
-        private final OutputStream otherwise;
-
-        Routed(ThreadLocal logs, OutputStream otherwise) {
-            this.logs = logs;
-            this.otherwise = otherwise;
-        }
-
-        public void write(int value) throws IOException {
-            write(new byte[] {(byte) value}, 0, 1);
-        }
-
-        public void write(byte[] bytes, int from, int length) throws IOException {
-            OutputStream log = (OutputStream) logs.get();
-            (log == null ? otherwise : log).write(bytes, from, length);
-        }
-    }
-
-    private final ThreadLocal logs = new ThreadLocal();
-
-    public SharedJar() {
-        System.setOut(new PrintStream(new Routed(logs, System.out), true));
-        System.setErr(new PrintStream(new Routed(logs, System.err), true));
-    }
-
-    // Puts on the driver's class path a copy in which nothing can stop Spark or the JVM.
+    // Puts on the driver's class path a copy in which nothing can stop Spark, or end or change the whole JVM.
     public void admit(String jar, String copy, byte[] exitClass) throws IOException {
         ZipFile source = new ZipFile(jar);
         ZipOutputStream tamed = new ZipOutputStream(new BufferedOutputStream(new FileOutputStream(copy)));
@@ -130,10 +122,7 @@ public class SharedJar {
     }
 
     // Why it failed, or null.
-    public String run(String mainClass, List arguments, String logFile) throws IOException {
-        PrintStream log = new PrintStream(new FileOutputStream(logFile, true), true, "UTF-8");
-        logs.set(log);
-        scala.Console$.MODULE$.setOutDirect(log);
+    public String run(String mainClass, List arguments) {
         try {
             Class.forName(mainClass, true, Thread.currentThread().getContextClassLoader())
                 .getMethod("main", new Class[] {String[].class})
@@ -144,11 +133,8 @@ public class SharedJar {
             Throwable cause = thrown instanceof InvocationTargetException ? thrown.getCause() : thrown;
             StringWriter trace = new StringWriter();
             cause.printStackTrace(new PrintWriter(trace));
-            log.print(trace);
+            System.err.print(trace);
             return trace.toString().trim();
-        } finally {
-            logs.remove();
-            log.close();
         }
     }
 

@@ -58,14 +58,11 @@ class MemoryPorts:
     def load(self, name: str, spark: Any = None) -> Any:
         spark = spark or SparkSession.builder.getOrCreate()
         sc = spark.sparkContext
-        port = tenants_of(sc._gateway).port(port_key(self._run, name))
+        port = tenants_of(sc._gateway).ports().port(port_key(self._run, name))
         if port is None:
             raise LookupError(f"mem:{name} is no longer in the Spark session")
         if not (python_side := port.pythonSide()):
-            frame = sc._jvm.org.apache.spark.sql.Dataset.ofRows(
-                spark._jsparkSession, port.data().newInstance()
-            )
-            return DataFrame(frame, spark)
+            return DataFrame(port.frame(spark._jsparkSession), spark)
         deserializer, partitioner = pickle.loads(base64.b64decode(python_side))
         # A union of one is the consumer's own to cache or unpersist.
         rdd = sc.union([RDD(port.data(), sc, deserializer)])
@@ -84,11 +81,11 @@ class MemoryPorts:
             (held, blocks), python_side = _packed(data), ""
         if not blocks.getStorageLevel().isValid():
             blocks.persist(level)
-        tenants = tenants_of(sc._gateway)
+        ports = tenants_of(sc._gateway).ports()
         if output.checkpoint:
-            tenants.checkpoint(blocks, Path(self._scratch, "checkpoints").as_uri())
+            ports.checkpoint(blocks, Path(self._scratch, "checkpoints").as_uri())
         blocks.count()
-        tenants.hold(port_key(self._run, name), self._tag, self._owner, blocks, held, python_side)
+        ports.hold(port_key(self._run, name), self._tag, self._owner, blocks, held, python_side)
         self._held.add(name)
 
     def offer_views(self, spark: Any) -> None:
@@ -111,10 +108,6 @@ class MemoryPorts:
             raise LookupError(
                 f"nothing was written to mem:{name}: use app.write, or make a view of that name"
             )
-
-    def require_all(self) -> None:
-        for name in self._outputs:
-            self.require(name)
 
 
 def has_view(spark: Any, name: str) -> bool:

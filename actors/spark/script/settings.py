@@ -4,9 +4,10 @@ import os
 import sys
 from collections.abc import Mapping
 
-from paceline.dsl.check.spark_keys import scope_of
+from paceline.dsl.check.spark_keys import result_properties, scope_of
 
 _LISTS = frozenset({"spark.jars", "spark.jars.packages", "spark.sql.extensions"})
+EXECUTOR_OPTIONS = "spark.executor.extraJavaOptions"
 _DEFAULTS = {"spark.sql.catalogImplementation": "in-memory"}
 
 
@@ -23,9 +24,9 @@ class ScriptSettings:
         self._noted: set[str] = set()
 
     def accept(self, asked: Mapping[str, object]) -> dict[str, str]:
-        """The settings to apply. Raises for storage and catalog settings, and notes tuning in the log."""
+        """The settings to apply. Raises for the context's own settings, and notes tuning in the log."""
         wanted = {key: str(value) for key, value in asked.items() if not self._holds(key, str(value))}
-        refused = sorted(key for key in wanted if scope_of(key) == "storage")
+        refused = sorted(key for key in wanted if scope_of(key) == "context")
         if refused:
             raise SettingCannotTakeEffect(
                 f"The script sets {', '.join(refused)}, which cannot take effect in the shared session. "
@@ -34,11 +35,16 @@ class ScriptSettings:
         if wanted.pop("spark.master", None):
             self._note("spark.master", "is overridden: the application runs on the pipeline's Spark session")
         for key in [key for key in wanted if scope_of(key) == "tuning"]:
+            if key == EXECUTOR_OPTIONS and result_properties(wanted[key]):
+                continue  # the application's tasks are given these
             del wanted[key]
             self._note(
                 key, "has no effect in the shared Spark session; set it in the pipeline's `spark` block"
             )
         return wanted
+
+    def unlike_shared(self, settings: Mapping[str, str]) -> dict[str, str]:
+        return {key: value for key, value in settings.items() if self._shared.get(key) != value}
 
     def _holds(self, key: str, value: str) -> bool:
         if scope_of(key) == "application" and key != "spark.master":

@@ -2,12 +2,12 @@
 
 import hashlib
 import shutil
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from pyspark.errors import UnsupportedOperationException
 from pyspark.sql import SparkSession
 
 from paceline.actors.spark.host import extension
@@ -27,31 +27,23 @@ def run_jar(application: Application, arguments: Sequence[str], log: str) -> str
         for jar in map(Path, (application.path, *application.jars)):
             if clash := _admit(sc, runner, jar, folder):
                 return clash
-    error: str | None = runner.instance().run(application.main_class, list(arguments), log)
+    error: str | None = runner.instance().run(application.main_class, list(arguments))
     return f"The JAR makes a SparkContext of its own. {_ADVICE}" if error and _OWN_CONTEXT in error else error
 
 
 def _admit(sc: Any, runner: Any, jar: Path, folder: Path) -> str | None:
-    """A JVM keeps the first class of each name that it meets, so a different one is refused."""
+    """Why it cannot be loaded, or None."""
     with jar.open("rb") as content:
         copy = folder / f"{hashlib.file_digest(content, 'sha256').hexdigest()}.jar"
-    if copy.exists():
+    admitted = copy.with_suffix(".admitted")
+    if admitted.exists():
         return None
-    ours = _classes(jar)
-    for other in folder.glob("*.jar"):
-        if clashes := [name for name, sum in _classes(other).items() if ours.get(name, sum) != sum]:
-            return (
-                f"The shared Spark session has already loaded another version of {clashes[0]}, which is in "
-                f'{jar}. Remove `"isolated": false`; or, if the session is warm, end it with `paceline down`.'
-            )
+    shutil.copyfile(jar, copy)
+    try:
+        sc._jsc.addJar(copy.as_uri())
+    except UnsupportedOperationException as clash:
+        return str(clash).replace(str(copy), str(jar))
     exit_class = runner.bytecode("paceline.SharedJar$Exit")
     runner.instance().admit(str(jar), str(copy.with_suffix(".tamed")), exit_class)
-    shutil.copyfile(jar, copy)
-    sc._jsc.addJar(copy.as_uri())
+    admitted.touch()
     return None
-
-
-def _classes(jar: Path) -> dict[str, int]:
-    with zipfile.ZipFile(jar) as archive:
-        entries = (each for each in archive.infolist() if not each.filename.endswith("module-info.class"))
-        return {each.filename: each.CRC for each in entries if each.filename.endswith(".class")}

@@ -1,32 +1,29 @@
 """Makes this process's PySpark attach to the shared session wherever a script would start its own.
 
-Nothing connects until the script asks for a context. The other half is Tenants.java.
+Nothing connects until the script asks for a context. The other half is Tenant.java.
 """
 
 import os
 import sys
-import threading
-import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
-from unittest import mock
 
 import pyspark.context
-from py4j.protocol import Py4JNetworkError
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
-from pyspark.sql import Catalog, SparkSession, SQLContext
+from pyspark.sql import SparkSession, SQLContext
 
 from paceline.actors.spark.executor.shipping import Shipper
 from paceline.actors.spark.gateway import Gateway
-from paceline.actors.spark.host import tenants_of
+from paceline.actors.spark.host import Host, tenants_of
+from paceline.actors.spark.script import accumulators
 from paceline.actors.spark.script.added_files import AddedFiles
+from paceline.actors.spark.script.jvm_start import JvmStart, give_executors
 from paceline.actors.spark.script.memory import MemoryPorts
-from paceline.actors.spark.script.settings import ScriptSettings
+from paceline.actors.spark.script.settings import EXECUTOR_OPTIONS, ScriptSettings
 from paceline.actors.spark.workspace import VARIABLE, Workspace
 
 _init_context: Any = SparkContext._do_init
-_make_accumulator: Any = SparkContext.accumulator
 _init_conf: Any = SparkConf.__init__
 _init_session: Any = SparkSession.__init__
 _get_or_create: Any = SparkSession.Builder.getOrCreate
@@ -42,6 +39,7 @@ class Tenant:
         memory: MemoryPorts,
         conf: Mapping[str, str],
         executor_env: Mapping[str, str],
+        upstream: Sequence[str] = (),
     ) -> None:
         self._address = gateway
         self._tag = workspace.tag
@@ -50,27 +48,25 @@ class Tenant:
         self._memory = memory
         self._conf = {key: value for key, value in conf.items() if key != "spark.master"}
         self._executor_env = executor_env
-        self._connections: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._connecting = threading.RLock()
-        self._disconnected = False
+        self._upstream = upstream
         self._context_conf: dict[str, str] = {}
         self._shipper = Shipper(workspace)
         self.added_files = AddedFiles(workspace.files, self._shipper.send_news)
+        self._jvm_start = JvmStart(executor_env)
         self._tenants: Any = None
+        self._jvm_tenant: Any = None
         self._settings: ScriptSettings
 
     def install(self) -> None:
         self.added_files.install()
         self._memory.install()
+        accumulators.relay_updates(lambda: self._jvm_tenant)
         os.environ["SPARK_HOME"] = os.path.dirname(pyspark.__file__)
         module: Any = pyspark.context
         module.launch_gateway = lambda _conf=None: self._connect()
         context: Any = SparkContext
         context._do_init = lambda *arguments: self._init_context(*arguments)
         context.stop = lambda sc: self._stop_context(sc)
-        context.accumulator = _accumulator
-        context.cancelAllJobs = lambda sc: sc.cancelJobsWithTag(self._tag)
-        context.clearJobTags = lambda sc: sc.setLocalProperty("spark.job.tags", self._tag)
         session: Any = SparkSession
         session.__init__ = lambda *arguments, **named: self._init_session(*arguments, **named)
         session.stop = _stop_session
@@ -78,43 +74,24 @@ class Tenant:
         conf: Any = SparkConf
         conf.__init__ = lambda *arguments, **named: self._init_conf(*arguments, **named)
         conf.getAll = lambda settings: self._all_of(settings)
-        catalog: Any = Catalog
-        catalog.clearCache = lambda _: self._tenants.uncacheFrames(self._tag)
-
-    def disconnect(self) -> None:
-        """Lets the JVM threads that served this process end."""
-        with self._connecting:
-            self._disconnected = True
-            for connection in list(self._connections):
-                connection.close()
 
     def _connect(self) -> Any:
-        variables = {
-            "PYSPARK_GATEWAY_PORT": str(self._address.port),
-            "PYSPARK_GATEWAY_SECRET": self._address.secret,
-            "PYSPARK_PIN_THREAD": "true",
-        }
-        with mock.patch.dict(os.environ, variables):
-            gateway = launch_gateway()  # type: ignore[no-untyped-call]
+        gateway = _open(Host(self._address).admit(self._workspace, self._name))
         self._tenants = tenants_of(gateway)
-        self._tenants.admit(self._tag, self._name, self._workspace.cwd, os.getpid())
+        self._jvm_tenant = self._tenants.tenant(self._tag)
         client = gateway._gateway_client
         create_connection = client._create_new_connection
 
-        def enter(connection: Any) -> Any:
-            self._connections.add(connection)
-            self._tenants.enter(self._tag)
+        def connect_thread() -> Any:
+            connection = create_connection()
+            self._jvm_tenant.enter()
             return connection
 
-        def connect_thread() -> Any:
-            with self._connecting:
-                if self._disconnected:  # py4j's finalizer thread would otherwise come back, and stay
-                    raise Py4JNetworkError("The application has ended.")
-                return enter(create_connection())
-
         client._create_new_connection = connect_thread
-        enter(client.get_thread_connection())
-        shared = SparkConf(_jconf=self._tenants.context().getConf())
+        self._jvm_tenant.enter()
+        self._jvm_tenant.follow("\0".join(self._upstream))
+        self._jvm_start.apply(self._tenants, self._jvm_tenant, gateway.jvm.System)
+        shared = SparkConf(_jconf=self._jvm_tenant.context().getConf())
         defaults = SparkConf(_jvm=gateway.jvm)
         self._settings = ScriptSettings(dict(shared.getAll()), dict(defaults.getAll()), self._workspace.cwd)
         return gateway
@@ -145,17 +122,22 @@ class Tenant:
         _jsc: object,
         *profilers: object,
     ) -> None:
-        asked = dict(conf.getAll()) if conf else {}
+        # One that was made before the JVM was reached has no defaults yet, such as `setSystemProperty`'s.
+        asked = {} if conf and conf._jconf is not None else dict(SparkConf().getAll())
+        asked.update(conf.getAll() if conf else ())
         asked.update(
             {key: value for key, value in (("spark.master", master), ("spark.app.name", name)) if value}
         )
         self._context_conf = {"spark.app.name": self._name, **self._conf, **self._settings.accept(asked)}
-        shared = self._tenants.context()
-        private = SparkConf(_jconf=shared.getConf()).setAll(list(self._context_conf.items()))
+        for key, value in self._settings.unlike_shared(self._context_conf).items():
+            self._jvm_tenant.configure(key, value)
+        if options := self._context_conf.get(EXECUTOR_OPTIONS):
+            give_executors(options, self._jvm_tenant, sc._jvm.System)
+        own = self._jvm_tenant.context()
+        settings = SparkConf(_jconf=own.sc().conf())
         _init_context(
-            sc, None, None, None, py_files, environment, batch_size, serializer, private, shared, *profilers
+            sc, None, None, None, py_files, environment, batch_size, serializer, settings, own, *profilers
         )
-        sc._conf = private
         sc.environment = {
             **self._executor_env,
             **sc.environment,
@@ -165,15 +147,14 @@ class Tenant:
         sc.pythonExec = sys.executable
         sc._python_includes = [str(self._workspace.files / name) for name in sc._python_includes]
         self._shipper.send_news(sc)
-        # Spark's scheduler waits on this process after every task that carries the accumulator.
-        sc._unused_accumulator, sc._javaAccumulator = sc._javaAccumulator, None
+        accumulators.hold_back(sc)
 
     def _stop_context(self, sc: Any) -> None:
         if getattr(sc, "_jsc", None):
             if not _is_failing():
                 self._memory.collect_views()
             sc._jsc = None
-            self._tenants.renew(self._tag)
+            self._jvm_tenant.renew()
         SparkContext._active_spark_context = None
 
     def _get_or_create(self, builder: Any) -> Any:
@@ -194,8 +175,11 @@ class Tenant:
             # Done here so that PySpark does not make it the whole JVM's default session.
             session._sc = sparkContext
             SparkSession._instantiatedSession = SparkSession._activeSession = session
-        settings = {**(self._context_conf if first else {}), **self._settings.accept(options or {})}
-        _init_session(session, sparkContext, jsparkSession or self._tenants.session(self._tag), settings)
+        settings = self._settings.accept(options or {})
+        if first:  # each setting costs a call, so those that the session has are left out
+            later = {key: value for key, value in settings.items() if self._context_conf.get(key) != value}
+            settings = self._settings.unlike_shared(self._context_conf) | later
+        _init_session(session, sparkContext, jsparkSession or self._jvm_tenant.session(), settings)
         if first:
             self._memory.offer_views(session)
 
@@ -206,9 +190,23 @@ def _is_failing() -> bool:
     return error.code not in (None, 0) if isinstance(error, SystemExit) else error is not None
 
 
-def _accumulator(sc: Any, *arguments: Any, **named: Any) -> Any:
-    sc._javaAccumulator = sc._unused_accumulator
-    return _make_accumulator(sc, *arguments, **named)
+def _open(address: Gateway) -> Any:
+    """PySpark takes the address from the environment, where the script's children must not find it."""
+    variables = {
+        "PYSPARK_GATEWAY_PORT": str(address.port),
+        "PYSPARK_GATEWAY_SECRET": address.secret,
+        "PYSPARK_PIN_THREAD": "true",
+    }
+    before = {name: os.environ[name] for name in variables.keys() & os.environ.keys()}
+    os.environ.update(variables)
+    try:
+        gateway = launch_gateway()  # type: ignore[no-untyped-call]
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+    gateway.callback_server_parameters.auth_token = address.secret
+    return gateway
 
 
 def _stop_session(session: Any) -> None:

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
 
-from paceline.dsl.check.spark_keys import scope_of
+from paceline.dsl.check.spark_keys import result_settings
 from paceline.dsl.invocation import Invocation, fill
 from paceline.dsl.pipeline import Application, FromEnvironment, Pipeline, SparkSettings
 from paceline.dsl.secrets import redact, secret_values
@@ -33,7 +33,7 @@ def _session_texts(block: str, spark: SparkSettings) -> dict[str, list[str]]:
     return {
         f"{block} packages": list(spark.packages),
         f"{block} conf-dir": [content_digest(spark.conf_dir) if spark.conf_dir else ""],
-        **{f"{block} conf {key}": [each] for key, each in spark.conf.items() if scope_of(key) != "tuning"},
+        **{f"{block} conf {key}": [each] for key, each in result_settings(spark.conf).items()},
     }
 
 

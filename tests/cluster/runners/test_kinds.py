@@ -2,6 +2,7 @@
 
 import sys
 
+from access_kit import CLOSED_TO_STRANGERS
 from jar_kit import build_jar
 
 from paceline.system.processes import is_running
@@ -55,11 +56,20 @@ def test_one_pipeline_of_every_kind_under_a_deadline(project):
     scala = build_jar(project, "Reverse.scala", SCALA)
     project.add("scala", path=scala, i=["#java.o1"], o=["out/scala"], **{"class": "Reverse"}, **times)
     project.write("helper.py", "MARK = '!'")
+    project.write("closed.py", CLOSED_TO_STRANGERS)
+    class_path = ":".join(str(project.write(f"{name} folder/{name}.txt", "").parent) for name in "xy")
     project.add(
         "alone",
         """
         import helper
-        sc = SparkSession.builder.master("local[1]").getOrCreate().sparkContext
+        spark = SparkSession.builder.master("local[1]").getOrCreate()
+        sc = spark.sparkContext
+        exec(Path("closed.py").read_text())
+        who, zone, *found = spark.range(1).selectExpr(
+            "reflect('java.lang.System', 'getenv', 'WHO')", "reflect('java.time.ZoneId', 'systemDefault')",
+            *(f"reflect('java.lang.ClassLoader', 'getSystemResource', '{name}.txt')" for name in "xy"),
+        ).first()
+        assert (who, zone) == ("me", "Asia/Tokyo") and all("file:" in each for each in found)
         assert sc.master.startswith("ray://") and sc.getConf().get("spark.executor.memory") == "700m"
         assert sc.getConf().get("spark.default.parallelism") == "3"
         mark = lambda line: line + helper.MARK + os.environ["WHO"]
@@ -70,8 +80,8 @@ def test_one_pipeline_of_every_kind_under_a_deadline(project):
         o=["out/alone"],
         isolated=True,
         python=sys.executable,
-        env={"WHO": "me"},
-        conf={"spark.default.parallelism": 3},
+        env={"WHO": "me", "TZ": "Asia/Tokyo"},
+        conf={"spark.default.parallelism": 3, "spark.executor.extraClassPath": class_path},
         **times,
     )
     project.applications[-1]["spark"] = {"memory": "700m", "cores": 1, "executors": 1}

@@ -129,11 +129,10 @@ def test_a_republished_path_is_read_anew_though_another_application_cached_it(pr
     assert (project / "read").read_text() == "new"
 
 
-def test_an_application_leaves_no_cache_object_pool_or_hadoop_setting_behind(project):
+def test_an_application_leaves_no_cache_thread_pool_or_hadoop_setting_behind(project):
     count = """
-        bindings = sc._gateway.java_gateway_server.getGateway().getBindings().size()
-        print("COUNTS", bindings, sc._jsc.sc().getAllPools().size())
-        assert sc._jsc.getPersistentRDDs().size() == 0
+        print("COUNTS", sc._jvm.Thread.getAllStackTraces().size(), sc._jsc.sc().getAllPools().size())
+        assert len(sc._jsc.sc().getRDDStorageInfo()) == 0
         assert spark._jsparkSession.sharedState().cacheManager().isEmpty()
         assert sc._jsc.hadoopConfiguration().get("textinputformat.record.delimiter") is None
         assert sc.getCheckpointDir() is None
@@ -164,6 +163,7 @@ def test_ending_or_clearing_caches_spares_those_of_others(project):
         "keeper",
         """
         frame = spark.range(77).cache()
+        frame.count()
         signal("marked"); await_signal("gone")
         assert frame.storageLevel.useMemory and sc._jsc.getPersistentRDDs().size() == 1
         """,
@@ -249,8 +249,9 @@ def test_a_frozen_application_does_not_stall_a_healthy_one(project):
         "frozen",
         """
         def task(_):
+            counter.add(1)
             signal("running", DRIVER); await_signal("is-frozen"); signal("task-done")
-        DRIVER = os.getpid()
+        DRIVER, counter = os.getpid(), sc.accumulator(0)
         sc.parallelize([0], 1).foreach(task)
         """,
     )

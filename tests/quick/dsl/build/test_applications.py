@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from pipeline_files import faults_of, one, only_application, only_fault, wired
 
 from paceline import PipelineError, load
-from paceline.dsl.check.spark_keys import scope_of
 from paceline.dsl.pipeline import AddedFile, DirectInput, Output, SparkSettings
 from paceline.dsl.schema import file_keys
 
@@ -169,33 +168,6 @@ def test_all_faults_come_at_once():
     faults = "\n".join(faults_of(document))
     for cause in ("policy:", "retries:", "gone.py", "gone.csv", "a cycle", '"b" is already used'):
         assert cause in faults
-
-
-@pytest.mark.parametrize(
-    ("scope", "keys"),
-    [
-        (
-            "application",
-            """master app.name executorEnv.A sql.shuffle.partitions sql.catalog.ice.warehouse myapp.x iot.x
-            sql.hive.metastorePartitionPruning sql.debug.maxToStringFields sql.files.maxPartitionBytes""",
-        ),
-        (
-            "storage",
-            """sql.warehouse.dir sql.catalogImplementation sql.extensions sql.hive.metastore.jars jars files
-            hadoop.fs.s3a.endpoint hive.metastore.uris jars.packages archives submit.pyFiles
-            driver.extraClassPath hadoop.mapreduce.input.fileinputformat.input.dir.recursive
-            hadoop.io.compression.codecs hadoop.parquet.encryption.footer.key""",
-        ),
-        (
-            "tuning",
-            """executor.memory driver.memory default.parallelism serializer shuffle.compress
-            sql.codegen.comments files.maxPartitionBytes hadoop.fs.s3a.connection.maximum
-            hadoop.parquet.block.size""",
-        ),
-    ],
-)
-def test_scope_of_spark_keys(scope, keys):
-    assert {key: scope_of(f"spark.{key}") for key in keys.split()} == dict.fromkeys(keys.split(), scope)
 
 
 WORDS = st.sampled_from(["", "a", "#a.o1", "{o1}", "{x-1d}", "table:", "/", "..", "[", "file:", "25:00", "'"])

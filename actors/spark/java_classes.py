@@ -1,0 +1,49 @@
+"""Compiles this package's Java files with the compiler that Spark carries, so that users need no JDK.
+
+`jvm/common` is for every Spark session and its executors, and `jvm/session` for the shared driver.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+SOURCES = Path(__file__).with_name("jvm")
+
+
+def settings_for(classes: Path, class_path: str | None) -> dict[str, str]:
+    """A driver may start while the folder is still empty. Its context needs it filled."""
+    classes.mkdir(exist_ok=True)
+    return {
+        "spark.driver.extraClassPath": os.pathsep.join(filter(None, (class_path, str(classes)))),
+        "spark.plugins.defaultList": "paceline.SessionPlugin",
+        "spark.paceline.classes": f"{classes}.jar",
+    }
+
+
+def compile_into(classes: Path, packages: Sequence[str], gateway: Any) -> None:
+    """Unless another session has. `gateway` leads to any JVM on this host that has Spark's jars."""
+    with FileLock(f"{classes}.lock"):
+        if not os.path.exists(f"{classes}.jar"):
+            # Not in place: the compiler would load what it has just written, and see less of it.
+            with tempfile.TemporaryDirectory(dir=classes.parent) as fresh:
+                _compile(packages, fresh, gateway)
+                shutil.copytree(fresh, classes, dirs_exist_ok=True)
+            os.rename(shutil.make_archive(str(classes), "zip", classes), f"{classes}.jar")
+
+
+def _compile(packages: Sequence[str], folder: str, gateway: Any) -> None:
+    java, janino = gateway.jvm.java, gateway.jvm.org.codehaus.janino
+    sources = [path for package in packages for path in sorted((SOURCES / package).glob("*.java"))]
+    files = gateway.new_array(java.io.File, len(sources))
+    files[:] = [java.io.File(str(path)) for path in sources]
+    compiler = janino.Compiler()
+    compiler.setIClassLoader(janino.ClassLoaderIClassLoader())
+    compiler.setDestinationDirectory(java.io.File(folder), True)
+    compiler.setDebugSource(True)
+    compiler.setDebugLines(True)
+    compiler.compile(files)

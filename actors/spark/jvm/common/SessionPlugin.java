@@ -1,0 +1,100 @@
+// Prepares each executor before its first task, also one that starts late or is started again.
+package paceline;
+
+import java.io.File;
+import java.util.*;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkContext;
+import org.apache.spark.TaskContext;
+import org.apache.spark.TaskFailedReason;
+import org.apache.spark.api.plugin.*;
+import scala.collection.JavaConverters;
+
+public class SessionPlugin implements SparkPlugin {
+    static final String INITIAL_JARS = "spark.app.initial.jar.urls";
+    static final String OPTIONS = "spark.executor.extraJavaOptions";
+
+    public DriverPlugin driverPlugin() {
+        return new InDriver();
+    }
+
+    public ExecutorPlugin executorPlugin() {
+        return new InExecutor();
+    }
+
+    public static class InDriver implements DriverPlugin {
+        private SparkContext context;
+
+        // Runs once the application has made its settings, and before any executor is asked for.
+        public Map init(SparkContext context, PluginContext plugin) {
+            this.context = context;
+            SparkConf conf = context.conf();
+            // Not through spark.jars, which a script may replace.
+            File classes = new File(conf.get("spark.paceline.classes"));
+            String jars = context.env().rpcEnv().fileServer().addJar(classes);
+            if (!context.listJars().isEmpty()) jars += "," + conf.get(INITIAL_JARS);
+            conf.set(INITIAL_JARS, jars);
+            // RayDP puts neither on an executor's command line.
+            addOption(conf, "spark.executor.extraClassPath", "-cp ");
+            addOption(conf, "spark.executor.extraLibraryPath", "-Djava.library.path=");
+            if (context.uiWebUrl().isDefined()) System.err.println("paceline: the Spark UI is at " + UiFilter.address(context));
+            return new HashMap();
+        }
+
+        private static void addOption(SparkConf conf, String key, String option) {
+            if (conf.get(key, "").isEmpty()) return;
+            String quoted = "\"" + conf.get(key).replace("\\", "\\\\").replace("\"", "\\\"") + "\"";
+            // A second context may be given the first one's settings.
+            if (!conf.get(OPTIONS, "").contains(option + quoted)) conf.set(OPTIONS, conf.get(OPTIONS, "") + " " + option + quoted);
+        }
+
+        // The last call before the context can run a job.
+        public void registerMetrics(String applicationId, PluginContext plugin) {
+            ApplicationId.agree(context);
+        }
+
+        // Answers a list of tags with those that have ended.
+        public Object receive(Object tags) {
+            List ended = new ArrayList((List) tags);
+            ended.removeAll(Caller.running);
+            return ended;
+        }
+    }
+
+    public static class InExecutor implements ExecutorPlugin {
+        private Sweeper sweeper;
+
+        public void init(PluginContext context, Map extraConf) {
+            // RayDP starts executors without spark.executorEnv.*.
+            Map variables = new HashMap();
+            for (Object each : JavaConverters.seqAsJavaList(context.conf().getExecutorEnv())) {
+                variables.put(((scala.Tuple2) each)._1(), ((scala.Tuple2) each)._2());
+            }
+            String zone = CallerTimeZone.named((String) variables.get("TZ"));
+            if (zone != null && !CallerTimeZone.isGivenAsOption()) TimeZone.setDefault(TimeZone.getTimeZone(zone));
+            CallerEnvironment.install(variables);
+            CallerFileSystems.install();
+            sweeper = new Sweeper(context);
+            sweeper.start();
+        }
+
+        public void shutdown() {
+            sweeper.interrupt();
+        }
+
+        public void onTaskStart() {
+            Caller.enterTask(TaskContext.get().getLocalProperties());
+            if (Caller.mark(CallerTimeZone.ZONE) != null) CallerTimeZone.install();
+            if (!Caller.marksUnder(Caller.PROPERTY).isEmpty()) CallerProperties.install();
+        }
+
+        public void onTaskSucceeded() {
+            Caller.marks.remove();
+        }
+
+        public void onTaskFailed(TaskFailedReason reason) {
+            Caller.marks.remove();
+            sweeper.expectOpenFiles();
+        }
+    }
+}
