@@ -239,17 +239,35 @@ class Controller:
     def _dispatch(self) -> Iterator[Instruction]:
         state = self._state
         may_start = state.starting_since is None
-        decision = self._dispatcher.decide(
-            state.remaining(self._now), may_start=may_start, untimed=state.untimed()
-        )
-        for choice in decision.starts:
-            yield from self._start(choice)
-        if not state.running and (not decision.wanted or (may_start and not state.held)):
-            yield from self._outcomes.drop_the_rest()
-        yield from self._prepare_ahead(decision.wanted)
+        while state.pending:
+            decision = self._dispatcher.decide(
+                state.remaining(self._now), may_start=may_start, untimed=state.untimed()
+            )
+            for choice in decision.starts:
+                yield from self._start(choice)
+            if state.running or (decision.wanted and (state.held or not may_start)):
+                yield from self._prepare_ahead(decision.wanted)
+                return
+            # Only work that there is no time for could start. What merely waits for it gets its own chance.
+            in_the_way = self._in_the_way() if decision.wanted else []
+            yield from self._outcomes.drop(in_the_way or state.optional)
+            if not in_the_way:
+                yield from self._prepare_ahead(decision.wanted)
+                return
+            yield from self._refills.update()
+
+    def _in_the_way(self) -> list[int]:
+        """The optional tasks that could start, if anything is ordered after other pending work."""
+        state = self._state
+        if not any(map(state.ordering.holds_back, state.pending)):
+            return []
+        droppable = state.optional.intersection(state.pending) - state.refilling
+        return [task for task in droppable if state.refilling.issuperset(state.parents[task])]
 
     def _start(self, choice: Choice) -> Iterator[Instruction]:
         state, task = self._state, choice.task
+        if state.ordering.holds_back(task):
+            yield from self._outcomes.drop(state.remaining(self._now).ahead_of(task))
         if task not in state.prepared:
             yield Prepare(state.tasks[task].id, state.attempts[task])
         reason = self._outcomes.start(task, choice.reason)

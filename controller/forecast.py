@@ -94,7 +94,8 @@ def chance_of_meeting(workload: Workload) -> float:
 
 def critical_path(workload: Workload, trace: Trace) -> list[str]:
     """The applications that each waited for the one before, for its output, its lock or its slot."""
-    parents = {task.id: {workload.tasks[parent].id for parent in task.parents} for task in workload.tasks}
+    tasks = workload.tasks
+    parents = {task.id: {tasks[each].id for each in (*task.parents, *task.waits_for)} for task in tasks}
     path: list[str] = []
     spans: Sequence[Span] = trace.spans
     index = max(range(len(spans)), key=lambda each: (spans[each].end, each), default=None)

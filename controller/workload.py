@@ -35,6 +35,7 @@ class Task:
 
     `memory_inputs` are pairs of a parent and a port. `stored_times` are the average and the worst at the
     stored level, which need not be among `options`. `in_session` is for the shared Spark session.
+    `waits_for` must have ended first, however they ended; they are not among `parents`.
     """
 
     id: str
@@ -59,6 +60,7 @@ class Task:
     memory_outputs: tuple[int, ...] = ()
     stored_times: tuple[float, float] = (0.0, 0.0)
     in_session: bool = True
+    waits_for: tuple[int, ...] = ()
 
     def option_at(self, level: int) -> Option:
         """For one of its options, or for the stored level."""
@@ -154,6 +156,7 @@ def build_workload(
             memory_outputs=application.memory_ports,
             stored_times=(kept.average, kept.worst) if kept else (0.0, 0.0),
             in_session=application.kind != "command" and not application.isolated,
+            waits_for=tuple(position[name] for name in application.waits_for),
         )
 
     return Workload(

@@ -155,6 +155,11 @@ class Application:
         producers = (port.producer for port in self.inputs if isinstance(port, Edge))
         return tuple(dict.fromkeys((*producers, *self.after)))
 
+    @property
+    def predecessors(self) -> tuple[str, ...]:
+        """All that it starts after: `upstream`, then `waits_for`."""
+        return tuple(dict.fromkeys((*self.upstream, *self.waits_for)))
+
     def by_input_port(self, flat: Sequence[T]) -> list[Sequence[T]]:
         """Split what has an entry for each of `inputs` into what `{i1}`, `{i2}`... stand for."""
         ends = accumulate(self.input_widths or [1] * len(flat), initial=0)

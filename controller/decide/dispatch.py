@@ -11,7 +11,7 @@ from paceline.controller.policies.jaber2017 import Jaber2017
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.schedules import longest_path_first, path_lengths
 from paceline.controller.schedule.slack import with_shares
-from paceline.controller.state.remaining import RemainingWork
+from paceline.controller.state.remaining import RemainingWork, with_descendants
 from paceline.controller.workload import Option, Workload
 
 # How many ready tasks may be turned down at one event before only the certificate's own are tried.
@@ -20,6 +20,8 @@ PATIENCE = 3
 
 @dataclass(frozen=True)
 class Choice:
+    """Whatever pending work the task still waits for is to be dropped first."""
+
     task: int
     level: int
     reason: str
@@ -122,24 +124,26 @@ class Dispatcher:
 
     def _starts(self, remaining: RemainingWork, intent: Intent) -> Iterator[Choice]:
         refused = set(intent.waiting)
+        unwanted = remaining.optional.difference(intent.order) if remaining.ordering else ()
         while len(remaining.usual.ends) < remaining.slots:
-            ready = (task for task in intent.order if remaining.can_start(task))
+            ready = filter(remaining.without(unwanted).can_start, intent.order)
             untried = (task for task in ready if task not in refused and task not in remaining.usual.ends)
             found = self._first_covered(remaining, intent, islice(untried, PATIENCE), refused)
             if not (found := found or self._overdue(remaining, intent) or self._early(remaining, intent)):
                 return
             task, option = found
             yield Choice(task, option.level, self._reason(remaining, task, option))
-            remaining = remaining.starting(task, option)
+            dropped = remaining.ahead_of(task)
+            refused |= with_descendants(remaining.tasks, dropped)
+            remaining = remaining.without(dropped).starting(task, option)
 
     def _first_covered(
         self, remaining: RemainingWork, intent: Intent, tasks: Iterable[int], refused: set[int]
     ) -> tuple[int, Option] | None:
         for task in tasks:
-            for option in self._policy.preferences(remaining, self.certificate, task):
-                if self.certificate.cover(
-                    remaining.starting(task, option).without(intent.uncovered), intent.hint
-                ):
+            left = remaining.without(remaining.ahead_of(task))
+            for option in self._policy.preferences(left, self.certificate, task):
+                if self.certificate.cover(left.starting(task, option).without(intent.uncovered), intent.hint):
                     return task, option
             refused.add(task)
         return None
@@ -149,10 +153,24 @@ class Dispatcher:
         covered = remaining.without(intent.uncovered)
         if intent.waiting and self.certificate.covers_waiting(covered, intent.hint):
             return None
-        task = self.certificate.due(covered)
+        task = self._due(remaining, covered, intent)
         if task is None:
             return None
         return self._first_covered(remaining, intent, [task], set()) or (task, remaining.options[task][0])
+
+    def _due(self, remaining: RemainingWork, covered: RemainingWork, intent: Intent) -> int | None:
+        """Wanted optional work that a task waits for is not dropped while there is room for both."""
+        uncovered = set(intent.uncovered)
+        while (task := self.certificate.due(covered)) is not None:
+            if not (ahead := remaining.ahead_of(task) & uncovered) or ahead.isdisjoint(intent.order):
+                break
+            for spared in (uncovered.intersection(intent.order), ahead.intersection(intent.order)):
+                if self.certificate.cover(covered := remaining.without(uncovered - spared), intent.hint):
+                    uncovered -= spared
+                    break
+            else:
+                break
+        return task
 
     def _early(self, remaining: RemainingWork, intent: Intent) -> tuple[int, Option] | None:
         """A consumer of early outputs, for a slot that nothing else wants now."""

@@ -118,9 +118,7 @@ def _total_value(remaining: RemainingWork, stored: Mapping[int, int], upgrades: 
     value = sum(remaining.tasks[task].values[stored[task] - 1] for task in sorted(kept))
     options = [upgrades.get(task, each) for task, each in enumerate(remaining.options)]
     remaining = replace(
-        remaining,
-        pending=[task for task in remaining.pending if task not in kept],
-        parents=[[parent for parent in parents if parent not in kept] for parents in remaining.parents],
+        remaining.keeping(kept),
         options=options,
         optional=remaining.optional.difference(stored),
         usual=replace(remaining.usual, fallback=[each[0].average for each in options]),

@@ -22,7 +22,7 @@ def overlaps(applications: Sequence[Application], slots: int) -> Mapping[str, Ov
     lanes = _lanes(bit, apart)
     depth: dict[str, int] = {}
     for application in applications:
-        depth[application.id] = 1 + max((depth[name] for name in application.upstream), default=0)
+        depth[application.id] = 1 + max((depth[name] for name in application.predecessors), default=0)
     abreast = Counter(depth.values())
     found = {}
     for name in bit:
@@ -40,13 +40,13 @@ def _never_beside(applications: Sequence[Application], bit: Mapping[str, int]) -
     ancestors, descendants = dict(bit), dict(bit)
     holders: defaultdict[str, int] = defaultdict(int)
     for application in applications:
-        for name in application.upstream:
+        for name in application.predecessors:
             ancestors[application.id] |= ancestors[name]
         for lock in application.locks:
             holders[lock] |= bit[application.id]
     apart = {}
     for application in reversed(applications):
-        for name in application.upstream:
+        for name in application.predecessors:
             descendants[name] |= descendants[application.id]
         apart[application.id] = ancestors[application.id] | descendants[application.id]
         for lock in application.locks:

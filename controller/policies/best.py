@@ -68,6 +68,8 @@ class Best:
     def _in_series(self, remaining: RemainingWork) -> Sequence[int]:
         """The order of the pending tasks if no two of what is left can overlap; otherwise empty."""
         pending, tasks = remaining.pending, remaining.tasks
+        if remaining.ordering and any(tasks[task].children for task in remaining.optional):
+            return ()  # Dropping one would take some of the rest with it, and not all.
         after_running = all(task in remaining.parents[pending[0]] for task in remaining.usual.ends)
         if after_running and all(first in remaining.parents[second] for first, second in pairwise(pending)):
             return pending

@@ -4,6 +4,7 @@ An order is played without overtaking, so a task that ends early can make nothin
 scheduler has no such property, and serves here only to suggest orders.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from heapq import heapify, heappop, heappush, heapreplace
 from random import Random
@@ -74,6 +75,10 @@ def greedy(
     """The order of a scheduler that gives each free slot to the most urgent task that can take it."""
     tasks, parents, now = remaining.tasks, remaining.parents, scenario.opens
     waits = {task: len(parents[task]) for task in remaining.pending}
+    children: defaultdict[int, list[int]] = defaultdict(list)
+    for task in remaining.pending:
+        for parent in parents[task]:
+            children[parent].append(task)
     ready = [(-urgency[task], task) for task, count in waits.items() if not count]
     running = [(end, task) for task, end in scenario.ends.items()]
     heapify(ready)
@@ -95,26 +100,15 @@ def greedy(
             heappush(running, (now + seconds[task], task))
         now = max(now, running[0][0])
         while running and running[0][0] <= now:
-            _release(remaining, heappop(running)[1], waits, queues, ready, urgency)
+            task = heappop(running)[1]
+            for lock in tasks[task].locks:
+                for entry in queues.pop(lock):
+                    heappush(ready, entry)
+            for child in children.get(task, ()):
+                waits[child] -= 1
+                if not waits[child]:
+                    heappush(ready, (-urgency[child], child))
     return order
-
-
-def _release(
-    remaining: RemainingWork,
-    task: int,
-    waits: dict[int, int],
-    queues: dict[str, list[tuple[float, int]]],
-    ready: list[tuple[float, int]],
-    urgency: Sequence[float],
-) -> None:
-    for lock in remaining.tasks[task].locks:
-        for entry in queues.pop(lock):
-            heappush(ready, entry)
-    for child in remaining.tasks[task].children:
-        if child in waits:
-            waits[child] -= 1
-            if not waits[child]:
-                heappush(ready, (-urgency[child], child))
 
 
 def shortest(remaining: RemainingWork, scenario: Scenario) -> list[int]:

@@ -119,10 +119,10 @@ class Outcomes:
             yield self._settle(task, "failed", attempt.option.level, error)
             yield from self.skip([task], "upstream", f"it needs {application.id}, which failed")
 
-    def drop_the_rest(self) -> Iterator[Instruction]:
-        """Call when only work that the policy has no time for is left."""
+    def drop(self, tasks: Collection[int]) -> Iterator[Instruction]:
+        """Those of them that are optional and pending, with all that needs them."""
         state = self._state
-        for task in sorted(state.optional - state.refilling):
+        for task in sorted(state.optional.intersection(tasks) - state.refilling):
             if task not in state.pending:
                 continue
             name = self._tasks[task].id

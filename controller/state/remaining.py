@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from paceline.controller.state.ordering import Ordering
 from paceline.controller.workload import Option, Task
 
 # Sums of the same times in another order differ in their last bits; that must not decide a fit.
@@ -30,6 +31,8 @@ class Scenario:
 class RemainingWork:
     """`pending` is in dependency order. `parents` lists only those that are pending or running.
 
+    It includes the edges that only order, which `tasks` leaves out of its `parents` and `children`.
+
     `optional` holds the pending tasks that may be dropped, and `early` those that may start while their
     parents run. A running task that has `parents` ends no sooner than `handover` after them.
     """
@@ -45,6 +48,7 @@ class RemainingWork:
     worst: Scenario
     early: frozenset[int] = frozenset()
     handover: float = 0.0
+    ordering: Ordering | None = None
 
     def fits(self, end: float) -> bool:
         return end <= self.deadline + TOLERANCE
@@ -100,7 +104,30 @@ class RemainingWork:
         """Roots that are pending go too."""
         gone = with_descendants(self.tasks, roots)
         pending = [task for task in self.pending if task not in gone]
-        return replace(self, pending=pending, optional=self.optional - gone)
+        parents = self.ordering.bypassing(self.parents, self.pending, gone) if self.ordering else self.parents
+        return replace(self, pending=pending, parents=parents, optional=self.optional - gone)
+
+    def keeping(self, stored: Collection[int]) -> "RemainingWork":
+        """The remaining work once these pending tasks are reused."""
+        parents = (
+            self.ordering.bypassing(self.parents, self.pending, stored) if self.ordering else self.parents
+        )
+        return replace(
+            self,
+            pending=[task for task in self.pending if task not in stored],
+            parents=[[parent for parent in each if parent not in stored] for each in parents],
+        )
+
+    def ahead_of(self, task: int) -> set[int]:
+        """The pending tasks that it waits for, directly or through each other."""
+        found: set[int] = set()
+        frontier = [task]
+        while frontier:
+            for parent in self.parents[frontier.pop()]:
+                if parent not in found and parent not in self.usual.ends:
+                    found.add(parent)
+                    frontier.append(parent)
+        return found
 
     def required(self) -> "RemainingWork":
         return self.without(self.optional)

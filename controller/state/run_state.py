@@ -8,6 +8,7 @@ from dataclasses import replace
 from paceline.controller.decide.pace import Pace, stretched
 from paceline.controller.messages import Settle
 from paceline.controller.state.attempt import RunningAttempt, ends
+from paceline.controller.state.ordering import Ordering
 from paceline.controller.state.remaining import RemainingWork, Scenario, with_descendants
 from paceline.controller.workload import Option, Workload
 
@@ -41,6 +42,7 @@ class RunState:
         self.optional = {index for index, task in enumerate(tasks) if task.optional and workload.paced}
         self.starting_since: float | None = 0.0
         self.parents = [list(task.parents) for task in tasks]
+        self.ordering = Ordering(workload.tasks, self.parents)
         self._permitted: list[Sequence[Option]] = [task.options for task in tasks]
         self._pace = Pace()
         self._stretch = 1.0
@@ -152,6 +154,8 @@ class RunState:
         self._ready.pop(task, None)
         self.prepared.discard(task)
         self._release_children(task)
+        if self.ordering:
+            self.ordering.settle(task, self.running, self.refilling)
 
     def untimed(self) -> list[str]:
         """Not the elastic ones, which take the time that they are given."""
@@ -177,6 +181,7 @@ class RunState:
             worst=Scenario(worst_opens, worst, self._worsts, held),
             early=self._may_start_early(),
             handover=self.workload.handover,
+            ordering=self.ordering,
         )
 
     def _put_back(self, task: int) -> None:
@@ -201,7 +206,9 @@ class RunState:
         return frozenset(
             task
             for task in children
-            if task in self.pending and all(is_served(task, parent) for parent in self.parents[task])
+            if task in self.pending
+            and not self.ordering.holds_back(task)
+            and all(is_served(task, parent) for parent in self.parents[task])
         )
 
     def _running_ends(self, now: float, at_floor: bool) -> tuple[dict[int, float], dict[int, float]]:

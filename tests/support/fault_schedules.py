@@ -2,17 +2,18 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 from faulty_backend import FaultyBackend, MachineDied
-from traced_pipeline import PARTS, Scripts, grows, random_document, whole
+from traced_pipeline import PARTS, Scripts, grows, random_document, random_waits, whole
 
 import paceline
 from paceline.api.run import resume_job, run_job
 from paceline.api.runs import find_run, read_run, result_of
 from paceline.dsl.errors import PipelineError
-from paceline.store.journal.records import AttemptEnded
+from paceline.store.journal.records import ApplicationSettled, AttemptEnded, AttemptStarted
 
 GOOD = ("succeeded", "reused")
 
@@ -37,6 +38,7 @@ class Schedule:
         self._settings = random.choice(
             [{}, {"deadline": 600}, {"deadline": random.uniform(40, 50)}, {"deadline": random.uniform(2, 9)}]
         )
+        self._waits = random_waits(self._document, Random(f"order {seed}"))
         self._published = set()
         self._days_done = []
         self.seen = Counter()
@@ -63,6 +65,13 @@ class Schedule:
         (self._folder / "p.json").write_text(json.dumps(self._document))
         self._pipeline, self._day = paceline.load(self._folder / "p.json", parameters={"day": day}), day
 
+    def _ordered(self, job):
+        applications = (
+            replace(each, waits_for=(*each.waits_for, *self._waits[each.id]))
+            for each in job.pipeline.applications
+        )
+        return replace(job, pipeline=replace(job.pipeline, applications=tuple(applications)))
+
     def _change_the_last_application(self):
         """Nothing follows it, so this is no reason for any other application to append again."""
         last = self._document["spark-applications"][-1]
@@ -81,8 +90,10 @@ class Schedule:
         backend = CheckedBackend(self._scripts, self._random)
         if faults:
             backend.draw_faults(len(self._pipeline.applications))
+        self._records = []
         try:
-            result = backend.execute(make_job(backend.clock), self._check_meanwhile)
+            job = self._ordered(make_job(backend.clock))
+            result = backend.execute(job, self._check_meanwhile)
         except MachineDied:
             result = self._recorded()
         except PipelineError as error:
@@ -93,10 +104,12 @@ class Schedule:
             result = self._recorded()
         self.seen += backend.struck + Counter([f"run {result.status}"])
         self._check(result, backend)
+        self.seen["order is kept"] += check_order(job.pipeline, self._records)
         return result.status
 
     def _check_meanwhile(self, record):
         """What is published for a moment, and then replaced by a retry, may have been read."""
+        self._records.append(record)
         if isinstance(record, AttemptEnded):
             self._check_nothing_is_damaged(self._pipeline.by_id[record.application], repaired=False)
 
@@ -163,6 +176,23 @@ class Schedule:
 
     def _found(self, output):
         return whole(output.location, self._day if grows(output) else None)
+
+
+def check_order(pipeline, records):
+    """Whatever an application waits for has ended when it starts, and so has all above that."""
+    above, waited = {}, {}
+    for each in pipeline.applications:
+        above[each.id] = {each.id}.union(*(above[name] for name in each.predecessors))
+        through_data = (waited[name] for name in each.upstream)
+        waited[each.id] = set().union(*(above[name] for name in each.waits_for), *through_data)
+    ended, checked = set(), 0
+    for record in records:
+        if isinstance(record, ApplicationSettled):
+            ended.add(record.application)
+        elif isinstance(record, AttemptStarted):
+            assert waited[record.application] <= ended, f"{record.application} started out of order"
+            checked += bool(waited[record.application])
+    return checked
 
 
 def _is_sound(row):

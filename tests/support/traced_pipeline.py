@@ -52,6 +52,12 @@ def random_document(random):
     }
 
 
+def random_waits(document, random):
+    """Edges that only order, for about a third of the pipelines."""
+    names, chance = [each["id"] for each in document["configuration"]], random.choice([0, 0, 0.4])
+    return {name: [each for each in names[:n] if random.random() < chance] for n, name in enumerate(names)}
+
+
 def _output(name, write):
     if write == "mem":
         return f"mem:{name}"

@@ -103,12 +103,29 @@ def warnings(trace):
     return [warning.kind for _, warning in trace.warnings]
 
 
+def waited_for(load):
+    """For each task, all that reaches it by a path with an edge that only orders.
+
+    A path counts up to an unselected task, and from that task's own such edges on.
+    """
+    above, waited = [], []
+    for task in load.tasks:
+        selected = [each for each in task.parents if load.tasks[each].selected]
+        inherited = (
+            waited[each] for each in task.parents if each in selected or not load.tasks[each].parents
+        )
+        waited.append(set().union(*(above[each] for each in task.waits_for), *inherited))
+        above.append({task.id}.union(waited[-1], *(above[each] for each in selected)))
+    return {task.id: names for task, names in zip(load.tasks, waited, strict=True)}
+
+
 class Contract:
     """What the runtime may assume of any sequence of answers."""
 
     def __init__(self, load):
         self.load = load
         self.tasks = {task.id: task for task in load.tasks}
+        self.waited = waited_for(load)
         self.prepared, self.running, self.settled = {}, {}, {}
         self.killed, self.offered = set(), set()
         self.ready = self.finished = False
@@ -167,6 +184,7 @@ class Contract:
                 attempt = other, self.running[other]
                 assert attempt not in self.killed
                 assert all((*attempt, port) in self.offered for port in task.early_ports[position])
+        assert self.waited[name] <= self.settled.keys() | self.done.keys(), f"{name} starts out of order"
         assert len(self.running) < self.load.slots
         assert not any(set(task.locks) & set(self.tasks[other].locks) for other in self.running)
         self.prepared[name] = (order.attempt, True)

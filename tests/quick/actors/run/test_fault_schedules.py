@@ -17,7 +17,7 @@ EVERYTHING = {
     *HARMLESS,
     *HARMFUL,
     *(f"{fault} while storing" for fault in ON_DISK),
-    *("call is doubled", "machine dies", "script fails", "script hangs"),
+    *("call is doubled", "machine dies", "script fails", "script hangs", "order is kept"),
     *("refill", "early start", "resume is refused", "run succeeded", "run failed", "run cancelled"),
 }
 
