@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -27,12 +28,16 @@ def test_the_five_application_example_runs_and_is_then_reused_without_ray(projec
     assert set(again.statuses.values()) == {"reused"}
 
 
-@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_nothing_is_left_when_a_run_is_ended_while_spark_starts(cold_project, sent, code):
+@pytest.mark.parametrize(
+    ("sent", "code", "program"),
+    [(signal.SIGINT, 130, r"\S*raylet "), (signal.SIGKILL, -9, r"\S*java .*raydp")],
+    ids=["interrupted-in-ray", "killed-in-spark"],
+)
+def test_nothing_is_left_when_a_run_is_ended_while_it_starts(cold_project, sent, code, program):
     cold_project.add("app", "")
     before = runtime_processes()
     running = cold_project.start()
-    wait_for(lambda: any("DefaultWorker" in describe(each) for each in runtime_processes() - before), "a JVM")
+    wait_for(lambda: any(re.match(program, describe(each)) for each in runtime_processes() - before), program)
     running.process.send_signal(sent)
     running.finish().expect(code)
     wait_for(lambda: not runtime_processes() - before, "the processes to end", limit=0 if code == 130 else 10)
@@ -76,7 +81,8 @@ def test_the_spark_block_tables_and_secrets(cold_project):
     outcome = cold_project.run(env={"MY_TOKEN": "hush-env"}).expect(1)
     assert not runtime_processes() - before
     assert outcome.statuses == {"writer": "succeeded", "reader": "failed"}, outcome.stderr
-    assert outcome["reader"]["error"].endswith("ValueError: [redacted]")
+    first, *_, last = outcome["reader"]["error"].splitlines()
+    assert first == last == "ValueError: [redacted]"
     assert "hush-" not in outcome.stdout + outcome.stderr
     for path in (cold_project / ".paceline").rglob("*"):
         assert not path.stat().st_mode & 0o077, path
@@ -111,7 +117,8 @@ def test_a_stopped_job_leaves_nothing_and_a_program_resumes_it_on_its_own_ray(co
         "program.py",
         """
         import json, os, pathlib, time, ray, paceline
-        ray.init(num_cpus=2, include_dashboard=False)
+        os.environ.update(RAY_enable_worker_prestart="0", RAY_prestart_worker_first_driver="0")
+        ray.init(num_cpus=6, include_dashboard=False)
         kept = ray.put("mine")
         pathlib.Path("part").write_text(ray.get_runtime_context().gcs_address)
         os.rename("part", "address")
@@ -119,15 +126,17 @@ def test_a_stopped_job_leaves_nothing_and_a_program_resumes_it_on_its_own_ray(co
             time.sleep(0.05)
         results = [paceline.resume(deadline=300), paceline.run(paceline.load("pipeline.json"), only="after")]
         assert ray.get(kept) == "mine"
-        assert ray.get(ray.remote(num_cpus=2)(lambda: 1).remote(), timeout=60) == 1
+        assert ray.get(ray.remote(num_cpus=6)(lambda: 1).remote(), timeout=60) == 1
         print(json.dumps([each.to_dict() for each in results]))
         """,
     )
     owner = Running([sys.executable, program], cold_project.folder, None)
     try:
         address = owner.await_signal("address")
+        planned = cold_project.call("plan", cold_project.save(), "--address", address, "--json").expect()
         job = cold_project.start("--address", address)
         script = psutil.Process(int(job.await_signal("running")))
+        assert planned.result["slots"] == 3 and "1 executor, 3 cores" in job.progress  # half of the cluster
         ours = {Path(each.cwd()) for each in psutil.Process(job.process.pid).children()}
         stop_as_ray_stops_a_job(job.process)
         assert job.finish().expect(130).statuses == {"app": "cancelled", "after": "cancelled"}
