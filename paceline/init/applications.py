@@ -30,7 +30,7 @@ _CLUSTER_VARIABLE = re.compile(
     r"PATH|JAVA_HOME|(SPARK|HADOOP|HIVE)_HOME|YARN_CONF_DIR|SPARK_(LOCAL_IP|MASTER\w*)"
 )
 _LAUNCH_VARIABLE = re.compile(
-    r"HADOOP_(CONF_DIR|USER_NAME)|SPARK_(SUBMIT_OPTS|DIST_CLASSPATH|LOCAL_DIRS)|_?JAVA_\w*OPT\w+|TZ"
+    r"HADOOP_(CONF_DIR|USER_NAME)|SPARK_(SUBMIT_OPTS|DIST_CLASSPATH|LOCAL_DIRS)|_?JAVA_\w*OPT\w+"
 )
 _INTERPRETERS = re.compile(r"python[0-9.]*|bash|sh|Rscript|perl|node")
 
@@ -75,6 +75,9 @@ def _job(entry: Entry, options: Options, draft: Draft) -> None:
     for key in [key for key in conf if key.startswith("spark.yarn.appMasterEnv.")]:
         step.env[key.rpartition(".")[2]] = conf.pop(key)
     _python(entry, conf, draft)
+    if "TZ" in step.env:
+        conf.setdefault("spark.sql.session.timeZone", step.env["TZ"])
+        draft.note(step, "$TZ reaches the job and Spark SQL, but not the shared session's JVM")
     if sketch(conf.get("spark.master", ())) == "yarn":
         draft.note(
             step,

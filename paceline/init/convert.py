@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from paceline.dsl.errors import Fault, PipelineError
@@ -10,6 +10,7 @@ from paceline.dsl.load import load
 from paceline.init.applications import entry_for, name_entries
 from paceline.init.document import Document, document_of
 from paceline.init.draft import Draft
+from paceline.init.hazards import note_hazards
 from paceline.init.secrets import Secrets, masked
 from paceline.init.sessions import share_sessions
 from paceline.init.shell.commands import read_script
@@ -57,8 +58,13 @@ def convert(script: str, output: str, given: Mapping[str, str], overwrite: bool)
         load(output)
         faults: tuple[Fault, ...] = ()
     except PipelineError as error:
-        faults = error.faults
+        faults = tuple(_with_origin(each, document) for each in error.faults)
     return Conversion(list(document.files), [entry.id for entry in draft.entries], document.notes, faults)
+
+
+def _with_origin(fault: Fault, document: Document) -> Fault:
+    origin = document.origins.get((fault.place or "").removeprefix("parameters."))
+    return replace(fault, message=f"{fault.message}. {origin}") if origin else fault
 
 
 def _best_draft(script: str, text: str, folder: str, given: Mapping[str, str]) -> Draft:
@@ -68,7 +74,7 @@ def _best_draft(script: str, text: str, folder: str, given: Mapping[str, str]) -
     for start in dict.fromkeys((own, os.getcwd(), os.path.dirname(own))):
         draft = follow_script(script, text, start, given, partial(_draft, folder=folder))
         paths = (entry.keys["path"] for entry in draft.entries if "path" in entry.keys and entry.sql is None)
-        missing = sum(not os.path.exists(os.path.join(folder, path)) for path in paths)
+        missing = sum(not os.path.exists(os.path.normpath(os.path.join(folder, path))) for path in paths)
         if start != own:
             draft.state.notes.append(
                 Note(0, f"the script is taken to be started in {start}, where its jobs are found")
@@ -92,12 +98,7 @@ def _draft(state: State, folder: str) -> Draft:
     name_entries(draft.entries)
     share_sessions(draft)
     Wiring(draft).wire()
-    if state.steps[1:] and "errexit" not in state.options:
-        state.notes.append(Note(0, "a step that fails now stops those after it, as under `set -e`"))
-    if state.steps and not state.jobs_since(0):
-        state.notes.append(
-            Note(0, "no spark-submit or spark-sql was found, so every step is a plain command")
-        )
+    note_hazards(draft)
     return draft
 
 

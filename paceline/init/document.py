@@ -23,10 +23,11 @@ _PORTS = (
 
 @dataclass(frozen=True)
 class Document:
-    """`files` has the text of each file by its path. `notes` are for people, with secrets masked."""
+    """`files` has the text of each file by its path. `origins` says where each parameter came from."""
 
     files: dict[str, str]
     notes: list[str]
+    origins: dict[str, str]
 
 
 def document_of(draft: Draft, output: str) -> Document:
@@ -87,8 +88,9 @@ class _Writer:
             "quality for time.",
             *(["", "What differs from the script:", *(f"- {each}" for each in notes)] if notes else []),
         ]
+        origins = {name: each.comments[0] for name, each in parameters.items()}
         as_json = not self._output.lower().endswith((".yaml", ".yml"))
-        return Document({**self._files, self._output: lay_out(header, top, as_json)}, notes)
+        return Document({**self._files, self._output: lay_out(header, top, as_json)}, notes, origins)
 
     def _spelt(self, value: object) -> object:
         if isinstance(value, tuple):
@@ -129,7 +131,7 @@ class _Writer:
         keys = {"id": entry.id, "after": after, "i": entry.inputs, "o": entry.outputs}
         return self._spelt({key: value for key, value in keys.items() if value})
 
-    def _parameters(self) -> dict[str, object]:
+    def _parameters(self) -> dict[str, Commented]:
         names = self._templates.names
         for key in {each.key for each in names if each.key and not each.source}:
             if (

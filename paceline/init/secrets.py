@@ -64,6 +64,8 @@ class Secrets:
             at = step.words.index(("-c",)) + 1
             code = sketch(step.words[at])
             step.words[at] = (masked(code),)
+            for start, end, _ in _spans(code):
+                self._state.secrets.add(literal(step.env.get(code[start:end].strip("${}"), ())) or "")
             if masked(code) != code:
                 self._state.line = step.line
                 self._state.todo(
@@ -73,9 +75,14 @@ class Secrets:
             step.words = self._from_words(step.words)
         step.stdin = step.stdin and self._from_words([step.stdin])[0]
         for name, value in step.env.items():
-            is_written = is_secret_name(name) and literal(value)
+            written = literal(value)
+            is_written = written not in (None, "", "true", "false") and (
+                is_secret_name(name) or (step.kind == "shell" and written in self._state.secrets)
+            )
             step.env[name] = (
-                (Reference(Parameter(name, secret=True)),) if is_written else self._from_words([value])[0]
+                (Reference(Parameter(name if is_secret_name(name) else f"{name}_secret", secret=True)),)
+                if is_written
+                else self._from_words([value])[0]
             )
 
     def from_setting(self, key: str, value: Text) -> Text:

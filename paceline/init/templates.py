@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 
 from paceline.dsl import templates
+from paceline.dsl.dates import OFFSET
 from paceline.dsl.secrets import looks_secret
 from paceline.init.secrets import masked
 from paceline.init.shell.state import State
@@ -35,8 +36,18 @@ class Templates:
     def _template(self, reference: Reference) -> str:
         if isinstance(reference, Port):
             return f"{{{reference.name}}}"
+        reference = self._from_first_day(reference)
         name = self._name(reference.parameter) if reference.parameter else "today"
         return f"{{{name}{reference.offsets}{f':{reference.layout}' if reference.layout else ''}}}"
+
+    def _from_first_day(self, reference: Reference) -> Reference:
+        """The days that `date` gave count from one parameter, so that one --set moves them all."""
+        own = _days_from_today(reference.parameter)
+        first = next((each for each in self.names if _days_from_today(each) is not None), None)
+        if own is None or first is None:
+            return reference
+        gap = own - (_days_from_today(first) or 0)
+        return Reference(first, f"{gap:+d}d" * bool(gap) + reference.offsets, reference.layout)
 
     def _name(self, parameter: Parameter) -> str:
         if parameter not in self.names:
@@ -68,13 +79,20 @@ class Templates:
         return {"text": written} if "{" in written else written
 
     def origin_of(self, parameter: Parameter) -> str:
-        if parameter.secret or self._hides_default(parameter):
+        if parameter.secret or looks_secret(parameter.key) or self._hides_default(parameter):
             return "A secret, so no value is written here."
         if parameter.source:
             return f"In the script: {parameter.source}"
         if parameter == _BRACE:
             return "Keeps the script's own braces from being filled."
         return f"In the script: ${parameter.key}" if parameter.key else "In the script this came from `date`."
+
+
+def _days_from_today(parameter: Parameter | None) -> int | None:
+    match parameter:
+        case Parameter("", (Reference(None, offsets),)) if not re.search("mo|y", offsets):
+            return sum(int(count) * (7 if unit == "w" else 1) for count, unit in OFFSET.findall(offsets))
+    return None
 
 
 def _variants(name: str) -> Iterator[str]:

@@ -75,6 +75,13 @@ class Wiring:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._jobs = [entry for entry in draft.entries if "args" in entry.keys]
+        arguments = [each for entry in self._jobs for each in _arguments(entry.keys["args"])]
+        outputs, inputs = (
+            {_with_defaults(each.value) for each in arguments if kind.fullmatch(each.option)}
+            for kind in (_OUTPUT, _INPUT)
+        )
+        # A bare name, which might be a format's, is a path if one job writes it and another reads it.
+        self._handed_on = (outputs & inputs) - {()}
         self._places = {entry: list(self._places_of(entry)) for entry in self._jobs}
         self._outputs: dict[str, tuple[Entry, int]] = {}
         self._ancestors: dict[Step, set[Step]] = {}
@@ -102,7 +109,9 @@ class Wiring:
         for argument in _arguments(entry.keys["args"]):
             value = _with_defaults(argument.value)
             written = sketch(value)
-            if _NO_PLACE.search(written) or not ("/" in written or _DATA_FILE.search(written)):
+            if _NO_PLACE.search(written) or not (
+                "/" in written or _DATA_FILE.search(written) or value in self._handed_on
+            ):
                 continue
             # A relative port starts at the pipeline file, and a parameter may hold a relative path.
             if not isinstance(argument.value[0], str) and entry.step.cwd != self._draft.folder:
@@ -175,13 +184,19 @@ class Wiring:
     def _appends(self, entry: Entry) -> bool:
         """Paceline repeats an update that was cut short, which would add the same rows twice."""
         with suppress(PipelineError):
-            return bool(_APPENDS.search(read_text(os.path.join(self._draft.folder, entry.keys["path"]))))
+            return bool(
+                _APPENDS.search(
+                    read_text(os.path.normpath(os.path.join(self._draft.folder, entry.keys["path"])))
+                )
+            )
         return True
 
     def _port(self, entry: Entry, argument: _Argument) -> Text:
         value = cut(argument.value, 0, len(sketch(argument.value).rstrip("/")))
         if isinstance(value[0], str) and not value[0].startswith("/") and not is_uri(sketch(value)):
             folder = self._draft.path(entry.step, ".")
+            if folder != "." and (written := literal(value)):
+                return (self._draft.path(entry.step, written),)
             return value if folder == "." else text_of(f"{folder}/", *value)
         return value
 

@@ -1,1 +1,1 @@
-"""The syntax of a shell script: statements and words. It imports nothing else of Paceline."""
+"""The syntax of a shell script: statements, words and sums. It imports nothing else of Paceline."""

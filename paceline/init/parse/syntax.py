@@ -18,6 +18,8 @@ _HIDDEN = re.compile(
     |(?<=[ \t])\w+=(?![(=~]|[^\n;]*=\()|[\x80-\xff]""",
     re.MULTILINE | re.VERBOSE,
 )
+_TIMED_BLOCK = re.compile(rb"(?<![^\s;&])time(?= +(?:[({]|(?:for|while|if) ))")
+_RESERVED = {"{", "}", "then", "else", "elif", "fi", "do", "done", "esac", "coproc"}
 _SIMPLE = {"command", "variable_assignment", "variable_assignments", "declaration_command", "unset_command"}
 _REDIRECTS = {"file_redirect", "herestring_redirect", "heredoc_redirect"}
 _OPERATOR = re.compile(r"[0-9]*(?:<<<|&>>|&>|>>|>&|<&|>\||<>|>|<)")
@@ -95,7 +97,7 @@ class Unparsed(Statement):
 def parse(text: str, line: int | None = None) -> Group:
     """With `line`, the text comes from that line of a script, and all its statements count as on it."""
     source = text.encode() + b"\n"
-    shown = _HIDDEN.sub(lambda match: b"_" * len(match[0]), source)
+    shown = _HIDDEN.sub(lambda match: b"_" * len(match[0]), _TIMED_BLOCK.sub(b"    ", source))
     root = Parser(Language(tree_sitter_bash.language())).parse(shown).root_node
     reader = _Reader(source, line)
     return reader.sequence(root, [root] if root.is_error else root.children)
@@ -154,6 +156,8 @@ class _Reader:
         for each in redirects:
             kept, start = kept + self._source[start : each.start_byte], each.end_byte
         words = split_words((kept + self._source[start : node.end_byte]).decode(), one_line=True)
+        if _RESERVED.intersection(words[:1]):
+            raise Unreadable("its syntax was not understood")
         return self._redirected(Command(*self._at(node), tuple(words)), redirects)
 
     def _redirected_statement(self, node: Node) -> Statement:

@@ -8,6 +8,7 @@ from typing import Literal
 
 _CLOSERS = {"(": ")", "{": "}", '"': '"', "`": "`"}
 _NAME = re.compile(r"\$([A-Za-z_]\w*|[0-9@*#?$!-])", re.ASCII)
+_SINGLE_QUOTED = re.compile(r"'[^']*'|\$'(?:\\.|[^'\\])*'", re.DOTALL)
 _RANGE = re.compile(r"(-?[0-9]{1,9})\.\.(-?[0-9]{1,9})(?:\.\.([1-9][0-9]*))?")
 MOST_ITEMS = 1000
 
@@ -29,7 +30,7 @@ def _end_of(text: str, at: int, quoted: bool = False) -> int:
     """Where the quote, escape, expansion or single character that starts at `at` ends."""
     if text[at] == "\\":
         return min(at + 2, len(text))
-    if not quoted and (match := re.compile(r"'[^']*'|\$'(?:\\.|[^'\\])*'", re.DOTALL).match(text, at)):
+    if not quoted and (match := _SINGLE_QUOTED.match(text, at)):
         return match.end()
     opener = at + 1 if text.startswith(("$(", "${"), at) else at
     if opener == at and text[at] not in ("`" if quoted else '"`('):

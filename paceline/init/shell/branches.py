@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from paceline.init.parse.syntax import Choice, Statement
-from paceline.init.shell.fragments import EARLY_EXIT, forget_changes, keep_instead
+from paceline.init.shell.fragments import (
+    EARLY_EXIT,
+    EARLY_RETURN,
+    FAILED_RETURN,
+    forget_changes,
+    keep_instead,
+)
 from paceline.init.shell.programs import JOB
 from paceline.init.shell.state import Note, State, Status
 from paceline.init.shell.values import NeedsValue, Reference, Text, known, parameters_in
@@ -19,6 +25,7 @@ class Branches:
         self._before = before
         self._statement = statement
         self._count = len(state.steps)
+        self._notes = len(state.notes)
         self._tested = list(state.tested)
 
     def _has_steps(self, outcome: State) -> bool:
@@ -29,7 +36,8 @@ class Branches:
 
     def leave_out(self, branch: Statement | None, outcome: State | None, why: str) -> None:
         """Says so, unless the branch only prints, sets variables or exits."""
-        if branch and (outcome is None or self._has_steps(outcome)):
+        unread = outcome is None or any(each.todo for each in outcome.notes[self._notes :])
+        if branch and (unread or (outcome and self._has_steps(outcome))):
             self._state.notes.append(Note(branch.line, f"this branch is left out: {why}"))
 
     def after_step(self, success: State, failure: State, on_failure: Statement | None) -> bool:
@@ -92,6 +100,9 @@ class Branches:
         self._state.exported |= yes.exported | no.exported
         self._state.zones |= yes.zones | no.zones
         self._state.notes += [*yes.notes, *no.notes]
+        self._state.tested = [*self._tested, *yes.tested, *no.tested]
+        if Status.UNKNOWN in (yes.status, no.status):
+            self._state.status = Status.UNKNOWN
         for name, value in merged.items():
             assign(self._state, name, value)
         return True
@@ -114,14 +125,18 @@ class Branches:
             state.status = Status.UNKNOWN
         elif any(each.jump or len(each.steps) > len(self._before.steps) for each in outcomes):
             keep_instead(state, self._before, statement, living, shell_text)
+            if isinstance(statement, Choice) and statement.is_list:
+                state.status = Status.UNKNOWN  # It may itself be the condition of what follows.
         else:
             state.notes += [note for each in outcomes for note in each.notes[len(state.notes) :]]
             forget_changes(state, living)
             state.status = Status.UNKNOWN
         if "exit" in jumps:
             self._note(EARLY_EXIT, todo=True)
-        if jumps - {"exit"}:
-            self._note("it may skip the rest of a loop or a function, and the pipeline does not", todo=True)
+        for each in (each for each in living if each.jump == "return"):
+            self._note(FAILED_RETURN if each.status is Status.FALSE else EARLY_RETURN, todo=True)
+        if jumps & {"break", "continue"}:
+            self._note("it may skip the rest of the loop's body, and the pipeline does not", todo=True)
 
     def _keep_all(self, outcomes: Sequence[State]) -> None:
         state = self._state

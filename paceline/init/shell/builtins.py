@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
+from paceline.init.parse.arithmetic import as_assignment
 from paceline.init.parse.words import Unreadable, split_words
-from paceline.init.shell.arithmetic import as_assignment
 from paceline.init.shell.conditions import as_status
 from paceline.init.shell.expansion import Expander
 from paceline.init.shell.state import State, Status

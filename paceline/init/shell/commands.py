@@ -2,24 +2,24 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.parse.reading import read_text
-from paceline.init.parse.syntax import Choice, Command, Function, Group, Redirect, Statement, parse
+from paceline.init.parse.syntax import Command, Function, Redirect, Statement, parse
 from paceline.init.parse.words import Unreadable, pieces
 from paceline.init.shell import programs
 from paceline.init.shell.builtins import ASSIGNMENT, DECLARATIONS, Builtins
 from paceline.init.shell.conditions import Conditions
-from paceline.init.shell.expansion import Expander
+from paceline.init.shell.fragments import FAILED_RETURN, LOG_FILE
 from paceline.init.shell.programs import Call, name_of
 from paceline.init.shell.state import Note, State, Status, first_remaining
-from paceline.init.shell.values import Text, computed, join, known, parameters_in, sketch, text_of
+from paceline.init.shell.substitution import Substitutions
+from paceline.init.shell.values import Text, join, known, parameters_in, sketch, text_of
 
 LOGGING = "what it printed is left out; Paceline shows progress by itself"
-LOG_FILE = "output goes to the step's own log (`paceline logs`), and not where the script sent it"
 _DEEPEST = 20
 _SET_UP = re.compile(
     r"/bin/activate$|conda\.sh$|^/etc/(profile|bashrc)|\.(bashrc|bash_profile|profile|zshrc)$|^activate$"
@@ -61,7 +61,8 @@ class Commands:
         self._state = state
         self._run = run
         self._depth = 0
-        self.expander = Expander(state, self._substitute)
+        self._substitutions = Substitutions(state, self._run_nested)
+        self.expander = self._substitutions.expander
         self._builtins = Builtins(state, self.expander)
 
     def follow(self, command: Command) -> None:
@@ -79,6 +80,8 @@ class Commands:
             state.status = Status.TRUE
         elif first in programs.PRINTERS and first not in state.functions:
             self._print(command, words)
+        elif words == ("cat",) and [each.operator[:2] for each in command.redirects] == ["<<"]:
+            self._print(replace(command, redirects=()), words)
         elif words:
             self._call(command, words, assignments)
         else:
@@ -113,7 +116,11 @@ class Commands:
         return False
 
     def is_log(self, word: str) -> bool:
-        return programs.is_log((), word) or programs.is_log(self.expander.text(word), word)
+        """If it is, the caller leaves the file unwritten, so it is remembered for any step that reads it."""
+        target = self.expander.text(word)
+        if is_log := programs.is_log(target, word):
+            self._state.logs.add(target)
+        return is_log
 
     def _print(self, command: Command, words: Sequence[str]) -> None:
         if tuple(words[:2]) == ("printf", "-v"):
@@ -121,7 +128,7 @@ class Commands:
         if self.has_data_redirect(command.redirects):
             raise NeedsShell
         for piece in (piece for word in words for piece in pieces(word) if piece.kind == "command"):
-            self._run_for_effects(parse(piece.text, self._state.line))
+            self._substitutions.run_for_effects(parse(piece.text, self._state.line))
         self._state.note(LOGGING)
         self._state.status = Status.TRUE
 
@@ -173,6 +180,11 @@ class Commands:
         has_data = self.has_data_redirect(command.redirects)
         follow()
         if self._state.jobs_since(count):
+            # The function cannot be one step, so a step that fails stands for such a return.
+            self._state.notes = [
+                replace(each, todo=False) if each.message == FAILED_RETURN else each
+                for each in self._state.notes
+            ]
             if has_data:
                 self._state.todo("its input or output was redirected, and that is left out")
         elif has_data or sum(each.todo for each in self._state.notes) > todos:
@@ -187,6 +199,10 @@ class Commands:
             )
         elif start != 0:
             self._other_program(command, call, globs)
+            return
+        if words[1:] == [("--version",)]:
+            state.note(LOGGING)
+            state.status = Status.TRUE
             return
         outputs = [each for each in command.redirects if "<" not in each.operator]
         if self.has_data_redirect(outputs):
@@ -212,7 +228,10 @@ class Commands:
             state.todo("the program is not known, and may be a job; give its variable with init --set")
         is_computed = any(each.source and not each.key for word in call.words for each in parameters_in(word))
         is_builtin = first in ("command", "type", "hash", "kill", "time", "getopts", "jobs")
-        if self.has_data_redirect(command.redirects) or globs or is_computed or is_builtin:
+        # A log has the errors too. `zcat *.gz > access.log` makes data.
+        outputs = [each for each in command.redirects if each.target != "/dev/null"]
+        makes_data = [each.operator for each in outputs] == [">"] and "LOG" not in outputs[0].target
+        if makes_data or self.has_data_redirect(command.redirects) or globs or is_computed or is_builtin:
             raise NeedsShell
         step = state.add_step("command", self._without_remaining(call.words), call.env)
         step.timeout = call.timeout
@@ -234,13 +253,12 @@ class Commands:
                 return (self.expander.document if each.operator == "<<" else self.expander.text)(each.target)
         return None
 
-    @contextmanager
-    def _nested(self) -> Iterator[None]:
+    def _run_nested(self, statement: Statement) -> None:
         if self._depth >= _DEEPEST:
             raise Unreadable("its calls nest too deeply")
         self._depth += 1
         try:
-            yield
+            self._run(statement)
         finally:
             self._depth -= 1
 
@@ -253,8 +271,7 @@ class Commands:
         )
         state.variables |= call.env
         state.exported |= set(call.env)
-        with self._nested():
-            self._run(function.body)
+        self._run_nested(function.body)
         for name, value in state.shadowed.items():
             state.variables.pop(name, None)
             state.variables |= {} if value is None else {name: value}
@@ -276,7 +293,7 @@ class Commands:
         try:
             text = read_script(os.path.join(state.cwd, name))
         except PipelineError as error:
-            raise Unreadable(error.faults[0].message) from None
+            raise Unreadable(f"{name} {error.faults[0].message}") from None
         if self._depth >= _DEEPEST or (mark := f"source={name}") in state.options:
             raise Unreadable("it sources itself")
         state.note(f"{name} was read now, so later edits of it have no effect")
@@ -295,8 +312,7 @@ class Commands:
             code += part if isinstance(part, str) else f"${{EVAL_{index}}}"
         if re.search(r"'[^']*\$\{EVAL_[^']*'", code):
             raise Unreadable("it evaluates a parameter inside single quotes")
-        with self._nested():
-            self._run(parse(code, self._state.line))
+        self._run_nested(parse(code, self._state.line))
 
     def _script_with_jobs(self, call: Call) -> str | None:
         """The path of the shell script that is called, if it is here and has jobs."""
@@ -313,78 +329,8 @@ class Commands:
     def _other_script(self, path: str, call: Call) -> None:
         state = self._state
         state.note(f"the steps of {os.path.basename(path)} are taken into this pipeline")
-        with state.subshell(), self._nested():
+        with state.subshell():
             state.variables, state.functions = {**state.environment(), **call.env}, {}
             state.script, state.exported = path, set(state.variables)
             state.arguments = call.words[2 if name_of(call.words[0]) in ("bash", "sh") else 1 :]
-            self._run(parse(read_script(path), state.line))
-
-    def _substitute(self, source: str) -> Text:
-        statement = parse(source, self._state.line)
-        with self._state.subshell(), self._nested():
-            value = self._printed(statement)
-        if value is None:
-            self._run_for_effects(statement)
-        return computed(f"$({source})") if value is None else value
-
-    def _run_for_effects(self, statement: Statement) -> None:
-        if not self._only_reads(statement):
-            with self._state.subshell(), self._nested():
-                self._run(statement)
-
-    def _only_reads(self, statement: Statement) -> bool:
-        match statement:
-            case Command(words=words, redirects=redirects):
-                written = [
-                    each
-                    for each in redirects
-                    if ">" in each.operator and each.target not in ("/dev/null", "1", "2")
-                ]
-                reads = (
-                    not words
-                    or words[0] in (*programs.READERS, "cd", "[")
-                    or programs.is_probe([(each,) for each in words])
-                )
-                return reads and not written and not {"-i"} & set(words if words[:1] == ("sed",) else ())
-            case Group(parts=parts):
-                return all(map(self._only_reads, parts))
-            case Choice():
-                return all(
-                    self._only_reads(each)
-                    for each in (statement.condition, statement.yes, statement.no)
-                    if each
-                )
-        return False
-
-    def _printed(self, statement: Statement) -> Text | None:
-        """What it prints, for the likes of `cd "$(dirname "$0")" && pwd`."""
-        match statement:
-            case Group(kind="sequence", parts=[*before, last], redirects=()):
-                return self._printed(last) if all(map(self._prepares, before)) else None
-            case Choice(is_list=True, condition=before, yes=Statement() as last):
-                return self._printed(last) if self._prepares(before) else None
-            case Group(kind="pipe", parts=[Command() as first, Command() as second]) if self._only_reads(
-                statement
-            ):
-                text = self._printed(first)
-                return text and programs.filtered(text, self.expander.fields(second.words)[0])
-            case Command(words=["which", name] | ["command", "-v", name]) if programs.is_job((name,)):
-                return (name,)
-            case Command(words=[first, *_]) if first in programs.READERS and self._only_reads(statement):
-                fields, globs = self.expander.fields(statement.words)
-                return None if globs else programs.printed_by(fields, self._state)
-        return None
-
-    def _prepares(self, statement: Statement) -> bool:
-        """Follows it, if it only changes the folder or sets variables."""
-        if not isinstance(statement, Command) or not statement.words:
-            return False
-        if statement.words[0] == "cd":
-            return known(join(self.expander.fields(statement.words)[0])) is not None and self._followed(
-                statement
-            )
-        return all(map(ASSIGNMENT.fullmatch, statement.words)) and self._followed(statement)
-
-    def _followed(self, command: Command) -> bool:
-        self.follow(command)
-        return True
+            self._run_nested(parse(read_script(path), state.line))

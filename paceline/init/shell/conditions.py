@@ -8,13 +8,14 @@ from typing import Any
 
 from paceline.init.shell.expansion import Expander
 from paceline.init.shell.state import State, Status
-from paceline.init.shell.values import Text, cut, literal, parameters_in, sketch
+from paceline.init.shell.values import NeedsValue, Text, cut, literal, parameters_in, sketch
 from paceline.init.shell.variables import is_from_outside
 
 _NUMERIC: dict[str, Callable[[Any, Any], Any]] = {
     f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
 }
 _ORDER = {"<": operator.lt, ">": operator.gt, "\\<": operator.lt, "\\>": operator.gt}
+_SWITCHES = ("1", "true", "yes", "y", "on")
 _HELP = ("-h", "--help", "help")
 
 
@@ -77,6 +78,12 @@ class Conditions:
         if how in ("=", "==") and second is not None:
             if second in _HELP:
                 return Status.FALSE
+            if (
+                second.lower() in _SWITCHES
+                and (switch := is_from_outside(left))
+                and not (switch.secret or switch.key.isdigit())
+            ):
+                raise NeedsValue(switch.key, "")  # As in `[ "$DRY_RUN" = 1 ]`, which is usually not given.
             # As in `[ "x$1" = x ]`.
             if sketch(left) == f"{second}$":
                 return self._is_filled(cut(left, len(second))).negated()

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import partial
 
+from paceline.init.parse.arithmetic import calculate
 from paceline.init.parse.words import Piece, Unreadable, expand_braces, pieces
-from paceline.init.shell.arithmetic import calculate
 from paceline.init.shell.dates import edit_date
 from paceline.init.shell.state import State, first_remaining
 from paceline.init.shell.values import (

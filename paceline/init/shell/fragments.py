@@ -4,14 +4,19 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from paceline.init.parse.syntax import Statement
+from paceline.init.parse.syntax import Command, Statement
+from paceline.init.shell.programs import is_log
 from paceline.init.shell.state import State, first_remaining
-from paceline.init.shell.values import Text, computed, literal, text_of
-from paceline.init.shell.variables import assign, from_outside, look_up
+from paceline.init.shell.values import Text, computed, literal, parameters_in, text_of
+from paceline.init.shell.variables import assign, from_outside, is_from_outside, look_up
 
 EARLY_EXIT = (
     "the script may end here with success, and the pipeline would go on; have the step fail, or skip the rest"
 )
+EARLY_RETURN = "the function may return here, and the pipeline would go on with its other steps"
+LOG_FILE = "output goes to the step's own log (`paceline logs`), and not where the script sent it"
+FAILED_RETURN = "the function may return a failure here, which now fails the run"
+WRITTEN = re.compile(r"(?:>>?|\btee\s+(?:-a\s+)?)\s*[^\s;|&)]+")
 _NAME = re.compile(r"\$\{?[#!]?([A-Za-z_]\w*)")
 _INHERITED = re.compile(
     r"HOME|USER|LOGNAME|PATH|PWD|HOSTNAME|E?UID|RANDOM|SECONDS|LINENO|REPLY|IFS|PIPESTATUS|FUNCNAME|BASH\w*"
@@ -24,10 +29,16 @@ def keep_instead(
 ) -> None:
     """Replace all that following the statement gave with one step. What it sets stays in its own bash."""
     state.become(before)
+    if any(len(each.background) > len(before.background) for each in outcomes):
+        text = f"{text or statement.text}\nwait"  # A step's processes end with it.
+        state.note("the step waits for the commands that it starts in the background")
     _add_step(state, statement, text)
     forget_changes(state, [before, *outcomes])
-    if any(note.message == EARLY_EXIT for each in outcomes for note in each.notes[len(before.notes) :]):
-        state.todo(EARLY_EXIT)
+    # Only the call of a function has the whole of it, and so can return from it.
+    leaving = (EARLY_EXIT,) if isinstance(statement, Command) else (EARLY_EXIT, EARLY_RETURN, FAILED_RETURN)
+    state.notes += [
+        note for each in outcomes for note in each.notes[len(before.notes) :] if note.message in leaving
+    ]
 
 
 def _add_step(state: State, statement: Statement, text: str | None) -> None:
@@ -42,7 +53,8 @@ def _add_step(state: State, statement: Statement, text: str | None) -> None:
         and re.search(rf"(?<![\w./-]){re.escape(name)}(?![\w./-])", " ".join((own, *functions.values())))
     }:
         functions |= more
-    code = "\n".join((*functions.values(), own))
+    returns = re.search(r"(^|[;&|{]|then|else)\s*return\b", own, re.MULTILINE)
+    code = "\n".join((*functions.values(), f'step() {{\n{own}\n}}\nstep "$@"' if returns else own))
     counted = (
         name for sum_ in re.findall(r"\(\(.*?\)\)", code) for name in re.findall(r"[A-Za-z_]\w*", sum_)
     )
@@ -52,21 +64,35 @@ def _add_step(state: State, statement: Statement, text: str | None) -> None:
         if isinstance(value, dict):
             code = f"{_declaration(state, name, value)}\n{code}"
         elif value is not None:
-            env[name] = value
+            env[name] = ("/dev/null",) if _is_dated_log(name, value, code) else value
+    if ("/dev/null",) in env.values():
+        state.note(LOG_FILE)
     options = [word for name, words in _OPTIONS.items() if name in state.options for word in words]
     words: list[Text] = [(word,) for word in ("bash", *options, "-c", code)]
     state.add_step("shell", [*words, *_arguments(state, own, code)], env)
 
 
+def _is_dated_log(name: str, value: Text, code: str) -> bool:
+    """A log that the step only adds to, and whose name would have to be given for each run."""
+    is_computed = any(each.source for each in parameters_in(value))
+    is_read = re.search(rf"\$\{{?{name}\b", WRITTEN.sub("", code))
+    return is_computed and is_log(value, f"${name}") and not is_read
+
+
 def _from_outside(state: State, name: str, code: str) -> Text | None:
     """A variable that the script never sets must be given: think of `rm -rf $DIR/*` with it empty."""
     is_own = re.search(rf"(?<![\w$/-]){name}(\+?=|\+\+)|\b(for|read|local|select)\b[^;\n$]*\b{name}\b", code)
-    uses = re.findall(rf"\$\{{?{name}\b(?::?[-=]([^{{}}$`'\"]*)(\}}))?", re.sub(r"'[^'\"]*'", "", code))
-    if is_own or not uses or _INHERITED.fullmatch(name):
+    is_used = re.search(rf"\$\{{?[#!]?{name}\b", re.sub(r"'[^'\"]*'", "", code))
+    if is_own or not is_used or _INHERITED.fullmatch(name):
         return None
-    defaults = {default if closed else None for default, closed in uses}
-    default = defaults.pop() if len(defaults) == 1 else None
-    return from_outside(state, name, None if default is None else text_of(default))
+    return from_outside(state, name, _default_of(name, code))
+
+
+def _default_of(name: str, code: str) -> Text | None:
+    """The default that every use of the variable gives it, if that is plain text."""
+    uses = re.findall(rf"\$\{{?{name}\b(?::?[-=]([^{{}}$`'\"]*)(\}}))?", code)
+    defaults = {text_of(default) if closed else None for default, closed in uses}
+    return defaults.pop() if len(defaults) == 1 else None
 
 
 def _declaration(state: State, name: str, array: dict[str, Text]) -> str:
@@ -80,11 +106,15 @@ def _declaration(state: State, name: str, array: dict[str, Text]) -> str:
 def _arguments(state: State, own: str, code: str) -> list[Text]:
     unquoted = re.sub(r"'[^'\"]*'", "", own)  # As in awk '{print $1}'.
     numbers = [int(each) for each in re.findall(r"\$\{?([1-9])", unquoted)]
-    arguments = [
-        value
-        for n in range(1, max(numbers, default=0) + 1)
-        if isinstance(value := look_up(state, str(n)), tuple)
-    ]
+    arguments = []
+    for number in range(1, max(numbers, default=0) + 1):
+        value = look_up(state, str(number))
+        assert isinstance(value, tuple)
+        if outside := is_from_outside(value):
+            value = from_outside(
+                state, outside.key, _default_of(str(number), own) if number in numbers else ()
+            )
+        arguments.append(value)
     if re.search(r"\$\{?[@*#](?![A-Za-z_])", unquoted):
         arguments = [each for each in state.arguments if not first_remaining(each)]
         if len(arguments) < len(state.arguments):

@@ -22,8 +22,8 @@ from paceline.init.parse.syntax import (
 )
 from paceline.init.parse.words import Unreadable
 from paceline.init.shell.branches import Branches
-from paceline.init.shell.commands import LOG_FILE, Commands, NeedsShell, shell_or_todo
-from paceline.init.shell.fragments import keep_instead
+from paceline.init.shell.commands import Commands, NeedsShell, shell_or_todo
+from paceline.init.shell.fragments import LOG_FILE, keep_instead
 from paceline.init.shell.loops import Loops
 from paceline.init.shell.programs import READERS, is_probe
 from paceline.init.shell.state import Note, State, Status, remaining
@@ -35,7 +35,7 @@ from paceline.init.shell.values import (
 
 T = TypeVar("T")
 
-_MOST_STATEMENTS = 50_000
+_MOST_STATEMENTS = 20_000
 _SOURCES = re.compile(r"(?:^|[;&]|then)\s*(?:source|\.)\s", re.MULTILINE)
 
 

@@ -60,7 +60,8 @@ class Loops:
         has_work = len(state.steps) > len(before.steps) or any(
             each.todo for each in state.notes[len(before.notes) :]
         )
-        if has_work and not state.jobs_since(len(before.steps)):
+        is_parallel = is_whole and len(state.background) > len(before.background)
+        if has_work and not is_parallel and not state.jobs_since(len(before.steps)):
             raise NeedsShell
 
     def _items(self, loop: For) -> Iterator[str | None]:
@@ -88,9 +89,12 @@ class Loops:
             if state.status is Status.NOT_STEP and state.jobs_since(count):
                 state.note('the job was tried until it succeeded; set "retries" for that')
             elif state.status is Status.TRUE:
+                start = dict(state.variables), list(state.arguments)
                 yield str(number)
                 if loop.after_each and not state.jump:
                     self._run(loop.after_each)
+                if start == (state.variables, state.arguments):
+                    break  # Every turn would be this one.
                 continue
             elif state.status is not Status.FALSE:
                 for text in state.tested:

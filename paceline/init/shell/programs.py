@@ -1,12 +1,13 @@
 """What is known of common programs: which are jobs, which wrap another, and what a few of them print."""
 
+import glob
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from paceline.init.parse.arithmetic import calculate
 from paceline.init.parse.words import MOST_ITEMS
-from paceline.init.shell.arithmetic import calculate
 from paceline.init.shell.dates import edit_date, read_date
 from paceline.init.shell.state import State
 from paceline.init.shell.values import Text, cut, join, known, literal, partition, sketch, text_of
@@ -17,6 +18,8 @@ PRINTERS = {"echo", "printf", "date", "pwd", "clear", "tput", "hostname", "whoam
 READERS = PRINTERS | {
     *(
         "awk",
+        "base64",
+        "rev",
         "basename",
         "bc",
         "cat",
@@ -41,7 +44,8 @@ _WRAPPER_OPTION = re.compile(
     r"-p|-v|-[oe][L0]|-[nc]?[0-9]+|--foreground|--preserve-status|--(kill-after|signal)=.+"
 )
 _LOG = re.compile(
-    r"^/dev/(null|std(out|err)|tty)$|\.(log|err)(\.[^/]*)?$|(^|/)(logs?/|nohup\.out$)|(?<![a-z])log(file)?(?![a-z])[^/]*$",
+    r"^/dev/(null|std(out|err)|tty)$|\.(log|err)(\.[^/]*)?$|(^|/)nohup\.out$"
+    r"|(^|/)logs?/.*(\.out|\$)$|(?<![a-z])log(file)?([^a-z/][^/]*?)?(\.txt|\.out|(?<![a-z]))$|(^|/)log$",
     re.IGNORECASE,
 )
 
@@ -95,9 +99,15 @@ def unwrapped(words: Sequence[Text]) -> Call:
     return call
 
 
-def printed_by(words: Sequence[Text], state: State) -> Text | None:
+def printed_by(words: Sequence[Text], globs: Sequence[Text], state: State) -> Text | None:
     """What the command prints, without the last line end; None if that is not known."""
     name, arguments = name_of(words[0]), list(words[1:])
+    if globs:
+        return (
+            _listed(name, arguments[0], state)
+            if name in ("echo", "ls") and arguments == list(globs[:1])
+            else None
+        )
     if name == "date":
         return read_date(arguments, state)
     if name == "pwd":
@@ -117,13 +127,29 @@ def printed_by(words: Sequence[Text], state: State) -> Text | None:
 
 
 def filtered(text: Text, words: Sequence[Text]) -> Text | None:
-    """What is left of a date that is piped through the usual ways to drop its dashes."""
-    if sketch(join(words)) not in ("tr -d -", "sed s/-//g"):
-        return None
-    written = literal(text)
-    if written is not None:
+    """What the plainest uses of `cut`, `tr` and `sed` make of the text."""
+    command, written = literal(join(words)) or "", literal(text)
+    if command in ("tr -d -", "sed s/-//g"):
+        if written is None:
+            return edit_date(text, lambda day: day.replace("-", ""), assume_iso=True)
         return text_of(written.replace("-", ""))
-    return edit_date(text, lambda day: day.replace("-", ""), assume_iso=True)
+    if written is None:
+        return None
+    if (swap := re.fullmatch(r"tr ([^\\]) ([^\\])", command)) and swap[1] != "-":
+        return text_of(written.replace(swap[1], swap[2]))
+    if (column := re.fullmatch(r"cut -d ?(.) -f ?([1-9])", command)) and "\n" not in written:
+        columns = written.split(column[1])
+        return text_of(*columns[int(column[2]) - 1 :][:1]) if columns[1:] else text
+    return None
+
+
+def _listed(name: str, pattern: Text, state: State) -> Text | None:
+    """Only JARs, since other files may be different each night."""
+    written = known(pattern) or ""
+    if not written.endswith(".jar") or not (found := sorted(glob.glob(written, root_dir=state.cwd))):
+        return None
+    state.note(f"{written} was matched against the files that are there now")
+    return ((" " if name == "echo" else "\n").join(found),)
 
 
 def _path_part(name: str, arguments: list[Text], state: State) -> Text | None:

@@ -80,13 +80,16 @@ class State:
     notes: list[Note] = field(default_factory=list)
     names: dict[Parameter, str] = field(default_factory=dict)
     secrets: set[str] = field(default_factory=set)
+    logs: set[Text] = field(default_factory=set)
     zones: set[str] = field(default_factory=set)
 
     def fork(self) -> "State":
         """Secrets are shared, so that one which is seen in a branch stays hidden."""
-        return State(
-            **{name: value if name == "secrets" else copy(value) for name, value in vars(self).items()}
-        )
+        twin = copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, dict | list | set) and name != "secrets":
+                setattr(twin, name, value.copy())
+        return twin
 
     def become(self, other: "State") -> None:
         vars(self).update(vars(other.fork()))

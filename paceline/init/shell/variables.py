@@ -120,6 +120,8 @@ def assign(state: State, name: str, value: Text | Array) -> None:
 
 def _as_held(state: State, name: str, value: Text) -> Text:
     written, parameter = literal(value), only_parameter(value)
+    if written in ("true", "false"):
+        return value
     if is_secret_name(name) and (written or (parameter and parameter.default)):
         return from_outside(state, name, parameter.default if parameter else value)
     if parameter and parameter.source and not parameter.key:

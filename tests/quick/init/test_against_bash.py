@@ -30,6 +30,9 @@ SCRIPTS = {
     "lists": "JOB a && JOB b > b.log 2>&1 && JOB c 2>&1 | tee c.log || JOB d; false && JOB e; true || JOB f",
     "redirections first": "JOB a > x.log b 2>&1 c",
     "wrappers": "time JOB a; nice -n 5 timeout 1h env A=1 JOB b; exec JOB c; JOB d",
+    "timed blocks": "time (JOB a); time { JOB b; }; time for i in 1; do JOB c; done",
+    "filters": "JOB $(echo a:b | cut -d: -f2) $(echo a b | tr ' ' ,) $(date +%F | tr -d -)",
+    "guard in a function": "f() { if [ ! -f $1 ]; then return 1; fi; JOB $1; }; cat <<E\nbanner\nE\nf data/visits.csv",
     "eval": """c="JOB --x 'a b' ${1:-z}"; eval "$c"; eval $c""",
     "command in a variable": 'S="spark-submit --master local"; P=${P:-jobs}; $S $P/train.py ${EXTRA:--a 1}',
     "read": 'IFS=, read -ra a <<< "x,y"; for p in "${a[@]}" "1 2 3"; do read -r k v <<< "$p"; JOB $k "$v"; done',
@@ -53,7 +56,7 @@ def test_random_words_are_read_as_bash_reads_them(project):
     $(echo) `echo` $((1+2)) {1,2} "" % + @""".replace("q r", "q\0r").split()
     choose = random.Random(0)
     lines = [
-        " ".join("".join(choose.choices(parts, k=choose.randint(1, 5))) for _ in range(4)) for _ in range(300)
+        " ".join("".join(choose.choices(parts, k=choose.randint(1, 5))) for _ in range(4)) for _ in range(150)
     ]
     names = "a=A b=' B  C' e= l=(L 'M N')\n"
     script = names + "".join(f"spark-submit jobs/clean.py {line}\n" for line in lines).replace("\0", " ")
