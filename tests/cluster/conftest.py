@@ -43,7 +43,7 @@ def shared_session(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def lake_session(s3, tmp_path_factory):
-    """The S3 endpoint and keys are stated only in the environment, and the connector not at all."""
+    """The S3 endpoint is only in the environment, the keys only in a profile, the connector nowhere."""
     for package in (CONNECTOR, DELTA, ICEBERG):
         require_package(package)
     conf = {
@@ -54,7 +54,8 @@ def lake_session(s3, tmp_path_factory):
         "spark.sql.catalog.lake.type": "hadoop",
         "spark.sql.catalog.lake.warehouse": f"{s3.new_folder()}/lake",
     }
-    with owned_session(tmp_path_factory.mktemp("lake"), conf, s3.environ, packages=[DELTA, ICEBERG]) as owner:
+    folder = tmp_path_factory.mktemp("lake")
+    with owned_session(folder, conf, s3.environ_with_profile(folder), packages=[DELTA, ICEBERG]) as owner:
         yield owner
 
 

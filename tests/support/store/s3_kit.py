@@ -88,6 +88,13 @@ class S3Server:
             ),
         )
 
+    def environ_with_profile(self, folder):
+        """The keys are then where Hadoop does not look."""
+        keys = folder / "aws-credentials"
+        keys.write_text(f"[lab]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n")
+        keyless = {name: each for name, each in self.environ.items() if each not in (KEY, SECRET)}
+        return keyless | {"AWS_SHARED_CREDENTIALS_FILE": str(keys), "AWS_PROFILE": "lab"}
+
     def new_folder(self):
         return f"s3a://{BUCKET}/{next(self._numbers)}"
 
