@@ -36,6 +36,7 @@ class Task:
     `memory_inputs` are pairs of a parent and a port. `stored_times` are the average and the worst at the
     stored level, which need not be among `options`. `in_session` is for the shared Spark session.
     `waits_for` must have ended first, however they ended; they are not among `parents`.
+    If it `stands_alone`, its stored result is kept even where a parent runs.
     """
 
     id: str
@@ -61,6 +62,7 @@ class Task:
     stored_times: tuple[float, float] = (0.0, 0.0)
     in_session: bool = True
     waits_for: tuple[int, ...] = ()
+    stands_alone: bool = False
 
     def option_at(self, level: int) -> Option:
         """For one of its options, or for the stored level."""
@@ -155,6 +157,7 @@ def build_workload(
             ),
             memory_outputs=application.memory_ports,
             stored_times=(kept.average, kept.worst) if kept else (0.0, 0.0),
+            stands_alone=application.appends and application.day is not None,
             in_session=application.kind != "command" and not application.isolated,
             waits_for=tuple(position[name] for name in application.waits_for),
         )
@@ -167,7 +170,7 @@ def build_workload(
         bound="deadline" if limit == deadline else "budget",
         on_miss=settings.on_miss,
         start_up=start_up,
-        upgrade=upgrade,
+        upgrade=upgrade and not pipeline.backfill,
         handover=handover,
     )
 

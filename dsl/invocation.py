@@ -61,12 +61,22 @@ def env_known_ahead(
     pipeline: Pipeline, application: Application, environ: Mapping[str, str]
 ) -> dict[str, str] | None:
     """The application's `env`, or None if that must wait for its level or its ports."""
-    values = {**run_values(pipeline.parameters, pipeline.today), **item_values(application.item)}
+    values = {
+        **run_values(pipeline.parameters_of(application), pipeline.today),
+        **item_values(application.item),
+    }
     texts = [each for each in application.env.values() if isinstance(each, str)]
     names = [name for text in texts for name in references(text, values)]
     if unset_variables(application, environ) or any(map(is_per_attempt, names)):
         return None
     return _env(application, values, environ)
+
+
+def planned_invocation(pipeline: Pipeline, application: Application, level: int) -> Invocation:
+    """With every port at its final location, and nothing from the environment."""
+    inputs = [pipeline.source_of(port).location for port in application.inputs]
+    blank = {each.name: "" for each in application.env.values() if isinstance(each, FromEnvironment)}
+    return fill(pipeline, application, level, inputs, [each.location for each in application.outputs], blank)
 
 
 def planned_args(pipeline: Pipeline, application: Application, level: int) -> tuple[str, ...]:
@@ -82,7 +92,7 @@ def _values(
     setting = application.levels[level - 1] if application.levels else None
     joined = [",".join(group) for group in application.by_input_port(inputs)]
     return {
-        **run_values(pipeline.parameters, pipeline.today),
+        **run_values(pipeline.parameters_of(application), pipeline.today),
         **item_values(application.item),
         **attempt_values(joined, outputs, setting),
     }

@@ -1,7 +1,8 @@
 """Pipeline files and dicts to a `Pipeline`."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from datetime import date, datetime
 from functools import cache
@@ -17,7 +18,7 @@ from paceline.dsl.check.overlaps import Outputs
 from paceline.dsl.check.wiring import Ancestry, check_wiring, dependency_order
 from paceline.dsl.deadline import zone_of
 from paceline.dsl.errors import Fault, PipelineError
-from paceline.dsl.inspect.imports import app_use
+from paceline.dsl.inspect.imports import AppUse, app_use
 from paceline.dsl.parse.merging import Merged, merge
 from paceline.dsl.parse.reading import Document, read_source
 from paceline.dsl.pipeline import Application, Pipeline, Settings, Source
@@ -42,59 +43,81 @@ def load(
     direct inputs need not exist. With `require_jars` false, JARs need not be built yet, and the pipeline
     can be drawn and planned, but not run.
     """
-    findings = Findings(jars_required=require_jars)
-    remembered, documents = _read_all(sources, findings)
-    merged = merge(documents, findings)
-    for each in merged.top.items("todo"):
-        findings.add(each.place, each.value)
-    today = today or datetime.now(zone_of(Settings(timezone=merged.top.get("timezone"))))
-    today = date(today.year, today.month, today.day)
-    resolved = resolve_parameters(merged.top, parameters or {}, today, findings)
-    scope = Scope(
-        run_values(resolved, today),
-        unset=frozenset(merged.top.named("parameters").keys() - resolved.keys()),
-        complete="parameters" not in merged.top.damaged,
-    )
-    settings = with_flags(Settings(), merged.top, scope, findings)
-    settings = with_session(settings, merged.top, merged.spark, scope, findings)
+    files = PipelineFiles(sources, today=today, require_jars=require_jars)
+    return files.pipeline(parameters or {}, check_inputs=check_inputs)
 
-    fan_out = FanOut(merged, scope, findings)
-    ports = {
-        each.id: read_ports(each, merged.configuration[each.entry], fan_out, findings)
-        for each in fan_out.instances
-    }
-    applications = _build_applications(merged, fan_out, ports, findings)
-    upstream = check_wiring(ports, merged.applications, findings)
-    check_memory_ports(applications, ports, findings)
-    order = dependency_order(upstream, findings)
-    files = [source for source in remembered if isinstance(source, str)]
-    pipeline = Pipeline(
-        applications=tuple(applications[name] for name in order if name in applications),
-        settings=settings,
-        parameters=resolved,
-        today=today,
-        folder=os.path.dirname(files[0]) if files else documents[0].place.folder,
-        sources=tuple(remembered),
-        unbuilt_jars=tuple(dict.fromkeys(findings.unbuilt_jars)),
-    )
 
-    outputs = Outputs(ports, findings)
-    outputs.check_writers()
-    outputs.check_names(pipeline)
-    outputs.protect(_own_files(pipeline, files))
-    outputs.keep_out_of(os.path.join(pipeline.folder, STATE_FOLDER_NAME))
-    outputs.check_inputs(ports, Ancestry(order, upstream), must_exist=check_inputs)
-    if findings.faults:
-        raise PipelineError(_presentable(findings.faults, pipeline))
-    for reader, shared, writer in unawaited_writers(pipeline):
-        message = (
-            f'"{reader.id}" reads {shared.output.location}, which "{writer}" may write before or after that; '
-            f'to see its rows, add "after": ["{pipeline.by_id[writer].copy_of or writer}"]'
+class PipelineFiles:
+    """Read and merged once, however many pipelines are made of them."""
+
+    def __init__(
+        self, sources: Sequence[object], *, today: date | None = None, require_jars: bool = True
+    ) -> None:
+        self._findings = Findings(jars_required=require_jars)
+        self._sources, documents = _read_all(sources, self._findings)
+        self._merged = merge(documents, self._findings)
+        for each in self._merged.top.items("todo"):
+            self._findings.add(each.place, each.value)
+        self._first_folder = documents[0].place.folder if documents else ""
+        self._use = cache(app_use)  # Many applications may name one script.
+        today = today or datetime.now(zone_of(Settings(timezone=self._merged.top.get("timezone"))))
+        self.today = date(today.year, today.month, today.day)
+        self.parameter_names = tuple(self._merged.top.named("parameters"))
+
+    def pipeline(self, parameters: Mapping[str, object], *, check_inputs: bool) -> Pipeline:
+        findings, merged, remembered, today = (
+            deepcopy(self._findings),
+            self._merged,
+            self._sources,
+            self.today,
         )
-        findings.warn(ports[reader.id].inputs[0].place, message)
-    return replace(
-        taking_turns(pipeline), warnings=tuple(map(str, _presentable(findings.warnings, pipeline)))
-    )
+        resolved = resolve_parameters(merged.top, parameters, today, findings)
+        scope = Scope(
+            run_values(resolved, today),
+            unset=frozenset(merged.top.named("parameters").keys() - resolved.keys()),
+            complete="parameters" not in merged.top.damaged,
+        )
+        settings = with_flags(Settings(), merged.top, scope, findings)
+        settings = with_session(settings, merged.top, merged.spark, scope, findings)
+
+        fan_out = FanOut(merged, scope, findings)
+        ports = {
+            each.id: read_ports(each, merged.configuration[each.entry], fan_out, findings)
+            for each in fan_out.instances
+        }
+        applications = _build_applications(merged, fan_out, ports, self._use, findings)
+        upstream = check_wiring(ports, merged.applications, findings)
+        check_memory_ports(applications, ports, findings)
+        order = dependency_order(upstream, findings)
+        files = [source for source in remembered if isinstance(source, str)]
+        pipeline = Pipeline(
+            applications=tuple(applications[name] for name in order if name in applications),
+            settings=settings,
+            parameters=resolved,
+            today=today,
+            folder=os.path.dirname(files[0]) if files else self._first_folder,
+            sources=tuple(remembered),
+            given_parameters=frozenset(parameters),
+            unbuilt_jars=tuple(dict.fromkeys(findings.unbuilt_jars)),
+        )
+
+        outputs = Outputs(ports, findings)
+        outputs.check_writers()
+        outputs.check_names(pipeline)
+        outputs.protect(_own_files(pipeline, files))
+        outputs.keep_out_of(os.path.join(pipeline.folder, STATE_FOLDER_NAME))
+        outputs.check_inputs(ports, Ancestry(order, upstream), must_exist=check_inputs)
+        if findings.faults:
+            raise PipelineError(_presentable(findings.faults, pipeline))
+        for reader, shared, writer in unawaited_writers(pipeline):
+            message = (
+                f'"{reader.id}" reads {shared.output.location}, which "{writer}" may write before or after '
+                f'that; to see its rows, add "after": ["{pipeline.by_id[writer].copy_of or writer}"]'
+            )
+            findings.warn(ports[reader.id].inputs[0].place, message)
+        return replace(
+            taking_turns(pipeline), warnings=tuple(map(str, _presentable(findings.warnings, pipeline)))
+        )
 
 
 def _read_all(sources: Sequence[object], findings: Findings) -> tuple[list[Source], list[Document]]:
@@ -117,13 +140,16 @@ def _read_all(sources: Sequence[object], findings: Findings) -> tuple[list[Sourc
 
 
 def _build_applications(
-    merged: Merged, fan_out: FanOut, ports: Mapping[str, Ports], findings: Findings
+    merged: Merged,
+    fan_out: FanOut,
+    ports: Mapping[str, Ports],
+    use: Callable[..., AppUse],
+    findings: Findings,
 ) -> dict[str, Application]:
     if not ports and not findings.faults:
         message = 'nothing to run: an application runs only if it has an entry in "configuration"'
         findings.add(Position(merged.top.place.file), message)
     applications = {}
-    use = cache(app_use)  # Many applications may name one script.
     for each in fan_out.instances:
         if own := merged.applications.get(each.entry):
             applications[each.id] = build_application(

@@ -92,6 +92,47 @@ class SparkSettings:
 
 
 @dataclass(frozen=True)
+class Day:
+    """What makes an application one day's copy in a backfill. `application` is its id in a run of that day.
+
+    `parameters` are those that differ between days. `upstream` has the copies' ids by their plain ids.
+    `shared_inputs` are the positions in `inputs` that other days write too.
+
+    If it `is_overwritten`, a later day replaces what it wrote, and `last_writers` do so last.
+    `overwritten_producers` are the copies of that kind whose data it reads.
+    """
+
+    value: str
+    application: str
+    parameters: Mapping[str, str]
+    upstream: Mapping[str, str]
+    shared_inputs: frozenset[int]
+    is_overwritten: bool
+    last_writers: tuple[str, ...]
+    overwritten_producers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Backfill:
+    parameter: str
+    values: tuple[str, ...]
+    in_order: bool
+
+    def day_of(self, copy: str) -> tuple[str, str]:
+        """The application and the value in a copy's id."""
+        halves = ((copy[:at], copy[at + 1 :]) for at, each in enumerate(copy) if each == "@")
+        return next(each for each in halves if each[1] in self._known)
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(self.values)
+
+
+def copy_id(application: str, value: str) -> str:
+    return f"{application}@{value}"
+
+
+@dataclass(frozen=True)
 class Application:
     """One configured application. `args`, `env`, `conf` and `before_attempt` are unfilled templates.
 
@@ -144,6 +185,17 @@ class Application:
     elastic: bool = False
     metric: Metric | None = None
     waits_for: tuple[str, ...] = ()
+    day: Day | None = None
+
+    @property
+    def plain_id(self) -> str:
+        """Its id outside a backfill, under which its times and its results are stored."""
+        return self.day.application if self.day else self.id
+
+    @property
+    def plain_upstream(self) -> Mapping[str, str]:
+        """The ids of `upstream` by their plain ids, without those of other days."""
+        return self.day.upstream if self.day else {name: name for name in self.upstream}
 
     @property
     def level_count(self) -> int:
@@ -205,6 +257,11 @@ class Pipeline:
     sources: tuple[Source, ...]
     warnings: tuple[str, ...] = field(default=(), compare=False)
     unbuilt_jars: tuple[str, ...] = ()
+    given_parameters: frozenset[str] = field(default=frozenset(), compare=False)
+    backfill: Backfill | None = None
+
+    def parameters_of(self, application: Application) -> Mapping[str, str]:
+        return {**self.parameters, **application.day.parameters} if application.day else self.parameters
 
     @cached_property
     def by_id(self) -> Mapping[str, Application]:

@@ -35,8 +35,8 @@ def secret_values(pipeline: Pipeline, environ: Mapping[str, str]) -> frozenset[s
     shared = (*pipeline.parameters.items(), *pipeline.settings.spark.conf.items())
     found = {value for name, value in shared if looks_secret(name)}
     found.update(environ.get(name, "") for name in _S3_KEYS)
-    values = run_values(pipeline.parameters, pipeline.today)
     for application in pipeline.applications:
+        values = run_values(pipeline.parameters_of(application), pipeline.today)
         found.update(_secrets_of(application, values | item_values(application.item), environ))
     return frozenset(found - {""}).union(*map(sql.spellings, found))
 
@@ -60,6 +60,7 @@ def _secrets_of(
 ) -> Iterator[str]:
     filled = (
         *item_values(application.item).items(),
+        *(application.day.parameters.items() if application.day else ()),
         *(application.spark.conf.items() if application.spark else ()),
     )
     yield from (text for name, text in filled if looks_secret(name))

@@ -10,11 +10,11 @@ from paceline.dsl.schema.findings import Findings, Position
 def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:
     """`ID` alone, `+ID` with its ancestors, `ID+` with its descendants, `+ID+` with both. Empty is all.
 
-    The id of a `for-each`, or `ID.*`, stands for all its copies.
+    The id of a `for-each`, or `ID.*`, stands for all its copies. In a backfill an id stands for every day's.
     """
     named: dict[str, set[str]] = {}
     for each in pipeline.applications:
-        for alias in (each.id, each.copy_of, f"{each.copy_of}.*") if each.copy_of else (each.id,):
+        for alias in (each.id, each.plain_id, *((each.copy_of, f"{each.copy_of}.*") if each.copy_of else ())):
             named.setdefault(alias, set()).add(each.id)
     findings = Findings()
     selected: set[str] = set()
@@ -70,5 +70,15 @@ def require_memory_producers(pipeline: Pipeline, selected: Collection[str]) -> N
         for producer in pipeline.memory_producers(application)
         if application.id in chosen and producer not in chosen
     ]
+    faults += dict.fromkeys(
+        Fault(
+            f"it reads what {producer.plain_id} replaces for each day; select {producer.plain_id} too",
+            place=application.plain_id,
+        )
+        for application in pipeline.applications
+        if application.day and application.id in chosen
+        for producer in map(pipeline.by_id.__getitem__, application.day.overwritten_producers)
+        if producer.outputs and producer.id not in chosen
+    )
     if faults:
         raise PipelineError(faults)

@@ -78,7 +78,9 @@ def find(text: str, values: Mapping[str, str]) -> Iterator[Template]:
     """Each template of the text. One that names nothing in `values` has its offsets in its name."""
     for match in _TEMPLATE.finditer(text):
         # A name may itself end like an offset, as in `window-7d`: the longest name is tried first.
-        name = next((each for each in _possible_names(match[1]) if each in values), match[1])
+        name = match[1]
+        if name not in values:
+            name = next((each for each in _possible_names(name) if each in values), name)
         is_foreign = text.endswith(("$", "{", "\\p", "\\P"), 0, match.start())
         offsets = match[1].removeprefix(name)
         yield Template(match[0], match.start(), name, offsets, match[2], bool(match[3]), is_foreign)

@@ -7,16 +7,17 @@ if TYPE_CHECKING:
     from paceline.api.clean import clean
     from paceline.api.plan import simulate
     from paceline.api.result import Result
-    from paceline.api.run import resume, run
+    from paceline.api.run import backfill, resume, run
     from paceline.dsl.errors import PipelineError
     from paceline.dsl.load import load
 
-__all__ = ["PipelineError", "Result", "clean", "load", "resume", "run", "simulate"]
+__all__ = ["PipelineError", "Result", "backfill", "clean", "load", "resume", "run", "simulate"]
 
 # Imported on first use: every command and every actor imports this package, and most need little of it.
 _HOMES = {
     "PipelineError": "paceline.dsl.errors",
     "Result": "paceline.api.result",
+    "backfill": "paceline.api.run",
     "clean": "paceline.api.clean",
     "load": "paceline.dsl.load",
     "resume": "paceline.api.run",

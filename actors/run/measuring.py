@@ -26,7 +26,7 @@ class AttemptTimer:
         conditions = self._request.conditions
         rounds_ended = notes.rounds_ended and notes.rounds_ended - self._request.clock.origin
         return Observation(
-            application=application.id,
+            application=application.plain_id,
             code=conditions.code.get(application.id, ""),
             level=level,
             setting=setting_of(application, level),
@@ -35,7 +35,9 @@ class AttemptTimer:
             run=self._request.store.run,
             cores=max(1, round((conditions.cores or 1) * share_of_cores)),
             input_bytes=conditions.input_bytes.get(application.id),
-            upstream_levels={each: levels[each] for each in application.upstream if each in levels},
+            upstream_levels={
+                name: levels[each] for name, each in application.plain_upstream.items() if each in levels
+            },
             concurrency=max(1.0, (self._load - load_before) / (now - since)) if now > since else 1.0,
             finished=attempt.outcome.error is None,
             metrics=notes.metrics,

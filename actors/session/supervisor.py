@@ -10,7 +10,7 @@ from paceline.actors.run.recorder import Recorder
 from paceline.actors.run.request import RunRequest, session_log
 from paceline.actors.session.client import Session
 from paceline.actors.session.spec import SessionFailed, SessionSpec
-from paceline.actors.spark.host import SessionGone, port_key
+from paceline.actors.spark.host import SessionGone, port_key, port_scope
 from paceline.dsl.pipeline import Application
 from paceline.store.journal.records import SessionStarted
 
@@ -57,7 +57,7 @@ class SessionSupervisor:
 
     async def free(self, session: Session, application: Application, ports: Sequence[int]) -> None:
         """Lets go of memory ports. Those of a session that does not answer go with it."""
-        run = self._request.store.run
+        run = port_scope(self._request.store.run, application)
         if keys := [port_key(run, application.outputs[port - 1].location) for port in ports]:
             with contextlib.suppress(SessionGone):
                 await self._in_thread(partial(session.host.free, keys))

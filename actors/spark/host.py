@@ -14,6 +14,7 @@ from py4j.protocol import Py4JError, Py4JJavaError
 from paceline.actors.spark.gateway import Gateway
 from paceline.actors.spark.java_classes import SOURCES
 from paceline.actors.spark.workspace import Workspace
+from paceline.dsl.pipeline import Application
 
 _INTERRUPT_AFTER = 5.0
 _EVICTION_LIMIT = 45.0
@@ -31,6 +32,11 @@ class DriverError(Exception):
 
 def tenants_of(gateway: Any) -> Any:
     return gateway.entry_point
+
+
+def port_scope(run: str, application: Application) -> str:
+    """The days of a backfill use the same names for their memory ports."""
+    return f"{run}/{application.day.value}" if application.day else run
 
 
 def port_key(run: str, name: str) -> str:

@@ -24,7 +24,7 @@ def reusable(tasks: Sequence[Task]) -> dict[int, int]:
     levels: dict[int, int] = {}
     for index, task in enumerate(tasks):
         stands = all(parent in levels or not tasks[parent].selected for parent in task.parents)
-        if task.selected and task.stored is not None and stands:
+        if task.selected and task.stored is not None and (stands or task.stands_alone):
             levels[index] = task.stored
     return levels
 

@@ -1,13 +1,17 @@
 """The times of every application at every level. What the file states comes before the history."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from paceline.controller.estimation.overlap import overlaps
 from paceline.controller.estimation.scatter import DEFAULT_MARGIN
 from paceline.controller.estimation.stated import stated_timings
 from paceline.controller.timing import Conditions, History, Observation, Timing
 from paceline.dsl.pipeline import Pipeline
+
+# The days of a backfill share one fit where their inputs differ in size by less than this share.
+_LIKE_SIZES = 0.1
 
 
 def estimate(
@@ -23,9 +27,9 @@ def estimate(
     for observation in history.observations:
         recorded[observation.application].append(observation)
     learnable = {
-        name: recorded[name]
-        for name, stated in timings.items()
-        if stated is None and any(observation.finished for observation in recorded[name])
+        each.id: recorded[each.plain_id]
+        for each in pipeline.applications
+        if timings[each.id] is None and any(observation.finished for observation in recorded[each.plain_id])
     }
     if learnable:
         timings.update(_learn(pipeline, learnable, conditions, slots, margin))
@@ -45,9 +49,14 @@ def _learn(
 
     overlap = overlaps(pipeline.applications, slots)
     timings = {}
+    fitted: dict[Hashable, tuple[Timing, ...]] = {}
     for name, observations in recorded.items():
         application = pipeline.by_id[name]
-        evidence = gather(pipeline, application, observations, conditions)
         opens_session = not (conditions.warm or application.upstream)
-        timings[name] = learned_timings(evidence, overlap[name], margin, opens_session)
+        size = round(math.log1p(conditions.input_bytes.get(name, 0)) / _LIKE_SIZES)
+        likeness = (application.plain_id, overlap[name], opens_session, size)
+        if likeness not in fitted:
+            evidence = gather(pipeline, application, observations, conditions)
+            fitted[likeness] = learned_timings(evidence, overlap[name], margin, opens_session)
+        timings[name] = fitted[likeness]
     return timings

@@ -47,7 +47,8 @@ def gather(
     code = now.code.get(application.id, observations[-1].code)
     sizes = [each.input_bytes for each in observations if each.input_bytes is not None]
     size = now.input_bytes.get(application.id, sizes[-1] if sizes else 0)
-    upstream = [pipeline.by_id[name] for name in application.upstream if pipeline.by_id[name].level_count > 1]
+    producers = map(pipeline.by_id.__getitem__, application.plain_upstream.values())
+    upstream = [each for each in producers if each.level_count > 1]
 
     # A setting that has no place among the present ones is as much a stranger as another script.
     versions = [(each.code, each.setting in axis.work) for each in observations]
@@ -104,6 +105,6 @@ def _upstream_height(upstream: Sequence[Application], observation: Observation) 
     if not upstream:
         return 0.0
     levels = observation.upstream_levels
-    return sum(min(1.0, max(0, levels.get(a.id, 1) - 1) / (a.level_count - 1)) for a in upstream) / len(
+    return sum(min(1.0, max(0, levels.get(a.plain_id, 1) - 1) / (a.level_count - 1)) for a in upstream) / len(
         upstream
     )

@@ -23,7 +23,7 @@ def learn_worths(pipeline: Pipeline, history: History, conditions: Conditions) -
     for observation in reversed(history.observations):
         recorded[observation.application].append(observation)
     return {
-        each.id: _worth(each, each.metric, recorded[each.id], conditions.code.get(each.id))
+        each.id: _worth(each, each.metric, recorded[each.plain_id], conditions.code.get(each.id))
         for each in pipeline.applications
         if each.metric
     }

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from paceline.actors.run.request import Job as Job
 from paceline.api.plan import SHUTDOWN_SECONDS, workload_for
@@ -75,6 +75,7 @@ def opening_of(job: Job) -> RunOpened:
             "address": job.address,
             "deadline_at": None if job.deadline is None else started_at + job.deadline,
             "budget": settings.budget,
+            **({"backfill": asdict(pipeline.backfill)} if pipeline.backfill else {}),
         },
         applications=tuple(pipeline.by_id),
         selected=tuple(name for name in pipeline.by_id if name in job.selected),

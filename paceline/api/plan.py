@@ -14,7 +14,7 @@ from paceline.actors.session.provider import RayDPProvider, SessionProvider
 from paceline.actors.session.sizing import require_room
 from paceline.actors.session.spec import shares_spark
 from paceline.api.plan_document import Plan, plan_of
-from paceline.api.result import ApplicationResult, Result
+from paceline.api.result import ApplicationResult, Result, days_of
 from paceline.api.sessions import conditions_for, provider_for
 from paceline.api.settings import Folder, Overrides, overridden
 from paceline.controller import simulation, wording
@@ -163,7 +163,10 @@ def plan(
     found = plan_of(as_asked, with_every_level, verdicts)
     if any(each.action == "run" and shares_spark(pipeline.by_id[each.id]) for each in found.applications):
         warnings += _lack_of_room(provider)
-    found = replace(found, warnings=(*warnings, *found.warnings), conditions=conditions)
+    days = days_of(
+        pipeline.backfill, {each.id: each.action for each in found.applications if each.id in selected}
+    )
+    found = replace(found, warnings=(*warnings, *found.warnings), conditions=conditions, days=days)
     return _with_dates(found, pipeline, now)
 
 
@@ -202,7 +205,7 @@ def _simulated_conditions(pipeline: Pipeline, state: Path) -> Conditions:
     """The session is the one that the file sizes, or else the one that times were last learned on."""
     spark = pipeline.settings.spark
     cores = spark.executors * spark.cores if spark.executors and spark.cores else None
-    to_learn = {each.id for each in pipeline.applications if not has_given_times(each)}
+    to_learn = {each.plain_id for each in pipeline.applications if not has_given_times(each)}
     observations = read_history(state).observations if to_learn else ()
     last = next((each for each in reversed(observations) if each.application in to_learn), None)
     if last or any(each.metric for each in pipeline.applications):

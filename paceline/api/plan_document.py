@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from paceline.api.result import DayResult
 from paceline.controller import forecast, simulation
 from paceline.controller.messages import Settle
 from paceline.controller.state.remaining import TOLERANCE
@@ -61,12 +62,15 @@ class Plan:
     applications: tuple[PlannedApplication, ...]
     conditions: Conditions = field(default_factory=Conditions, repr=False)
     parameters: dict[str, str] = field(default_factory=dict)
+    days: tuple[DayResult, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = {
             name: list(each) if isinstance(each, tuple) else each for name, each in asdict(self).items()
         }
         del document["conditions"]
+        if not self.days:
+            del document["days"]
         if self.start_up:
             del document["start_up"]["spread"]
         return {"version": PLAN_VERSION, **document}

@@ -1,9 +1,17 @@
 """The outcome of a run or a simulation."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from paceline.dsl.pipeline import Backfill
+
 RESULT_VERSION = 1
+# A day has the first of these that one of its applications has. A plan has actions in place of statuses.
+_MOST_TELLING = (
+    *("failed", "cancelled", "running", "retrying", "waiting", "succeeded", "skipped", "reused"),
+    *("fail", "cancel", "run", "drop", "skip", "reuse"),
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,29 @@ class ApplicationResult:
 
 
 @dataclass(frozen=True)
+class DayResult:
+    """One value of a backfill. `applications` has each one's status, by its id in the file."""
+
+    value: str
+    status: str
+    applications: dict[str, str]
+
+
+def days_of(backfill: Backfill | None, statuses: Mapping[str, str]) -> tuple[DayResult, ...]:
+    """`statuses` are by the ids of the copies. A day with none is served wholly by an earlier one's."""
+    if backfill is None:
+        return ()
+    rows: dict[str, dict[str, str]] = {value: {} for value in backfill.values}
+    for copy, status in statuses.items():
+        name, value = backfill.day_of(copy)
+        rows[value][name] = status
+    return tuple(
+        DayResult(value, next((each for each in _MOST_TELLING if each in row.values()), "reused"), row)
+        for value, row in rows.items()
+    )
+
+
+@dataclass(frozen=True)
 class Result:
     """Times are seconds from the run's start. Secrets in `parameters` are masked."""
 
@@ -35,6 +66,7 @@ class Result:
     reason: str = ""
     warnings: tuple[str, ...] = ()
     parameters: dict[str, str] = field(default_factory=dict)
+    days: tuple[DayResult, ...] = ()  # of a backfill
 
     @property
     def met(self) -> bool | None:
@@ -55,4 +87,5 @@ class Result:
             "met": self.met,
             "warnings": list(self.warnings),
             "applications": [{**asdict(each), "outputs": list(each.outputs)} for each in self.applications],
+            **({"days": [*map(asdict, self.days)]} if self.days else {}),
         }

@@ -1,21 +1,23 @@
-"""`run`, `resume` and `profile`: what each asks of an execution."""
+"""`run`, `backfill`, `resume` and `profile`: what each asks of an execution."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from paceline.actors.run.request import Job
 from paceline.api.execution import announcing_refusal, execute
 from paceline.api.result import Result
-from paceline.api.runs import find_run, is_alive, read_run
+from paceline.api.runs import backfill_of, find_run, is_alive, read_run
 from paceline.api.settings import Folder, Overrides, When, overridden
 from paceline.controller.workload import SECONDS_PER_HOUR
+from paceline.dsl.backfill.merge import load_backfill
 from paceline.dsl.deadline import just_passed, seconds_left
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.load import load
+from paceline.dsl.load import PipelineFiles, load
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.selection import select
 from paceline.store.journal.records import RunOpened
@@ -46,6 +48,35 @@ def run(
     """
     clock = Clock(instant())
     job = run_job(pipeline, clock, settings, state=state, only=only)
+    return execute(replace(job, address=address, force=force, overwrite=overwrite))
+
+
+def backfill(
+    *sources: Pipeline | str | os.PathLike[str] | Mapping[str, Any],
+    over: Mapping[str, object],
+    in_order: bool = False,
+    parameters: Mapping[str, object] | None = None,
+    address: str | None = None,
+    state: Folder | None = None,
+    force: bool = False,
+    only: Sequence[str] = (),
+    overwrite: bool = False,
+    **settings: Unpack[Overrides],
+) -> Result:
+    """Runs a pipeline for each value of one parameter, as in `over={"day": "2026-01-01..2026-01-31"}`.
+
+    `sources` are those of `load`, or what it returned. The rest is as for `run`.
+    """
+    clock, given = Clock(instant()), dict(parameters or {})
+    match sources:
+        case [Pipeline() as loaded]:
+            files = PipelineFiles(loaded.sources, today=loaded.today)
+            given = {name: loaded.parameters[name] for name in loaded.given_parameters - over.keys()} | given
+        case _:
+            files = PipelineFiles(sources)
+    job = run_job(
+        load_backfill(files, given, over, in_order=in_order), clock, settings, state=state, only=only
+    )
     return execute(replace(job, address=address, force=force, overwrite=overwrite))
 
 
@@ -124,10 +155,19 @@ def resume_job(
         sources, values = opened.sources, {**opened.parameters, **parameters}
     else:
         sources, values = pipeline.sources, {**pipeline.parameters, **opened.parameters}
+        if backfill_of(opened):  # the others follow from the day
+            values = {name: values[name] for name in (*opened.parameters, *pipeline.given_parameters)}
 
     def job_of(*, check_inputs: bool) -> Job:
         today = date.fromisoformat(opened.today)
-        loaded = load(*sources, parameters=values, today=today, check_inputs=check_inputs)
+        if earlier := backfill_of(opened):
+            fixed = {name: value for name, value in values.items() if name != earlier.parameter}
+            over = {earlier.parameter: earlier.values}
+            loaded = load_backfill(
+                PipelineFiles(sources, today=today), fixed, over, in_order=earlier.in_order
+            )
+        else:
+            loaded = load(*sources, parameters=values, today=today, check_inputs=check_inputs)
         return _continuation(loaded, clock, settings, folder, opened, recorded.elapsed)
 
     with announcing_refusal(lambda: job_of(check_inputs=False)):

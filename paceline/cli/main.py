@@ -27,6 +27,7 @@ for command in (
     plan.plan,
     plan.simulate,
     run.run,
+    run.backfill,
     run.resume,
     run.profile,
     runs.runs,

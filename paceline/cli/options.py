@@ -12,6 +12,7 @@ from paceline.dsl.errors import PipelineError
 
 if TYPE_CHECKING:
     from paceline.api.result import Result
+    from paceline.dsl.load import PipelineFiles
     from paceline.dsl.pipeline import Pipeline
 
 EXIT_OK = 0
@@ -49,6 +50,17 @@ Only = Annotated[
         help="Only this application; +ID adds its ancestors, ID+ its descendants. May be repeated.",
     ),
 ]
+Over = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--over",
+        metavar="NAME=VALUES",
+        help="The days: day=2026-01-01..2026-01-31, perhaps with a step such as /7d, or a list, a,b,c.",
+    ),
+]
+InOrder = Annotated[
+    bool, typer.Option("--in-order", help="Start each day only when the one before has ended.")
+]
 Now = Annotated[
     str | None, typer.Option("--now", metavar="TIMESTAMP", help="Set the clock to this ISO timestamp.")
 ]
@@ -75,6 +87,19 @@ def load_pipeline(
     return load(
         *files, parameters=parse_set_values(set_values), check_inputs=check_inputs, require_jars=require_jars
     )
+
+
+def load_days(
+    files: "PipelineFiles", set_values: Sequence[str] | None, over: Sequence[str] | None, in_order: bool
+) -> "Pipeline":
+    """The backfill that `--over` asks for."""
+    from paceline.dsl.backfill.merge import load_backfill
+
+    pairs = [text.partition("=") for text in over or ()]
+    if len(pairs) != 1 or not pairs[0][1]:
+        raise PipelineError("give --over once, as in --over day=2026-01-01..2026-01-31")
+    name, _, values = pairs[0]
+    return load_backfill(files, parse_set_values(set_values), {name: values}, in_order=in_order)
 
 
 def print_json(document: object) -> None:

@@ -53,6 +53,7 @@ def render(report: Report) -> str:
             large=len(report.steps) > MOST_UNFOLDED,
             headline=headline(report),
             statuses=Counter(step.status for step in report.steps).most_common(),
+            day_columns=list(dict.fromkeys(name for day in report.outcome.days for name in day.applications)),
             axis=timeline.axis_of(report),
             phases=timeline.phases(report),
             longest=sorted(report.bars, key=lambda each: -each.seconds)[:LONGEST_NAMED],

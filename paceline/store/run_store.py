@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.pipeline import Application, Pipeline
+from paceline.dsl.pipeline import Application, Day, DirectInput, Pipeline
 from paceline.dsl.selection import require_memory_producers
 from paceline.store.backends.base import fingerprint
 from paceline.store.backends.registry import Storages, endpoints_of
@@ -36,7 +36,7 @@ from paceline.store.outputs.review import WriteRefused
 from paceline.store.packing import exclusively, sync, write_document
 from paceline.store.reuse.assessment import assess, stored_level
 from paceline.store.reuse.code import command_files
-from paceline.store.reuse.fingerprints import Fingerprints
+from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 from paceline.store.reuse.results import forget_result, read_result, salt_of
 from paceline.store.state import SIDE_FOLDER, Listing, make_private, prepare_state, remove_file
 
@@ -170,6 +170,8 @@ class RunStore:
             snapshot = attempts.Snapshot.take(
                 self._fingerprints, self._storages, self._run_folder, self._salt, application, attempt, level
             )
+            if application.day:
+                self._begin_day(application, application.day, snapshot)
             self._snapshots[application.id, attempt] = snapshot
             paths = attempts.staging_paths(self._storages, self.run, application, attempt)
             for path in filter(None, paths):
@@ -321,6 +323,19 @@ class RunStore:
                 f"publishing stopped half-way: {error.strerror} ({error.filename}). No data is lost, and "
                 "`paceline resume` makes the outputs whole"
             ) from error
+
+    def _begin_day(self, application: Application, day: Day, snapshot: attempts.Snapshot) -> None:
+        """A backfill checks inputs only now. A table has no fingerprint to show that it was replaced."""
+        for port, found in zip(application.inputs, snapshot.result.inputs, strict=True):
+            if isinstance(port, DirectInput) and found == MISSING:
+                raise PublishError(f"there is no input at {port.location}")
+        if any(output.kind == "table" and not output.accumulates for output in application.outputs):
+            last_writers = map(self._fingerprints.pipeline.by_id.__getitem__, day.last_writers)
+            for key in (
+                self._fingerprints.plain_key(application),
+                *map(self._fingerprints.key, last_writers),
+            ):
+                forget_result(self._run_folder.state, key)
 
     def _begin_direct_write(self, application: Application, attempt: int, key: str) -> None:
         in_place = attempts.targets(self._storages, application, "in-place").values()

@@ -4,13 +4,14 @@ from typing import Any
 
 from paceline.actors.runners.process.channel import ScriptSpec
 from paceline.actors.runners.process.findings import Findings
+from paceline.actors.spark.host import port_scope
 from paceline.actors.spark.script.memory import MemoryPorts
 
 
 class RecordedPorts(MemoryPorts):
     def __init__(self, spec: ScriptSpec, findings: Findings) -> None:
         super().__init__(
-            run=spec.run,
+            run=port_scope(spec.run, spec.application),
             tag=spec.workspace.tag,
             owner=spec.coordinator_pid,
             inputs=spec.memory_inputs,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from paceline.cli.options import Files, Json, SetValues, load_pipeline, print_json
+from paceline.cli.options import Files, Json, Over, SetValues, load_days, load_pipeline, print_json
 from paceline.wording import counted
 
 VALIDATION_VERSION = 1
@@ -20,9 +20,13 @@ class GraphFormat(StrEnum):
     MERMAID = "mermaid"
 
 
-def validate(files: Files, set_values: SetValues = None, as_json: Json = False) -> None:
+def validate(files: Files, set_values: SetValues = None, over: Over = None, as_json: Json = False) -> None:
     """Check pipeline files, and report every fault."""
-    pipeline = load_pipeline(files, set_values)
+    from paceline.dsl.load import PipelineFiles
+
+    pipeline = (
+        load_days(PipelineFiles(files), set_values, over, False) if over else load_pipeline(files, set_values)
+    )
     ids = list(pipeline.by_id)
     _warn(pipeline.warnings)
     if as_json:

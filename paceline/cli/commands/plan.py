@@ -1,6 +1,7 @@
 """The commands that look ahead: `plan` and `simulate`."""
 
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from paceline.cli import options as o
 from paceline.cli.settings import Settings, with_settings
 
 if TYPE_CHECKING:
+    from paceline.api.plan_document import Plan
     from paceline.dsl.pipeline import Pipeline
 
 Actual = Annotated[
@@ -25,6 +27,8 @@ def plan(
     files: o.Files,
     settings: Settings,
     set_values: o.SetValues = None,
+    over: o.Over = None,
+    in_order: o.InOrder = False,
     only: o.Only = None,
     force: o.Force = False,
     overwrite: o.Overwrite = False,
@@ -36,10 +40,8 @@ def plan(
 ) -> int:
     """Say what a run would do, and whether its deadline can be promised. Starts nothing."""
     from paceline.api import plan as planning
-    from paceline.cli.views.plan import print_plan
-    from paceline.cli.views.tables import table_console
 
-    pipeline = _load(files, set_values, now, settings)
+    pipeline = _load(files, set_values, now, settings, over, in_order)
     found = planning.plan(
         pipeline, now=now, state=state, force=force, only=only or (), address=address, overwrite=overwrite
     )
@@ -48,6 +50,13 @@ def plan(
         from paceline.report.planned import report_of_plan
 
         write_page(report_of_plan(pipeline, found, now=now, state=state, only=only or ()), html)
+    return show_plan(found, as_json)
+
+
+def show_plan(found: "Plan", as_json: bool) -> int:
+    from paceline.cli.views.plan import print_plan
+    from paceline.cli.views.tables import table_console
+
     if as_json:
         o.print_json(found.to_dict())
     else:
@@ -80,17 +89,26 @@ def simulate(
 
 
 def _load(
-    files: Sequence[Path], set_values: Sequence[str] | None, now: str | None, settings: Settings
+    files: Sequence[Path],
+    set_values: Sequence[str] | None,
+    now: str | None,
+    settings: Settings,
+    over: Sequence[str] | None = None,
+    in_order: bool = False,
 ) -> "Pipeline":
     from paceline.api.plan import moment
     from paceline.dsl.build.settings import override
-    from paceline.dsl.load import load
+    from paceline.dsl.load import PipelineFiles
+
+    def load(today: date | None, *, check_inputs: bool) -> "Pipeline":
+        read = PipelineFiles(files, today=today, require_jars=False)
+        if over or in_order:
+            return o.load_days(read, set_values, over, in_order)
+        return read.pipeline(o.parse_set_values(set_values), check_inputs=check_inputs)
 
     today = None
     if now is not None:  # It sets `{today}` too, and the day depends on the file's time zone.
-        written = o.load_pipeline(files, set_values, check_inputs=False, require_jars=False)
+        written = load(None, check_inputs=False)
         # As in a run, --timezone does not move `{today}`.
         today = moment(written, moment(override(written, timezone=settings["timezone"]), now)).date()
-    return override(
-        load(*files, parameters=o.parse_set_values(set_values), today=today, require_jars=False), **settings
-    )
+    return override(load(today, check_inputs=True), **settings)

@@ -1,4 +1,4 @@
-"""The commands that run applications: `run`, `resume` and `profile`."""
+"""The commands that run applications: `run`, `backfill`, `resume` and `profile`."""
 
 import shlex
 import sys
@@ -23,6 +23,7 @@ _CALLED_AT = instant()
 Repeat = Annotated[
     int, typer.Option("--repeat", min=1, max=100, help="How many times to measure each level.")
 ]
+OnlyPlan = Annotated[bool, typer.Option("--plan", help="Say what it would do, and start nothing.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Repeat in-place, append and table writes without asking.")]
 
 
@@ -48,6 +49,37 @@ def run(
 
     with announcing_refusal(lambda: job_of(check_inputs=False)):
         job = job_of(check_inputs=True)
+    return _carry_out(replace(job, address=address, force=force, overwrite=overwrite), as_json)
+
+
+@with_settings()
+def backfill(
+    files: o.Files,
+    settings: Settings,
+    over: o.Over = None,
+    in_order: o.InOrder = False,
+    only_plan: OnlyPlan = False,
+    set_values: o.SetValues = None,
+    only: o.Only = None,
+    force: o.Force = False,
+    overwrite: o.Overwrite = False,
+    address: o.Address = None,
+    state: o.State = None,
+    as_json: o.Json = False,
+) -> int:
+    """Run the pipeline for many days in one Spark session. Run again, it does only what is missing."""
+    from paceline.api.plan import plan
+    from paceline.api.run import run_job
+    from paceline.cli.commands.plan import show_plan
+    from paceline.dsl.load import PipelineFiles
+
+    pipeline = o.load_days(PipelineFiles(files, require_jars=not only_plan), set_values, over, in_order)
+    job = run_job(pipeline, Clock(_CALLED_AT), settings, state=state, only=only or ())
+    if only_plan:
+        found = plan(
+            job.pipeline, state=state, force=force, only=only or (), address=address, overwrite=overwrite
+        )
+        return show_plan(found, as_json)
     return _carry_out(replace(job, address=address, force=force, overwrite=overwrite), as_json)
 
 

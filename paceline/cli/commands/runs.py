@@ -100,16 +100,23 @@ def logs(run: Run = None, app: App = None, state: State = None, as_json: Json = 
 
 def print_result(result: "Result", console: "Console") -> None:
     """The summary of a run or a simulation. No text in it is read as markup."""
+    from paceline.cli.views.days import day_counts, day_grid
+
+    console.print(day_grid(result.days) if result.days else _applications(result))
+    lines = [_text(f"Warning: {warning}", "yellow") for warning in result.warnings]
+    lines += [line for each in result.applications if each.status == "failed" for line in _failure(each)]
+    lines += [_text(f"Parameters: {assignments(result.parameters)}")] if result.parameters else []
+    lines += [_text(f"Days: {day_counts(result.days)}")] if result.days else []
+    for line in (*lines, _verdict(result)):
+        console.print(line, soft_wrap=True)
+
+
+def _applications(result: "Result") -> "Table":
     table = _table("Application", "Status", "Level", "Start", "End", "Attempts", "Reason")
     for each in result.applications:
         figures = (str(each.level or ""), _seconds(each.start), _seconds(each.end), str(each.attempts or ""))
         table.add_row(_text(each.id), _status(each.status), *map(_text, figures), _text(each.reason))
-    console.print(table)
-    lines = [_text(f"Warning: {warning}", "yellow") for warning in result.warnings]
-    lines += [line for each in result.applications if each.status == "failed" for line in _failure(each)]
-    lines += [_text(f"Parameters: {assignments(result.parameters)}")] if result.parameters else []
-    for line in (*lines, _verdict(result)):
-        console.print(line, soft_wrap=True)
+    return table
 
 
 def _failure(application: "ApplicationResult") -> list["Text"]:

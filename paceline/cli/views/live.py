@@ -15,34 +15,29 @@ from rich.text import Text
 
 from paceline.actors.run.request import Progress
 from paceline.api.job import Job
-from paceline.cli.views.progress import line_for, print_progress
+from paceline.cli.views.progress import DayCounter, line_for, print_progress
+from paceline.cli.views.tables import STATUS_STYLES, printable
 from paceline.controller.wording import duration
+from paceline.dsl.pipeline import Backfill
 from paceline.report.text import shortened
 from paceline.store.journal import records as r
 from paceline.store.journal.recorded_run import RecordedApplication
+from paceline.wording import counted
 
 MOST_ROWS = 16
 REDRAWS_PER_SECOND = 2
-_OTHER_LINES = 7
+_OTHER_LINES = 8
 _OTHER_COLUMNS = 58
 _NARROW = 70
-_STYLES = {
-    "running": "bold blue",
-    "retrying": "yellow",
-    "failed": "red",
-    "succeeded": "green",
-    "reused": "cyan",
-    "cancelled": "yellow",
-    "skipped": "dim",
-    "waiting": "dim",
-}
-_VISIBLE_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
 
 
 class RunView:
     """Records come on one thread, and it is drawn on another. `levels` counts each application's levels."""
 
-    def __init__(self, levels: Mapping[str, int], now: Callable[[], float]) -> None:
+    def __init__(
+        self, levels: Mapping[str, int], now: Callable[[], float], backfill: Backfill | None = None
+    ) -> None:
+        self._backfill = backfill
         self._levels = levels
         self._now = now
         self._lock = threading.Lock()
@@ -72,6 +67,8 @@ class RunView:
         yield Text()
         yield self._table({name: rows[name] for name in shown}, progress, now, options.max_width)
         yield _counts(rows, hidden=len(rows) - len(shown))
+        if self._backfill:
+            yield _days_done(self._backfill, rows)
         yield self._times(progress.predicted_end, now)
         if self._ui_url:
             yield _line(f"Spark UI: {self._ui_url}", "dim")
@@ -92,7 +89,7 @@ class RunView:
             time = _line(_clock(end - row.started.at) if row.started else "")
             table.add_row(
                 _line(shortened(name, max(11, width - _OTHER_COLUMNS))),
-                _line(row.state + again, _STYLES[row.state]),
+                _line(row.state + again, STATUS_STYLES[row.state]),
                 _line(level),
                 *([time] if wide else []),
                 _progress(*progress.tasks.get(name, (0, 0)), wide) if row.state == "running" else "",
@@ -118,9 +115,9 @@ def progress_of(job: Job) -> AbstractContextManager[Callable[[r.Record | Progres
     """The live view on a terminal that can redraw; otherwise plain lines."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     if not (sys.stderr.isatty() and console.is_interactive):
-        return nullcontext(print_progress)
+        return nullcontext(DayCounter(job).print_progress if job.pipeline.backfill else print_progress)
     levels = {each.id: each.level_count for each in job.pipeline.applications if each.id in job.selected}
-    return showing(RunView(levels, job.clock.now), console)
+    return showing(RunView(levels, job.clock.now, job.pipeline.backfill), console)
 
 
 @contextmanager
@@ -130,7 +127,7 @@ def showing(view: RunView, console: Console) -> Iterator[Callable[[r.Record | Pr
     def listen(news: r.Record | Progress) -> None:
         view.note(news)
         if not isinstance(news, Progress) and (style := _lasting_style(news)) and (line := line_for(news)):
-            console.print(Text(_printable(line), style), soft_wrap=True)
+            console.print(Text(printable(line), style), soft_wrap=True)
 
     live = Live(
         view, console=console, transient=True, redirect_stdout=False, refresh_per_second=REDRAWS_PER_SECOND
@@ -175,11 +172,26 @@ def _most_telling(rows: Mapping[str, RecordedApplication], room: int) -> list[st
 def _counts(rows: Mapping[str, RecordedApplication], hidden: int) -> Text:
     counts = Counter(row.state for row in rows.values())
     line = _line(", ").join(
-        Text(f"{counts[state]} {state}", style) for state, style in _STYLES.items() if counts[state]
+        Text(f"{counts[state]} {state}", style) for state, style in STATUS_STYLES.items() if counts[state]
     )
     if not any(row.attempts for row in rows.values()) and counts["waiting"]:
         line.append(" for start-up", "dim")
     return line.append(f" ({hidden} not shown)", "dim") if hidden else line
+
+
+def _days_done(backfill: Backfill, rows: Mapping[str, RecordedApplication]) -> Table:
+    unsettled = {backfill.day_of(name)[1] for name, row in rows.items() if not row.settled}
+    failed = {backfill.day_of(name)[1] for name, row in rows.items() if row.state == "failed"}
+    total = len(backfill.values)
+    figures = _line(f"{total - len(unsettled)} of {counted(total, 'day')} done")
+    grid = Table.grid(padding=(0, 1))
+    grid.add_row(
+        ProgressBar(
+            len(rows), sum(bool(row.settled) for row in rows.values()), width=30, complete_style="blue"
+        ),
+        figures.append(f", {len(failed)} failed", "red") if failed else figures,
+    )
+    return grid
 
 
 def _progress(done: int, total: int, wide: bool) -> Table | Text:
@@ -196,8 +208,4 @@ def _clock(seconds: float) -> str:
 
 
 def _line(text: str, style: str = "") -> Text:
-    return Text(_printable(text).replace("\n", " "), style, no_wrap=True, overflow="ellipsis")
-
-
-def _printable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode().translate(_VISIBLE_CONTROLS)
+    return Text(printable(text).replace("\n", " "), style, no_wrap=True, overflow="ellipsis")

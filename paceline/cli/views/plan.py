@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from paceline.api.plan_document import Plan, PlannedApplication
+from paceline.cli.views.days import day_counts, day_grid
 from paceline.controller.wording import duration, duration_at_least
 from paceline.wording import assignments, counted
 
@@ -20,10 +21,9 @@ PROMISE = (
 
 
 def print_plan(plan: Plan, console: Console) -> None:
-    console.print(_timeline(plan))
-    console.print()
-    console.print(_explanations(plan))
-    console.print()
+    for table in [day_grid(plan.days)] if plan.days else [_timeline(plan), _explanations(plan)]:
+        console.print(table)
+        console.print()
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="bold", no_wrap=True)
     facts.add_column(overflow="fold")
@@ -77,6 +77,8 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     known = plan.shortest_deadline is not None
     if plan.parameters:
         yield "Parameters", assignments(plan.parameters)
+    if plan.days:
+        yield "Days", day_counts(plan.days)
     yield "Policy", f"{plan.policy}, on {counted(plan.slots, 'slot')}"
     if start_up := plan.start_up:
         times = f"{duration(start_up.average)}, at worst {duration(start_up.worst)} ({start_up.source})"
@@ -86,10 +88,10 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     else:
         outcome = "" if plan.status == "succeeded" else f", {plan.status}"
         yield "Expected end", ("" if known else "no sooner than ") + duration(plan.elapsed) + outcome
-    for each in plan.applications:
+    for each in () if plan.days else plan.applications:
         if each.value is not None and each.value_source:
             yield "Value", f"{each.id} at level {each.level} is worth {each.value:.2f} ({each.value_source})"
-    if plan.critical_path:
+    if plan.critical_path and not plan.days:
         yield "Critical path (#)", " > ".join(plan.critical_path)
     for name, seconds in (
         ("Shortest promise", plan.shortest_deadline),

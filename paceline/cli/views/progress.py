@@ -1,8 +1,9 @@
 """What a run says on standard error while it goes."""
 
 import sys
+from collections import Counter
 
-from paceline.actors.run.request import Progress
+from paceline.actors.run.request import Job, Progress
 from paceline.failures import cause_of
 from paceline.store.journal.records import (
     ApplicationSettled,
@@ -18,7 +19,35 @@ from paceline.wording import counted
 
 def print_progress(news: Record | Progress) -> None:
     if not isinstance(news, Progress) and (line := line_for(news)):
-        print(line.replace("\x1b", "\\x1b"), file=sys.stderr, flush=True)
+        _print(line)
+
+
+class DayCounter:
+    """For a backfill: a line as each day ends, and none for each application that is reused."""
+
+    def __init__(self, job: Job) -> None:
+        selected = (each for each in job.pipeline.applications if each.id in job.selected)
+        self._day_of = {each.id: each.day.value for each in selected if each.day}
+        self._unsettled = Counter(self._day_of.values())
+        self._worked: set[str] = set()
+
+    def print_progress(self, news: Record | Progress) -> None:
+        if not isinstance(news, ApplicationSettled):
+            print_progress(news)
+        elif day := self._day_of.pop(news.application, None):
+            self._unsettled[day] -= 1
+            if news.status != "reused":
+                self._worked.add(day)
+                print_progress(news)
+            if not self._unsettled[day] and day in self._worked:
+                done = sum(not left for left in self._unsettled.values())
+                _print(
+                    f"[{news.at:7.1f} s] {day} has ended: {done} of {counted(len(self._unsettled), 'day')}"
+                )
+
+
+def _print(line: str) -> None:
+    print(line.replace("\x1b", "\\x1b"), file=sys.stderr, flush=True)
 
 
 def line_for(record: Record) -> str | None:

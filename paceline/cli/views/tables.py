@@ -1,8 +1,19 @@
-"""Where tables are printed."""
+"""Where tables are printed, and how text and statuses look in them."""
 
 from rich.console import Console
 
 LOG_WIDTH = 400
+STATUS_STYLES = {
+    "running": "bold blue",
+    "retrying": "yellow",
+    "failed": "red",
+    "succeeded": "green",
+    "reused": "cyan",
+    "cancelled": "yellow",
+    "skipped": "dim",
+    "waiting": "dim",
+}
+_VISIBLE_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
 
 
 def table_console(stderr: bool = False) -> Console:
@@ -11,3 +22,7 @@ def table_console(stderr: bool = False) -> Console:
     if not console.is_terminal:
         console.width = LOG_WIDTH
     return console
+
+
+def printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode().translate(_VISIBLE_CONTROLS)

@@ -79,7 +79,8 @@ class Admission:
         free = {target: each for target, each in self._written.items() if target not in held}
         faults += _unfit_outputs(free, self._folder.state, overwrite, cache(verdicts))
         faults += _missing_inputs(self._pipeline, self._storages, self._selected)
-        faults += _missing_remote_inputs(self._pipeline, self._storages, self._selected)
+        if not self._pipeline.backfill:  # there a missing input fails its own day
+            faults += _missing_remote_inputs(self._pipeline, self._storages, self._selected)
         if faults:
             raise PipelineError(faults)
 

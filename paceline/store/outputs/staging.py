@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from paceline.dsl.pipeline import Application, Edge, Output
+from paceline.dsl.secrets import shown_parameters
 from paceline.store.backends.base import RenamingPath, StoragePath, fingerprint
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import Copy, Move
@@ -109,7 +110,8 @@ def prepare(
 def _upstream_tokens(
     fingerprints: Fingerprints, folder: RunFolder, application: Application
 ) -> dict[str, str | None]:
-    keys = {each: fingerprints.key(fingerprints.pipeline.by_id[each]) for each in application.upstream}
+    by_id = fingerprints.pipeline.by_id
+    keys = {name: fingerprints.key(by_id[each]) for name, each in application.plain_upstream.items()}
     results = {each: read_result(folder.state, key) for each, key in keys.items()}
     return {each: stored.token if stored else None for each, stored in results.items()}
 
@@ -136,7 +138,7 @@ class Snapshot:
     ) -> "Snapshot":
         taken_at_ns = time.time_ns()
         result = StoredResult(
-            application=application.id,
+            application=application.plain_id,
             run=folder.run,
             attempt=attempt,
             level=level,
@@ -147,6 +149,10 @@ class Snapshot:
             code=fingerprints.code(application),
             inputs=input_fingerprints(fingerprints, storages, application),
             upstream=_upstream_tokens(fingerprints, folder, application),
+            parameters=shown_parameters(
+                fingerprints.pipeline.parameters_of(application), fingerprints.secrets
+            ),
+            in_backfill=application.day is not None,
             reusable=application.reuse,
         )
         kept = targets(storages, application, "append") | targets(storages, application, "update")
@@ -158,7 +164,8 @@ class Snapshot:
     ) -> "Snapshot":
         """Only what producers have published since is taken anew: an edit of other inputs must show."""
         upstream = _upstream_tokens(fingerprints, folder, application)
-        published = {each for each, token in upstream.items() if token != self.result.upstream[each]}
+        changed = (name for name, token in upstream.items() if token != self.result.upstream[name])
+        published = {application.plain_upstream[name] for name in changed}
         current = input_fingerprints(fingerprints, storages, application)
         inputs = tuple(
             now if isinstance(port, Edge) and port.producer in published else then

@@ -1,9 +1,10 @@
 """Decides which stored results still stand, and says why the others do not. Writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from paceline.dsl.pipeline import Application, DirectInput, Pipeline
@@ -19,15 +20,9 @@ from paceline.store.reuse.inputs import input_fingerprint, input_fingerprints
 from paceline.store.reuse.old_results import OldResults
 from paceline.store.reuse.outputs import OutputCheck
 from paceline.store.reuse.results import StoredResult, read_result
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """With a level: the stored result can be reused, provided that no upstream application reruns."""
-
-    level: int | None
-    reason: str
-    warning: str | None = None
+from paceline.store.reuse.verdicts import Verdict as Verdict
+from paceline.store.reuse.verdicts import done_out_of_order, spread_reruns
+from paceline.wording import counted
 
 
 def assess(
@@ -49,38 +44,11 @@ def assess(
         rerunning = [each for each in application.upstream if verdicts[each].level is None and each in chosen]
         verdict = assessor.verdict(application, rerunning)
         verdicts[application.id] = Verdict(verdict.level, redact(verdict.reason, fingerprints.secrets))
-    _rerun_for_memory_ports(pipeline, verdicts, chosen, assessor.is_done)
+    spread_reruns(pipeline, verdicts, chosen, assessor.is_done, assessor.kept_appends)
     for name, warning in assessor.warnings(verdicts, chosen):
-        verdicts[name] = replace(verdicts[name], warning=redact(warning, fingerprints.secrets))
+        said = " ".join(filter(None, (verdicts[name].warning, warning)))
+        verdicts[name] = replace(verdicts[name], warning=redact(said, fingerprints.secrets))
     return verdicts
-
-
-def _rerun_for_memory_ports(
-    pipeline: Pipeline, verdicts: dict[str, Verdict], selected: frozenset[str], is_done: Callable[[str], bool]
-) -> None:
-    """A memory port is gone with its session, so a consumer that runs takes the producer with it.
-
-    All that follows the producer then runs too, and so sees the same data. Where that would repeat an append,
-    or on a resume the producer is done, its result stands, and the controller refills its ports alone.
-    """
-    before_appends = {each.id for each in pipeline.applications if each.appends and verdicts[each.id].level}
-    for application in reversed(pipeline.applications):
-        if application.id in before_appends:
-            before_appends.update(application.upstream)
-    followers: defaultdict[str, list[str]] = defaultdict(list)
-    for application in pipeline.applications:
-        for each in application.upstream:
-            followers[each].append(application.id)
-    rerunning = [name for name, verdict in verdicts.items() if verdict.level is None]
-    for name in filter(selected.__contains__, rerunning):  # the list grows meanwhile
-        needed = pipeline.memory_producers(pipeline.by_id[name])
-        producers = (each for each in needed if not is_done(each) and each not in before_appends)
-        reasons = dict.fromkeys(producers, f"{name} runs, and reads its mem: port")
-        reasons |= dict.fromkeys(followers[name], f"upstream {name} reruns")
-        for other, reason in reasons.items():
-            if verdicts[other].level is not None:
-                verdicts[other] = Verdict(None, reason)
-                rerunning.append(other)
 
 
 def unfinished_appends(pipeline: Pipeline, state: Path, run: str) -> list[str]:
@@ -134,6 +102,7 @@ class _Assessor:
             for application in fingerprints.pipeline.applications
         }
         journals = resume_chain(state, resuming)
+        self.kept_appends: dict[str, str | None] = {}  # in a backfill, with what has changed since
         self._resumed_runs = journals.keys()
         self._finished = {each for entries in journals.values() for each in _finished(entries)}
         self._force = force or any(
@@ -150,6 +119,10 @@ class _Assessor:
     def verdict(self, application: Application, rerunning: list[str]) -> Verdict:
         stored = self._results[application.id]
         done = self.is_done(application.id)
+        if stored and (done or not self._force) and self._is_of_its_day(application, stored):
+            if application.appends and not any(self._outputs.changes(application, stored)):
+                return self._keep_append(application, stored, rerunning)
+            done = done or stored.in_backfill
         if not done and (reason := self._never_reused_because(application)):
             return Verdict(None, reason)
         if stored is None:
@@ -166,6 +139,21 @@ class _Assessor:
             level, f"finished in run {stored.run}" if done else f"unchanged since run {stored.run}"
         )
 
+    def _is_of_its_day(self, application: Application, stored: StoredResult) -> bool:
+        backfill, day = self._fingerprints.pipeline.backfill, application.day
+        return bool(backfill and day and stored.parameters.get(backfill.parameter) == day.value)
+
+    def _keep_append(self, application: Application, stored: StoredResult, rerunning: list[str]) -> Verdict:
+        """A backfill does what is missing, and a day that was appended is not."""
+        level = stored_level(self._fingerprints, application, stored) or application.level_count
+        changes = chain(
+            self._code_and_setting_changes(application, stored, level),
+            (f"upstream {each} reruns" for each in rerunning),
+            self._input_changes(application, stored, direct_only=True),
+        )
+        self.kept_appends[application.id] = next(changes, None)
+        return Verdict(max(level, application.min_level), f"it appended this day in run {stored.run}")
+
     def warnings(
         self, verdicts: Mapping[str, Verdict], selected: Collection[str]
     ) -> Iterator[tuple[str, str]]:
@@ -174,6 +162,8 @@ class _Assessor:
         running = [each for each in chosen if verdicts[each.id].level is None]
         doubts = self._outputs.doubts
         yield from [(name, doubts[name]) for name in doubts if name in selected and verdicts[name].level]
+        yield from done_out_of_order(self._fingerprints.pipeline, verdicts, selected)
+        yield from _not_appended_again(chosen, self.kept_appends)
         if not any(each.appends and self._results[each.id] for each in running):
             return
         with_new_data: set[str] = set()
@@ -254,19 +244,43 @@ class _Assessor:
                 yield f"{name} changed"
 
     def _upstream_changes(self, application: Application, stored: StoredResult) -> Iterator[str]:
-        for each in application.upstream:
+        for name, each in application.plain_upstream.items():
             result = self._results[each]
-            if (result and result.token) != stored.upstream.get(each):
+            if (result and result.token) != stored.upstream.get(name):
                 yield f"upstream {each} has rerun since"
 
-    def _input_changes(self, application: Application, stored: StoredResult) -> Iterator[str]:
+    def _input_changes(
+        self, application: Application, stored: StoredResult, *, direct_only: bool = False
+    ) -> Iterator[str]:
         now = self._input_fingerprints(application)
-        for port, found, then in zip(application.inputs, now, stored.inputs, strict=True):
+        other_days_write = application.day.shared_inputs if application.day else ()
+        for number, (port, found, then) in enumerate(
+            zip(application.inputs, now, stored.inputs, strict=True)
+        ):
+            if number in other_days_write or (direct_only and not isinstance(port, DirectInput)):
+                continue
             source = self._fingerprints.pipeline.source_of(port)
             if found in (MISSING, UNREADABLE):
                 yield f"input {source.location} is {found}"
             elif found not in (None, then) and not self._outputs.is_writers_own_doing(source):
                 yield f"input {source.location} changed"
+
+
+def _not_appended_again(
+    applications: Sequence[Application], changes: Mapping[str, str | None]
+) -> Iterator[tuple[str, str]]:
+    """One warning for each application, however many days it concerns."""
+    copies: defaultdict[str, list[str]] = defaultdict(list)
+    for each in applications:
+        if changes.get(each.id):
+            copies[each.plain_id].append(each.id)
+    for first, *others in copies.values():
+        more = f" The same goes for {counted(len(others), 'other day')}." if others else ""
+        yield (
+            first,
+            f"{first} has appended its rows already and does not run again, although {changes[first]}.{more} "
+            "To redo a day, remove its rows and backfill it with --force.",
+        )
 
 
 def _appended_twice(application: Application, stored: StoredResult, reason: str) -> str:

@@ -19,14 +19,16 @@ def conditions_of(pipeline: Pipeline, *, cores: int | None, warm: bool = False) 
     """An application with no direct input that can be measured, itself or upstream, has no `input_bytes`."""
     secrets = secret_values(pipeline, {})
     digest_of = cache(content_digest)
-    code = {each.id: _code(pipeline, each, secrets, digest_of) for each in pipeline.applications}
+    one_day = {each.plain_id: each for each in pipeline.applications}
+    codes = {name: _code(pipeline, each, secrets, digest_of) for name, each in one_day.items()}
+    code = {each.id: codes[each.plain_id] for each in pipeline.applications}
     storages = Storages.of(pipeline, os.environ)
     size_of = cache(_size)
     reached: dict[str, frozenset[StoragePath]] = {}
     input_bytes = {}
     for application in pipeline.applications:
         direct = (storages.named_by(port) for port in application.inputs if isinstance(port, DirectInput))
-        above = (reached[each] for each in application.upstream)
+        above = (reached[each] for each in application.plain_upstream.values())
         reached[application.id] = frozenset(filter(None, direct)).union(*above)
         sizes = [size for size in map(size_of, reached[application.id]) if size is not None]
         if sizes:

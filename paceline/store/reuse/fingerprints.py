@@ -7,12 +7,15 @@ through a salted slow hash.
 import hashlib
 import json
 import shutil
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate
 
 from paceline.dsl.check.spark_keys import result_settings
+from paceline.dsl.errors import PipelineError
 from paceline.dsl.invocation import Invocation, fill
 from paceline.dsl.pipeline import Application, FromEnvironment, Pipeline, SparkSettings
 from paceline.dsl.secrets import redact, secret_values
@@ -66,6 +69,21 @@ class Fingerprints:
         }
 
     def key(self, application: Application) -> str:
+        """Where its result is stored. Days of a backfill that would share a place get one each."""
+        key = self.plain_key(application)
+        return (
+            digest(f"{key} {application.day.value}") if application.day and self._key_counts[key] > 1 else key
+        )
+
+    @cached_property
+    def _key_counts(self) -> Counter[str]:
+        keys: Counter[str] = Counter()
+        for application in self.pipeline.applications:
+            with suppress(PipelineError):  # a rendered file that has gone bad fails its own application
+                keys[self.plain_key(application)] += 1
+        return keys
+
+    def plain_key(self, application: Application) -> str:
         """Names the place of the application's stored result: one for each set of outputs.
 
         An append, or an application with no outputs, replaces nothing, so it has a result for each set of
@@ -73,7 +91,10 @@ class Fingerprints:
 
         A `for-each` copy is known by its item and not by its number, which changes with the list's order.
         """
-        texts = [application.copy_of or application.id, *(output.location for output in application.outputs)]
+        texts = [
+            application.copy_of or application.plain_id,
+            *(output.location for output in application.outputs),
+        ]
         if application.appends or not application.outputs:
             first = application.levels[0] if application.levels else ""
             blank = dict.fromkeys(first, "") if isinstance(first, Mapping) else ""

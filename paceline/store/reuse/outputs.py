@@ -32,7 +32,8 @@ class OutputCheck:
     def changes(self, application: Application, stored: StoredResult) -> Iterator[str]:
         for port, (output, then) in enumerate(zip(application.outputs, stored.outputs, strict=True), 1):
             target = self._storages.target_of(output)
-            if target is None:
+            is_replaced_since = application.day and application.day.is_overwritten and not output.accumulates
+            if target is None or is_replaced_since:
                 continue
             try:
                 files = self._listing(target)
@@ -88,7 +89,7 @@ class OutputCheck:
 
         def is_newcomer(name: str) -> bool:
             is_older = target.local is not None and files[name][1] < stored_at  # only local stamps are times
-            return not is_older and name not in self._written_by(application.copy_of or application.id)
+            return not is_older and name not in self._written_by(application.copy_of or application.plain_id)
 
         def was_superseded(name: str) -> bool:
             shared = self._shared.around(application.outputs[port - 1])

@@ -21,6 +21,7 @@ class StoredResult:
     `upstream` has the `token` that each upstream application's result had then. `outputs` has a fingerprint
     for each port that is replaced whole; `appended` has, by port number, the sizes of the files that
     an append or an update wrote, and `neighbours` a file that it found in each of their folders.
+    `parameters` are masked as for display, and tell a backfill which day the result is of.
     `removed` has the files that it deleted or cut short, and `left` a fingerprint of all that was then there.
     """
 
@@ -44,6 +45,8 @@ class StoredResult:
     left: Mapping[str, str] = field(default_factory=dict)
     reusable: bool = True
     settings_version: int = 1
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    in_backfill: bool = False
 
     @property
     def token(self) -> str:

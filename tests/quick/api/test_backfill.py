@@ -1,0 +1,259 @@
+"""A backfill leaves what a loop of runs leaves. The real run loop and store work on the fake back end."""
+
+import asyncio
+import json
+import os
+from hashlib import sha256
+from pathlib import Path
+from random import Random
+
+import pytest
+from fake_backend import FakeBackend, ScriptFailed
+
+import paceline
+from paceline.actors.spark.host import port_key, port_scope
+from paceline.api.plan import plan
+from paceline.api.run import resume_job, run_job
+from paceline.dsl.backfill.merge import load_backfill
+from paceline.dsl.load import PipelineFiles
+from paceline.report.page import render
+from paceline.report.recorded import report_of_run
+
+DAYS = [f"2026-01-0{day}" for day in range(1, 5)]
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+def files_in(folder):
+    found = (path for path in sorted(Path(folder).rglob("*")) if path.is_file())
+    names = {path.relative_to(folder): path for path in found}
+    return {str(name): path.read_text() for name, path in names.items() if "/." not in f"/{name}"}
+
+
+class Nights:
+    """Each step is `id: (inputs, outputs)`. Its outputs are a digest of the day and of all that it read."""
+
+    def __init__(self, folder, steps, *, undated=(), seed=0, **top):
+        self.folder, self.ran, self.bad, self.most_days_at_once = folder, [], set(), 0
+        self._random, self._undated = Random(seed), undated
+        for day in ("2025-12-31", *DAYS):
+            self.write(f"in/{day}/rows", day)
+        self.write("step.py", "")
+        applications = [
+            {"id": name, "path": "step.py", "args": [] if name in undated else ["{day}"]} for name in steps
+        ]
+        for application, (_, outputs, *_) in zip(applications, steps.values(), strict=True):
+            application["args"] += [f"{{o{n + 1}}}" for n in range(len(outputs))]
+        wiring = [
+            dict(zip(("id", "i", "o", "after"), (name, *step), strict=False)) for name, step in steps.items()
+        ]
+        document = {"parameters": {"day": None}, "slots": 3, "spark": {"executors": 1, "cores": 1}, **top}
+        self.file = self.write(
+            "p.json", json.dumps(document | {"spark-applications": applications, "configuration": wiring})
+        )
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(text)
+        return self.folder / name
+
+    def days(self, days=DAYS, in_order=False):
+        return load_backfill(PipelineFiles([self.file]), {}, {"day": days}, in_order=in_order)
+
+    def backfill(self, days=DAYS, *, in_order=False, only=(), **settings):
+        pipeline = self.days(days, in_order)
+        return self._execute(lambda clock: run_job(pipeline, clock, settings, state=None, only=only))
+
+    def run(self, day):
+        pipeline = paceline.load(self.file, parameters={"day": day})
+        return self._execute(lambda clock: run_job(pipeline, clock, {}, state=None, only=()))
+
+    def resume(self):
+        return self._execute(
+            lambda clock: resume_job(None, clock, {}, state=self.folder / ".paceline", parameters={})
+        )
+
+    def _execute(self, job_of):
+        self.ran, backend = [], FakeBackend(self._script)
+        return backend.execute(job_of(backend.clock))
+
+    async def _script(self, actor):
+        application, backend = actor.application, actor.backend
+        name, day = application.plain_id, backend.request.pipeline.parameters_of(application)["day"]
+        self.ran.append(f"{name}@{day[-1]}")
+        under_way = {
+            each.application.day.value for each in backend.actors if each.in_script and each.application.day
+        }
+        self.most_days_at_once = max(self.most_days_at_once, len(under_way))
+        scope = port_scope(actor.spec.run, application)
+
+        def read():
+            return [
+                actor.session.ports[port_key(scope, place)] if source.kind == "memory" else files_in(place)
+                for source, place in zip(actor.spec.sources, actor.inputs, strict=True)
+            ]
+
+        before = read()
+        await asyncio.sleep(self._random.uniform(0.1, 3))
+        assert read() == before, f"the inputs of {application.id} changed while it ran"
+        if (name, day) in self.bad:
+            raise ScriptFailed("The script exited with status 1.")
+        row = sha256(repr([name in self._undated or day, before]).encode()).hexdigest()[:8] + "\n"
+        for output, place in zip(application.outputs, actor.spec.outputs, strict=True):
+            if output.kind == "memory":
+                actor.session.ports[port_key(scope, place)] = row
+                continue
+            Path(place).mkdir(parents=True, exist_ok=True)
+            if output.write == "append":
+                Path(place, f"part-{len(files_in(place))}").write_text(row)
+            else:
+                Path(place, "part-0").write_text(row)
+                if output.write == "update":
+                    Path(place, f"day-{day}").write_text(row)
+
+
+def update(path):
+    return {"path": path, "write": "update"}
+
+
+def append(path):
+    return {"path": path, "write": "append"}
+
+
+def random_steps(random):
+    steps, ports, folders = {}, [], []
+    for name in "abcd"[: random.randint(2, 4)]:
+        own = f"out/{name}"
+        output = random.choice(
+            [f"{own}/{{day}}", f"{own}/{{day}}", own, update(own), append(own), f"mem:{name}"]
+        )
+        inputs = [*random.sample(ports, min(len(ports), random.choice([0, 1, 1, 2]))), "in/{day}"]
+        after = []
+        if folders and random.random() < 0.4:
+            writer, folder = random.choice(folders)
+            inputs, after = [*inputs, folder], [writer]
+        if output == f"{own}/{{day}}":
+            folders.append((name, own))
+        steps[name] = (inputs, [output], after)
+        ports.append(f"#{name}.o1")
+    steps["last"] = (ports, ["out/last/{day}"])
+    return steps
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_backfill_leaves_what_a_loop_of_runs_leaves_and_then_has_nothing_to_do(tmp_path, seed):
+    steps = random_steps(Random(seed))
+    loop, together = (Nights(tmp_path / name, steps, seed=seed) for name in ("loop", "together"))
+    for nights in (loop, together):
+        for name in steps:
+            (nights.folder / "out" / name).mkdir(parents=True)
+    assert all(loop.run(day).status == "succeeded" for day in DAYS)
+    assert together.backfill().status == "succeeded"
+    assert files_in(together.folder / "out") == files_in(loop.folder / "out")
+    again = together.backfill()
+    assert (together.ran, again.warnings, {day.status for day in again.days}) == ([], (), {"reused"})
+
+
+def test_days_overlap_unless_they_are_asked_to_go_in_order(tmp_path):
+    steps = {"a": (["in/{day}"], ["out/a/{day}"]), "b": (["#a.o1"], ["out/b/{day}"])}
+    free, ordered = (Nights(tmp_path / name, steps) for name in ("free", "ordered"))
+    free.backfill()
+    ordered.backfill(in_order=True)
+    assert free.most_days_at_once == 3
+    assert ordered.ran == [f"{name}@{day}" for day in "1234" for name in "ab"]
+
+
+LAKE = {
+    "tables": ([], [update("out/ddl")]),
+    "bronze": (["in/{day}"], [append("out/bronze")], ["tables"]),
+    "silver": (["#bronze.o1"], [update("out/silver")]),
+    "notify": ([], [], ["silver"]),
+}
+
+
+@pytest.mark.parametrize("carry_on", [Nights.backfill, Nights.resume])
+def test_a_bad_day_stops_no_other_and_is_all_that_is_done_again(tmp_path, carry_on):
+    nights = Nights(tmp_path, LAKE, undated=["tables"])
+    nights.bad = {("silver", DAYS[1])}
+    result = nights.backfill()
+    assert result.status == "failed" and nights.ran.count("tables@1") == 1 and "tables@2" not in nights.ran
+    assert [day.status for day in result.days] == ["succeeded", "failed", "succeeded", "succeeded"]
+    assert result.days[1].applications == {"bronze": "succeeded", "silver": "failed", "notify": "skipped"}
+    assert (
+        'class="tag failed"' in render(report_of_run(tmp_path / ".paceline", result.run)).split("</table>")[0]
+    )
+    assert [day.status for day in plan(nights.days()).days] == ["reuse", "run", "reuse", "reuse"]
+    nights.bad = set()
+    mended = carry_on(nights)
+    assert (mended.status, nights.ran) == ("succeeded", ["silver@2", "notify@2"])
+    assert "shares data with 2 later days already done" in mended.warnings[0]
+    assert len(files_in(tmp_path / "out/bronze")) == 4
+
+
+def test_a_day_with_no_input_fails_alone(tmp_path):
+    nights = Nights(tmp_path, LAKE)
+    (tmp_path / "in" / DAYS[2]).rename(tmp_path / "late")
+    result = nights.backfill()
+    assert [day.status for day in result.days] == ["succeeded", "succeeded", "failed", "succeeded"]
+    assert f"there is no input at {tmp_path}/in/{DAYS[2]}" in result.to_dict()["applications"][9]["error"]
+    (tmp_path / "late").rename(tmp_path / "in" / DAYS[2])
+    assert nights.backfill().status == "succeeded" and nights.ran == ["bronze@3", "silver@3", "notify@3"]
+
+
+def test_no_day_is_appended_twice_by_nights_and_backfills_in_turn(tmp_path):
+    nights = Nights(tmp_path, {"load": (["in/{day}"], [append("out/rows")])})
+    nights.run(DAYS[1])
+    nights.write("step.py", "# edited")
+    result = nights.backfill()
+    assert nights.ran == ["load@1", "load@3", "load@4"]
+    assert "has appended its rows already and does not run again, although script" in result.warnings[0]
+    nights.run(DAYS[3])
+    assert nights.ran == [] and len(files_in(tmp_path / "out/rows")) == 4
+
+
+def test_the_same_arguments_on_another_day_are_not_taken_for_that_day(tmp_path):
+    steps = {"stage": (["in/{day}"], ["out/stage"]), "load": (["#stage.o1"], [append("out/rows")])}
+    nights = Nights(tmp_path, steps, undated=["load"])
+    nights.run(DAYS[3])
+    nights.backfill(DAYS[:1])
+    assert nights.ran == ["stage@1", "load@1"]
+
+
+def test_a_place_that_every_day_replaces_is_made_again_for_its_reader_and_ends_as_the_last_days(tmp_path):
+    steps = {"stage": (["in/{day}"], ["out/stage"]), "load": (["#stage.o1"], [append("out/rows")])}
+    clean, mended = (Nights(tmp_path / name, steps) for name in ("clean", "mended"))
+    clean.backfill()
+    mended.bad = {("load", DAYS[1])}
+    mended.backfill()
+    mended.bad = set()
+    mended.backfill()
+    assert mended.ran == ["stage@2", "load@2", "stage@4"]
+    expected, found = (files_in(each.folder / "out") for each in (clean, mended))
+    assert (
+        sorted(found.values()) == sorted(expected.values())
+        and found["stage/part-0"] == expected["stage/part-0"]
+    )
+    with pytest.raises(paceline.PipelineError, match="it reads what stage replaces for each day"):
+        mended.backfill(only=["load"])
+
+
+def test_a_day_that_reads_yesterdays_output_needs_it(tmp_path):
+    nights = Nights(tmp_path, {"total": (["in/{day}", "out/{day-1d}"], ["out/{day}"])})
+    nights.write("out/2025-12-31/part-0", "0")
+    nights.bad = {("total", DAYS[2])}
+    assert [day.status for day in nights.backfill().days] == ["succeeded", "succeeded", "failed", "skipped"]
+    nights.bad = set()
+    nights.write(f"in/{DAYS[1]}/rows", "corrected")
+    assert nights.backfill().status == "succeeded" and nights.ran == ["total@2", "total@3", "total@4"]
+
+
+def test_one_deadline_covers_all_days_and_the_files_own_is_left_out(tmp_path):
+    nights = Nights(tmp_path, {"a": (["in/{day}"], ["out/{day}"])}, deadline="{day+1d}T06:00")
+    assert nights.backfill(DAYS[:2]).deadline is None
+    assert nights.days().settings.deadline is None
+    result = nights.backfill(deadline=600)
+    assert (result.deadline, result.met) == (600, True)
+    assert not any("no times" in warning for warning in result.warnings)  # the first days taught the rest
