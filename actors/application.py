@@ -1,6 +1,8 @@
 """One attempt of one application: a Ray actor that waits on its input futures, then runs it as a child."""
 
+import math
 import os
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -20,7 +22,9 @@ from paceline.actors.spark.host import SessionGone
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.invocation import env_known_ahead, fill
 from paceline.dsl.pipeline import Edge, Pipeline
-from paceline.system.processes import ProcessId
+from paceline.system.processes import ProcessId, wait_until
+
+_WATCH_INTERVAL = 0.1
 
 
 class ApplicationActor:
@@ -66,6 +70,7 @@ class ApplicationActor:
         except (OSError, PipelineError) as error:
             return _not_started(error)
         self._turn = turn
+        threading.Thread(target=_end_with, args=(ProcessId.of(spec.driver_pid),), daemon=True).start()
         return None
 
     def run(self, refusal: Outcome | None) -> Outcome:
@@ -78,6 +83,13 @@ class ApplicationActor:
         """Resolves the attempt's futures, one for each output and then `done`, once they are published."""
         records = self._controller.published()
         return (*records, None) if records else None
+
+
+def _end_with(coordinator: ProcessId) -> None:
+    """Ray takes seconds to end the actors of a dead owner, and their scripts would write meanwhile."""
+    if coordinator.is_running():
+        wait_until(lambda: not coordinator.is_running(), math.inf, interval=_WATCH_INTERVAL)
+        os._exit(1)
 
 
 def _not_started(cause: Exception) -> Outcome:

@@ -47,13 +47,17 @@ class Notes:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Instants are those of `clock.instant`. `modules` are the local files that it used."""
+    """Instants are those of `clock.instant`. `modules` are the local files that it used.
+
+    If it was `lost`, something else is to blame for the error, and it gets another attempt for free.
+    """
 
     error: str | None
     start: float | None = None
     end: float | None = None
     modules: tuple[str, ...] = ()
     notes: Notes = field(default_factory=Notes)
+    lost: bool = False
 
 
 @dataclass(frozen=True)

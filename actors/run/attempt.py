@@ -125,7 +125,7 @@ class Attempt:
         finished = False
         try:
             self.outcome = await self._unless_stopped(self.handle.outcome(self._start_timeout))
-            finished = self.outcome.error is None
+            finished, self.lost = self.outcome.error is None, self.outcome.lost
         finally:
             if not finished:
                 await self.handle.kill()
@@ -152,7 +152,7 @@ class Attempt:
             log=log,
             scratch=str(self._store.scratch(application.id, self._number)),
             ship_code=self._context.placement.ship_code,
-            ending=request.endings.get(application.id),
+            ending=request.endings.get(application.plain_id),
             environ=request.environ,
             executor_environ=request.executor_environ,
             upstream=tuple(

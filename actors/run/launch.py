@@ -15,7 +15,7 @@ from paceline.system.signals import Signals
 _COORDINATOR = jobs.RayJob[Command, News | Verdict]("paceline.actors.run.main")
 _CANCEL_LIMIT = 30.0
 _EXIT_LIMIT = 10.0
-_ORPHAN_LIMIT = 1.5
+_ORPHAN_LIMIT = 5.0
 _POLL = 0.1
 
 
@@ -40,7 +40,7 @@ def coordinate(request: RunRequest, signals: Signals, listener: Callable[[News],
 
 
 def await_orphans(store: RunStore) -> None:
-    """A Ray that outlives the coordinator takes a moment to end its actors, whose scripts write till then."""
+    """Actors take a moment to notice that the coordinator has died, and their scripts write till then."""
     folder = os.path.realpath(store.folder) + os.sep
 
     def logs_here(stdout: str) -> bool:

@@ -26,4 +26,4 @@ def run_attempt(application: Application, runner: Runner, turn: Turn) -> Outcome
         error = runner.run(turn)
         end = instant()
     modules = filter(os.path.isfile, Findings(turn.spec.scratch).all("module"))
-    return Outcome(error, start, end, tuple(modules), turn.runtime.notes())
+    return Outcome(error, start, end, tuple(modules), turn.runtime.notes(), runner.was_lost())

@@ -44,3 +44,7 @@ class Runner(ABC):
     @abstractmethod
     def run(self, turn: Turn) -> str | None:
         """Why it failed, or None. By then none of its processes is left."""
+
+    def was_lost(self) -> bool:
+        """After `run`: whether it failed through no fault of the application's."""
+        return False

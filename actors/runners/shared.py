@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import sys
 import tempfile
@@ -108,6 +109,10 @@ class SharedRunner(Runner):
         findings, spec = Findings(turn.spec.scratch), turn.spec
         error = run_to_end(self._interpreter.program, self.NAME, spec.log, spec.outputs, findings.error)
         return error or self._missing_memory_port(findings)
+
+    def was_lost(self) -> bool:
+        """SIGKILL comes from outside, as when the machine runs short of memory."""
+        return self._interpreter is not None and self._interpreter.program.status == -signal.SIGKILL
 
     def _script_spec(self, turn: Turn) -> ScriptSpec:
         application, spec, invocation = self._application, turn.spec, turn.invocation

@@ -27,6 +27,7 @@ class Program:
     """
 
     def __init__(self, *, keep_fds: Sequence[int] = (), output: IO[bytes] | None = None) -> None:
+        self.status: int | None = None
         self._channel, theirs = socket.socketpair()
         descriptors = (theirs.fileno(), *keep_fds)
         with theirs:
@@ -58,7 +59,8 @@ class Program:
             raise SupervisorKilled("the process that supervised it was killed") from None
         if isinstance(answer, str):
             raise OSError(answer)
-        return int(answer)
+        self.status = int(answer)
+        return self.status
 
     def left_running(self) -> list[psutil.Process]:
         """After `wait`: what the program started and did not wait for."""

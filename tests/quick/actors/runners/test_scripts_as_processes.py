@@ -37,7 +37,13 @@ def test_files_left_open_are_written_out_whole(tmp_path):
     ],
 )
 def test_every_way_to_fail(tmp_path, code, error):
-    assert error in LocalAttempt(tmp_path, code).run().error
+    outcome = LocalAttempt(tmp_path, code).run()
+    assert error in outcome.error and not outcome.lost
+
+
+def test_a_script_that_is_killed_from_outside_is_lost(tmp_path):
+    outcome = LocalAttempt(tmp_path, "os.kill(os.getpid(), 9)").run()
+    assert (outcome.error, outcome.lost) == ("The script was killed by SIGKILL.", True)
 
 
 def test_a_forked_child_may_exit_or_fail_by_itself(tmp_path):
