@@ -8,7 +8,7 @@ from typing import Literal
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from paceline.init.parse.words import Unreadable, split_words
+from paceline.init.parse.words import NO_BREAK_SPACE, Unreadable, split_words
 
 # The grammar cuts words such as `$a/$b/c` in two, joins `a=1 b=2` to the next line, and takes `[` for syntax.
 # So it is shown plain letters in their place, byte for byte, and words are read from the real text.
@@ -145,7 +145,10 @@ class _Reader:
                 raise Unreadable("its syntax was not understood")
             statement: Statement = read(node)
         except Unreadable as error:
-            return Unparsed(*self._at(node), str(error))
+            pasted = NO_BREAK_SPACE in self._text(node)
+            return Unparsed(
+                *self._at(node), "it has a no-break space; type a plain one" if pasted else str(error)
+            )
         return statement
 
     def _command(self, node: Node) -> Statement:

@@ -10,6 +10,7 @@ _CLOSERS = {"(": ")", "{": "}", '"': '"', "`": "`"}
 _NAME = re.compile(r"\$([A-Za-z_]\w*|[0-9@*#?$!-])", re.ASCII)
 _SINGLE_QUOTED = re.compile(r"'[^']*'|\$'(?:\\.|[^'\\])*'", re.DOTALL)
 _RANGE = re.compile(r"(-?[0-9]{1,9})\.\.(-?[0-9]{1,9})(?:\.\.([1-9][0-9]*))?")
+NO_BREAK_SPACE = "\xa0"
 MOST_ITEMS = 1000
 
 
@@ -66,6 +67,8 @@ def split_words(text: str, one_line: bool = False) -> list[str]:
         at += len(unit)
         if unit == "\n" and one_line and text[at:].strip():
             raise Unreadable("where its line ends was not understood")
+        if unit == NO_BREAK_SPACE:
+            raise Unreadable("a word is not ended")
         if unit in (" ", "\t", "\n"):
             words.append("")
         elif unit != "\\\n":

@@ -51,7 +51,8 @@ def shell_or_todo(state: State, statement: Statement, before: State, message: st
 
 
 def read_script(path: str) -> str:
-    return read_text(path).replace("\r\n", "\n")
+    text = read_text(path)
+    return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
 class Commands:

@@ -45,6 +45,7 @@ TODOS = [
     ("source missing.sh; JOB", "missing.sh cannot be read"),
     ("cd $WORK; JOB", "folder is not known"),
     ("$LAUNCHER jobs/clean.py", "may be a job"),
+    ("JOB\nJOB --day\xa0x", "no-break space"),
     ("umask 077; JOB", "how the shell itself works"),
     ('JOB\nJOB "unclosed', "syntax was not understood"),
     ("f() { f; }; JOB; f; exit 1", "the script fails here"),

@@ -40,8 +40,9 @@ def test_each_validates_or_says_what_is_left(init, project, name):
     left = [each.message.split(":")[0] if "todo" in each.place else each.place for each in init(name).faults]
     assert left == LEFT[name]
     written = project.output.read_text()
-    init(name, lambda text: "\ufeff" + text.replace("\n", "\r\n"))
-    assert project.output.read_text() == written
+    for ending in ("\r\n", "\r"):
+        init(name, lambda text, ending=ending: "\ufeff" + text.replace("\n", ending))
+        assert project.output.read_text() == written
 
 
 @pytest.mark.parametrize(
