@@ -1,6 +1,7 @@
 """From the script's path to the files on disk."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,9 +38,16 @@ def convert(script: str, output: str, given: Mapping[str, str], overwrite: bool)
     if "\0" in text or (text.startswith("#!") and "python" in text.partition("\n")[0]):
         raise PipelineError([Fault("is not a shell script", script)])
     try:
+        shlex.split(given.get("@", ""))
+    except ValueError as error:
+        raise PipelineError([Fault(str(error).lower(), place="--set @")]) from None
+    try:
         draft = _best_draft(path, text, os.path.dirname(target), given)
     except RecursionError:
         raise PipelineError([Fault("is nested too deeply to follow", script)]) from None
+    if unused := [name for name in given if name not in (*draft.state.used, "@")]:
+        why = "has no effect: the script takes no such value from outside, or it is a secret"
+        raise PipelineError([Fault(why, place=f"--set {name}") for name in unused])
     if not draft.entries:
         causes = [
             Fault(masked(each.message), script, f"line {each.line}")

@@ -81,13 +81,14 @@ class State:
     names: dict[Parameter, str] = field(default_factory=dict)
     secrets: set[str] = field(default_factory=set)
     logs: set[Text] = field(default_factory=set)
+    used: set[str] = field(default_factory=set)
     zones: set[str] = field(default_factory=set)
 
     def fork(self) -> "State":
-        """Secrets are shared, so that one which is seen in a branch stays hidden."""
+        """What a branch that is left out shows of secrets, and of the use of `given`, still counts."""
         twin = copy(self)
         for name, value in vars(self).items():
-            if isinstance(value, dict | list | set) and name != "secrets":
+            if isinstance(value, dict | list | set) and name not in ("secrets", "used"):
                 setattr(twin, name, value.copy())
         return twin
 

@@ -47,6 +47,7 @@ def from_outside(state: State, key: str, default: Text | None = None) -> Text:
         state.secrets.add(literal(default or ()) or "")
         return (Reference(Parameter(key, secret=True)),)
     if key in state.given:
+        state.used.add(key)
         return text_of(state.given[key]) or default or ()
     if default and literal(default) is None and not is_dated(default):
         state.note(f"${key} now always has its default, which is made of other values")
@@ -126,6 +127,7 @@ def _as_held(state: State, name: str, value: Text) -> Text:
         return from_outside(state, name, parameter.default if parameter else value)
     if parameter and parameter.source and not parameter.key:
         if name in state.given:
+            state.used.add(name)
             return text_of(state.given[name])
         return (Reference(replace(parameter, key=name)),)
     # A day that is written once, at the top, is what a person edits for each run.

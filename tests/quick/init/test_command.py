@@ -51,6 +51,14 @@ def test_a_script_that_is_started_from_the_project_finds_its_jobs(call, project)
     assert paceline.load("bin/run.yaml").applications[0].cwd == str(project.folder)
 
 
+def test_set_must_have_an_effect(call, project):
+    assert "--set DAY: has no effect" in call("init", "night.sh", "--set", "DAY=1")[1]
+    assert "no closing quotation" in call("init", "night.sh", "--set", "@='b")[1]
+    for option in ("1=b c", "@='b c'"):
+        call("init", "night.sh", "--set", option, "--overwrite")
+        assert project.load().applications[0].args[0] == "b c"
+
+
 def test_nothing_of_the_script_is_run(call, project):
     project.write("night.sh", "touch a\nX=$(touch b)\necho `touch c` > d\neval 'touch e'\n" + SCRIPT)
     before = set(project.folder.iterdir())
