@@ -68,6 +68,11 @@ class Controller:
         self.wake_at = None if self._finished or self._ending else self._watch.next_look(self._now)
         return instructions
 
+    def opening(self) -> list[Instruction] | None:
+        """In place of any event: what a run settles and warns of at once. None if it is refused."""
+        instructions = list(self._begin())
+        return None if self._ending else instructions
+
     def allowance(self, application: str, now: float) -> float | None:
         """The instant by which its running attempt should have ended and published. Changes nothing.
 

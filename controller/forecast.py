@@ -5,9 +5,13 @@ from dataclasses import replace
 from itertools import chain
 from random import Random
 
+from paceline.controller import wording
+from paceline.controller.core import Controller
 from paceline.controller.decide.dispatch import Dispatcher
+from paceline.controller.messages import Finish, Settle, Warn
 from paceline.controller.policies import sweeps
-from paceline.controller.policies.candidates import Assessor
+from paceline.controller.policies.candidates import Assessor, Candidate
+from paceline.controller.policies.search import search
 from paceline.controller.schedule.schedules import longest_path_first, play
 from paceline.controller.simulation import Span, Trace, assumed, simulate
 from paceline.controller.state.outcomes import Outcomes
@@ -21,6 +25,7 @@ from paceline.controller.workload import Option, Workload
 SAMPLING_WORK = 200_000
 MOST_DRAWS = 2000
 LARGEST_CHECKED = 60
+LARGEST_PLAYED = 160
 CHECKS = 12
 FIRST_RISE = 0.01
 
@@ -33,8 +38,53 @@ def start_up_of(workload: Workload) -> Timing | None:
 
 
 def at_average_times(workload: Workload) -> Trace:
+    if trace := _by_first_plan(workload):
+        return trace
     start_up = start_up_of(workload)
     return simulate(workload, assumed(workload, worst=False), start_up.average if start_up else 0.0)
+
+
+def _by_first_plan(workload: Workload) -> Trace | None:
+    """A long backfill is foretold by one plan for all of it. To play each event would take minutes."""
+    tasks = workload.tasks
+    is_long = len(tasks) > LARGEST_PLAYED and any(task.waits_for for task in tasks)
+    if not is_long or (workload.paced and workload.policy != "best"):
+        return None
+    if (opening := Controller(workload).opening()) is None:
+        return None
+    remaining = _opening(workload)
+    plan = _first_plan(workload, remaining)
+    warnings = [each for each in opening if isinstance(each, Warn)]
+    if workload.paced:
+        warnings.append(Warn("estimate", "the levels in this plan are estimates, since the backfill is long"))
+    trace = Trace(finish=Finish("succeeded"), warnings=[(0.0, each) for each in warnings])
+    for task in remaining.pending:
+        name, option = tasks[task].id, plan.choices.get(task)
+        trace.settled[name] = (
+            Settle(name, "succeeded", option.level, wording.level(tasks[task], option.level))
+            if option
+            else Settle(name, "skipped", None, "there is no room for it", "dropped")
+        )
+    trace.settled |= {each.application: each for each in opening if isinstance(each, Settle)}
+    for task in plan.by_start():
+        start, option = plan.starts[task], plan.choices[task]
+        trace.spans.append(Span(tasks[task].id, option.level, start, start + option.average))
+    trace.elapsed = max((span.end for span in trace.spans), default=0.0)
+    return None if workload.on_miss == "stop" and not remaining.fits(trace.elapsed) else trace
+
+
+def _first_plan(workload: Workload, remaining: RemainingWork) -> Candidate:
+    """Time that is kept for a worst case comes back as a run goes, so this keeps none."""
+    if workload.paced:
+        usual = [[replace(each, worst=each.average) for each in options] for options in remaining.options]
+        remaining = replace(remaining, options=usual, worst=remaining.usual)
+        dispatcher = Dispatcher(workload)
+        if not dispatcher.certify(remaining):
+            remaining = remaining.required()
+        elif _all_timed(remaining):
+            return search(remaining, dispatcher.certificate)
+    fallbacks = {task: remaining.options[task][0] for task in remaining.pending}
+    return sweeps.rescheduled(Assessor(remaining), fallbacks)
 
 
 def shortest_promise(workload: Workload) -> float | None:

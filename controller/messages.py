@@ -173,7 +173,7 @@ class Free:
 
 @dataclass(frozen=True)
 class Warn:
-    kind: Literal["likely-miss", "no-times", "overrun", "slow-cluster", "retry"]
+    kind: Literal["likely-miss", "no-times", "overrun", "slow-cluster", "retry", "estimate"]
     message: str
 
 

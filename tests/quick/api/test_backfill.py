@@ -14,6 +14,7 @@ import paceline
 from paceline.actors.spark.host import port_key, port_scope
 from paceline.api.plan import plan
 from paceline.api.run import resume_job, run_job
+from paceline.controller import forecast
 from paceline.dsl.backfill.merge import load_backfill
 from paceline.dsl.load import PipelineFiles
 from paceline.report.page import render
@@ -257,3 +258,17 @@ def test_one_deadline_covers_all_days_and_the_files_own_is_left_out(tmp_path):
     result = nights.backfill(deadline=600)
     assert (result.deadline, result.met) == (600, True)
     assert not any("no times" in warning for warning in result.warnings)  # the first days taught the rest
+
+
+@pytest.mark.parametrize("deadline", [None, 200])
+def test_the_plan_of_a_long_backfill_is_near_to_what_the_controller_does(tmp_path, monkeypatch, deadline):
+    steps = {"a": ([], [update("out/a")]), "b": (["#a.o1"], ["out/b/{day}"])}
+    levels = {"levels": [1, 2], "average": [4, 9], "worst": [5, 12], "env": {"LEVEL": "{quality}"}}
+    days = Nights(tmp_path, steps, defaults=levels).days("2026-01-01..2026-01-12")
+    played = plan(days, deadline=deadline)
+    monkeypatch.setattr(forecast, "LARGEST_PLAYED", 0)
+    foretold = plan(days, deadline=deadline)
+    assert foretold.elapsed == pytest.approx(played.elapsed, rel=0.05)
+    assert foretold.days == played.days and any("estimates" in each for each in foretold.warnings) == bool(
+        deadline
+    )
