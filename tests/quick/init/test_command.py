@@ -5,7 +5,7 @@ import pytest
 import paceline
 from paceline.cli.main import main
 
-SCRIPT = "cd jobs\nspark-submit clean.py ${1:-a} --output ../work/x\nspark-sql -e 'select 1'\n"
+SCRIPT = "cd jobs\nspark-submit clean.py \"${1:-a}\" --output ../work/x\nspark-sql -e 'select 1'\n"
 
 
 @pytest.fixture
