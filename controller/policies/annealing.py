@@ -1,7 +1,7 @@
 """Improves the plan of a small graph by simulated annealing over levels, order and optional work."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -30,6 +30,10 @@ class _State:
     choices: dict[int, Option]
     dropped: frozenset[int]
 
+    @property
+    def key(self) -> Hashable:
+        return tuple(self.order), tuple([option.level for option in self.choices.values()]), self.dropped
+
 
 def improve(remaining: RemainingWork, plan: Candidate) -> Candidate:
     size = len(remaining.pending)
@@ -40,9 +44,11 @@ def improve(remaining: RemainingWork, plan: Candidate) -> Candidate:
     best, best_merit, score = plan, plan.merit, -math.inf
     steps = min(WORK // size, STEPS_PER_PAIR * size**2)
     heat = 0.4 * step_value * min(1.0, WANDERING_SIZE / size) ** 2
+    assessed: dict[Hashable, Candidate] = {}  # a small graph has few states, and each comes up often
     for step in range(steps):
         other = _neighbour(remaining, state, random)
-        trial = _assess(assessor, other)
+        key = other.key
+        trial = assessed.get(key) or assessed.setdefault(key, _assess(assessor, other))
         lateness = trial.lateness * second_value
         trial_score = trial.value - (
             PENALTY * lateness + step_value / 4 if not trial.sound else lateness / 10

@@ -14,7 +14,6 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
 from graphlib import TopologicalSorter
-from itertools import permutations
 from pathlib import Path
 from random import Random
 from statistics import fmean, median, pstdev
@@ -141,12 +140,15 @@ def exhaustive(workload: Workload) -> float:
     tasks, deadline = workload.tasks, (workload.deadline or 0.0) + 1e-9
     Running = tuple[tuple[float, float, int], ...]
 
+    @cache
+    def orders(pending: frozenset[int]) -> list[tuple[int, ...]]:
+        ready = [task for task in pending if pending.isdisjoint(tasks[task].parents)]
+        return [(task, *rest) for task in ready for rest in orders(pending - {task})] or [()]
+
     def fits(order: Sequence[int], running: Running, now: float) -> bool:
         ends = {task: worst for _, worst, task in running}
         free = [*ends.values(), *[now] * (workload.slots - len(running))]
-        for index, task in enumerate(order):
-            if any(parent in order[index:] for parent in tasks[task].parents):
-                return False
+        for task in order:
             free.sort()
             start = max([free[0], *(ends.get(parent, now) for parent in tasks[task].parents)])
             free[0] = ends[task] = start + tasks[task].options[0].worst
@@ -163,7 +165,7 @@ def exhaustive(workload: Workload) -> float:
         for task in pending if len(running) < workload.slots else ():
             for option in tasks[task].options if unfinished.isdisjoint(tasks[task].parents) else ():
                 more = tuple(sorted([*running, (now + option.average, now + option.worst, task)]))
-                if any(fits(order, more, now) for order in permutations(pending - {task})):
+                if any(fits(order, more, now) for order in orders(pending - {task})):
                     values.append(option.value + most(pending - {task}, more, now))
         return max(values)
 

@@ -1,9 +1,9 @@
 """Whatever dies, each output is whole, the status is true, and nothing is left running.
 
+One real case for each kind of fault; tests/quick/actors/run strikes at every other point, on a fake back end.
 With `-s`, each case prints its row of the fault matrix.
 """
 
-import os
 import shutil
 import signal
 import subprocess
@@ -23,6 +23,8 @@ from fault_kit import (
     victims,
 )
 
+from paceline.api.runs import find_run
+
 OLD, NEW = ("old",) * 3, ("new",) * 3
 
 
@@ -35,7 +37,13 @@ class Trial:
         seed_version(project, "old")
         project.write("hold", "")
         self.running = start_version(project, "new")
-        self.actor = int(self.running.await_signal("half-way"))
+        self.half_way()
+
+    def half_way(self):
+        """Waits until the write gets there, or gets there again. Returns the script's process id."""
+        self.script = self.running.await_signal("half-way")
+        (self.project / "half-way").unlink()
+        return self.script
 
     def strike(self, blow):
         self.struck_at = time.monotonic()
@@ -56,35 +64,36 @@ def kill_one(kind):
     victim.kill()
 
 
-@pytest.mark.parametrize(("kind", "attempts"), [("application", 2), ("controller", 1), ("executor", 1)])
-def test_a_killed_process_is_recovered_within_the_run(project, kind, attempts):
+def test_killed_processes_are_recovered_within_the_run(project):
     trial = Trial(project)
-    trial.strike(lambda: os.kill(trial.actor, signal.SIGKILL) if kind == "application" else kill_one(kind))
-    outcome = trial.judge(f"kill -9 {kind}", 0, NEW, run_processes)
-    assert outcome["produce"]["attempts"] == attempts
+    first_attempt = trial.script
+    kill_one("controller")
+    kill_one("executor")
+    assert trial.half_way() == first_attempt
+    trial.strike(lambda: kill_one("application"))
+    outcome = trial.judge("kill -9 controller, executor and application", 0, NEW, run_processes)
+    assert outcome["produce"]["attempts"] == 2
     assert not staging_left(project)
 
 
-@pytest.mark.parametrize(
-    ("victim", "sent", "code"),
-    [("paceline", signal.SIGKILL, -9), ("paceline", signal.SIGTERM, 130), ("run driver", signal.SIGKILL, 1)],
-)
-def test_an_ended_run_keeps_the_old_outputs_and_resumes(project, victim, sent, code):
-    trial = Trial(project)
-    trial.struck_at = time.monotonic()
-    trial.running.process.send_signal(sent) if victim == "paceline" else kill_one(victim)
-    trial.judge(f"{sent.name} {victim}", code, OLD, run_processes)
-    assert project.call("show", "--json").result["status"] == ("failed" if code == 1 else "cancelled")
-    (project / "hold").unlink()
-    project.call("resume").expect()
-    assert versions(project) == NEW and not staging_left(project)
-
-
-def test_a_second_run_is_told_who_holds_the_output(project):
+def test_an_ended_run_keeps_the_old_outputs_and_resumes(project):
     trial = Trial(project)
     refusal = start_version(project, "other").finish().expect(2)
-    trial.strike(lambda: None)
-    assert trial.running.finish().expect().result["run"] in refusal.stderr
+    assert find_run(project / ".paceline", None) in refusal.stderr
+    for victim, sent, code in [
+        ("paceline", signal.SIGKILL, -9),
+        ("paceline", signal.SIGTERM, 130),
+        ("run driver", signal.SIGKILL, 1),
+    ]:
+        trial.struck_at = time.monotonic()
+        trial.running.process.send_signal(sent) if victim == "paceline" else kill_one(victim)
+        trial.judge(f"{sent.name} {victim}", code, OLD, run_processes)
+        assert project.call("show", "--json").result["status"] == ("failed" if code == 1 else "cancelled")
+        trial.running = project.begin("resume")
+        trial.half_way()
+    (project / "hold").unlink()
+    trial.running.finish().expect()
+    assert versions(project) == NEW and not staging_left(project)
 
 
 MISBEHAVIOUR = {

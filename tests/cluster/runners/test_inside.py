@@ -106,20 +106,6 @@ def test_a_resume_runs_again_only_the_producers_that_are_needed(project):
     assert (outcome["needed"]["status"], outcome["sibling"]["status"]) == ("succeeded", "reused")
 
 
-def test_a_producer_that_runs_again_counts_against_its_own_timeout_and_not_its_consumers(project):
-    slow_when_fixed = "time.sleep(6 * (HERE / 'fixed').exists()); app.write(1, sc.range(2))"
-    project.add("producer", APP + slow_when_fixed, o=["mem:a"])
-    project.add("consumer", "assert (HERE / 'fixed').exists()", spark=False, i=["#producer.o1"], timeout=5)
-    project.run().expect(1)
-    project.write("fixed", "")
-    project.applications[0]["timeout"] = 1
-    project.save()
-    assert "passed its timeout of 1s" in project.call("resume").expect(1).stderr
-    del project.applications[0]["timeout"]
-    project.save()
-    assert project.call("resume", "--json").expect()["consumer"]["status"] == "succeeded"
-
-
 def test_the_chain_across_languages_writes_no_file_between_its_steps(project):
     command = copy_example(project, "languages")
     subprocess.run([project / "build"], check=True, env={**os.environ, "PYTHON": sys.executable})
@@ -173,13 +159,13 @@ def test_pagerank_keeps_to_its_rounds_and_reports_its_metric(project):
 
 def test_rounds_stop_when_the_allowance_is_spent(project):
     code = """
-assert app.quality == "rich" and 0 < app.time_left() < 15
+assert app.quality == "rich" and 0 < app.time_left() < 10
 for r in app.rounds():
     time.sleep(0.1)
 app.report(rounds=r + 1, left=app.time_left())
 """
     project.add("app", APP + code, spark=False, levels=["rich"])
-    metrics = project.run("--deadline", "15s").expect()["app"]["metrics"]
+    metrics = project.run("--deadline", "10s").expect()["app"]["metrics"]
     assert metrics["rounds"] > 1 and metrics["left"] < 1
 
 

@@ -30,15 +30,17 @@ def test_the_papers_experiment(actual, total):
 
 
 def expectimax(links, left):
+    least = [min(option.worst for option in link.options) for link in links]
+
     @cache
     def best(index, left):
-        if index == len(links):
-            return 0
-        rest = sum(min(option.worst for option in link.options) for link in links[index + 1 :])
+        rest = sum(least[index + 1 :])
+        safe = [option for option in links[index].options if option.worst + rest <= left]
+        if index == len(links) - 1:
+            return max(option.value for option in safe)
         return max(
-            option.value + fmean(best(index + 1, left - seconds) for seconds in option.spread)
-            for option in links[index].options
-            if option.worst + rest <= left
+            option.value + fmean([best(index + 1, left - seconds) for seconds in option.spread])
+            for option in safe
         )
 
     return best(0, left)
