@@ -13,13 +13,13 @@ from paceline.dsl.selection import require_memory_producers
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
 from paceline.store.journal.records import ApplicationSettled, AttemptStarted, RunOpened
-from paceline.store.journal.run_folders import resume_chain
+from paceline.store.journal.run_folders import RunFolder, resume_chain
 from paceline.store.reuse.code import UNREADABLE, content_digest
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 from paceline.store.reuse.inputs import input_fingerprint, input_fingerprints
 from paceline.store.reuse.old_results import OldResults
 from paceline.store.reuse.outputs import OutputCheck
-from paceline.store.reuse.results import StoredResult, read_result
+from paceline.store.reuse.results import StoredResult, read_result, result_path
 from paceline.store.reuse.verdicts import Verdict as Verdict
 from paceline.store.reuse.verdicts import done_out_of_order, spread_reruns
 from paceline.wording import counted
@@ -55,9 +55,9 @@ def unfinished_appends(pipeline: Pipeline, state: Path, run: str) -> list[str]:
     """The applications that a resume must not repeat: an append began, did not finish, and has no retries."""
     journals = resume_chain(state, run)
     unfinished: set[str] = set()
-    for entries in reversed(journals.values()):
+    for earlier, entries in reversed(journals.items()):
         unfinished |= {e.application for e in entries if isinstance(e, AttemptStarted | DirectWriteBegan)}
-        unfinished -= _finished(entries)
+        unfinished -= _finished(entries) - _left_no_result(RunFolder(state, earlier), entries)
     return [
         each.id
         for each in pipeline.applications
@@ -81,6 +81,17 @@ def _finished(entries: list[Entry]) -> set[str]:
         if (isinstance(entry, PublishEnded) and entry.published)
         or (isinstance(entry, PublishBegan) and not entry.moves and not entry.copies)  # all is in place
         or (isinstance(entry, ApplicationSettled) and entry.status == "succeeded")
+    }
+
+
+def _left_no_result(folder: RunFolder, entries: list[Entry]) -> set[str]:
+    """What these wrote may be in place, but with no stored result they would be run again."""
+    latest = {entry.application: entry for entry in entries if isinstance(entry, PublishBegan)}
+    return {
+        name
+        for name, began in latest.items()
+        if not folder.pending_result(name, began.attempt).exists()
+        and not result_path(folder.state, began.result).exists()
     }
 
 

@@ -1,7 +1,9 @@
 """The real run loop on the fake back end, one case at a time."""
 
 import asyncio
+import errno
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -155,6 +157,20 @@ def test_a_lost_update_is_run_again_and_a_lost_append_is_not(project, write, sta
     project.add("app", o=[{"path": "out/table", "write": write}])
     project.extras["app"] = die_once
     assert project.run()["app"].status == status
+
+
+def test_an_append_whose_result_could_not_be_stored_is_not_repeated_by_a_resume(project, monkeypatch):
+    def fail_for_a_result(source, target, replace=os.replace):
+        if Path(source).suffix == ".result":
+            raise OSError(errno.EIO, "Input/output error")
+        replace(source, target)
+
+    project.add("app", o=[{"path": "out/log", "write": "append"}])
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", fail_for_a_result)
+        assert "Input/output error" in project.run()["app"].error
+    with pytest.raises(paceline.PipelineError, match="app may have appended"):
+        project.resume()
 
 
 def test_a_refused_publish_is_not_retried(project):
