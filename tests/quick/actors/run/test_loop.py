@@ -12,8 +12,9 @@ from fake_backend import Crash, FakeBackend, ScriptFailed
 import paceline
 from paceline.actors.spark.host import port_key
 from paceline.api.plan import plan
-from paceline.api.run import resume_job, run_job
+from paceline.api.run import profile_job, resume_job, run_job
 from paceline.api.runs import find_run, read_run, result_of
+from paceline.report.recorded import report_of_run
 from paceline.store.run_store import PublishError, RunStore
 
 
@@ -48,6 +49,9 @@ class Project:
 
     def resume(self, **settings):
         return self._execute(lambda clock: resume_job(None, clock, settings, state=self.state, parameters={}))
+
+    def profile(self):
+        return self._execute(lambda clock: profile_job(self.load(), clock, state=None, only=(), repeat=1))
 
     def _execute(self, make_job):
         self.backend, self.ran = FakeBackend(self._script, start_up=1.0), []
@@ -96,6 +100,16 @@ def test_a_resume_plans_for_the_producer_that_it_must_run_again(project):
     stop_in_the_consumer(project, 500, [10, 500])
     assert project.resume(deadline=600)["consumer"].level == 1
     assert (project.ran, project.result.met, project.result.warnings) == (["producer", "consumer"], True, ())
+    assert [step.planned.level for step in report_of_run(project.state, project.result.run).steps] == [1, 1]
+
+
+def test_each_pass_of_a_profile_fills_the_ports_anew_in_one_session(project):
+    project.add("producer", o=["mem:kept"], seconds=[1, 2])
+    project.add("consumer", i=["#producer.o1"], o=["out/scores"])
+    assert project.profile()["consumer"].status == "succeeded"
+    (session,) = project.backend.sessions
+    assert (project.ran, session.ports) == (["producer", "consumer"] * 2, {})
+    assert not (project.folder / "out/scores").exists()
 
 
 def test_a_refill_has_its_own_timeout_and_takes_none_of_its_consumers(project):
