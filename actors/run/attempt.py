@@ -93,6 +93,8 @@ class Attempt:
             self.final = isinstance(error, WriteRefused)
             self.outcome = replace(self.outcome, error=str(error))
             recorder.keep_whole(str(error), log)
+        if self.outcome.error and any(each.outcome.error for each in self._early_producers.values()):
+            self.lost = True  # the ports of a failed producer go before the controller hears of its end
         self._link.withdraw_mail(self.handle.tag)
         await self.handle.kill()
         failure = None if self.final else self.outcome.error

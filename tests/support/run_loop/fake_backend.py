@@ -25,6 +25,7 @@ from paceline.actors.spark.host import SessionGone
 from paceline.api.execution import execute
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Edge
+from paceline.store.journal.records import AttemptStarted
 
 SIZE = SessionSize(executors=2, cores=1, memory=1024)
 FAILED = object()
@@ -203,10 +204,15 @@ class FakeActor:
         self.backend, self.controller, self.application, self.tag = backend, controller, application, tag
         self.spec = self.inputs = self.session = None
         self.alive = True
-        self.in_script = self.is_early = self.dismissed = False
+        self.in_script = self.dismissed = False
         self._unresolved = set()
         self._calls = asyncio.Queue()
         self._serving = backend.spawn(self._serve())
+
+    @property
+    def is_early(self):
+        starts = (each for each in self.backend.request.store.records() if isinstance(each, AttemptStarted))
+        return any(each.log == self.spec.log and "early, while" in each.reason for each in starts)
 
     def pid(self):
         return self._submit(self._give, self)[0]
@@ -215,9 +221,6 @@ class FakeActor:
         return self._submit(self._give, None)[0]
 
     def take_turn(self, upstream):
-        producers = (each for each in self.backend.actors if each.application.id in self.application.upstream)
-        is_served = all(future.done() and future.result() is not FAILED for future in upstream)
-        self.is_early = is_served and any(each.spec and not each.dismissed for each in producers)
         return self._submit(self._take_turn, *upstream)[0]
 
     def run(self, turn):

@@ -118,8 +118,6 @@ class Scripts:
         if source.kind == "memory":
             actor.session.answer()
             row = actor.session.ports.get(port_key(actor.spec.run, location))
-        elif actor.is_early:
-            row = _whole_or_nothing(location, day if grows(source) else None)
         else:
             row = whole(location, day if grows(source) else None)
         if row is None:
@@ -142,13 +140,6 @@ class Scripts:
                 actor.session.ports[port_key(actor.spec.run, location)] = row
             if output.write == "staged" and (random.random() < 0.6 or not row["sound"]):
                 actor.announce(port, location if output.kind == "memory" else _snapshot(actor, port, text))
-
-
-def _whole_or_nothing(location, day):
-    try:
-        return whole(location, day)
-    except AssertionError:
-        return None
 
 
 def _put(file, text):

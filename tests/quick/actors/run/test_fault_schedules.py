@@ -79,11 +79,11 @@ def ignore_what_a_restarted_controller_answers(patch):
     patch.setattr(ControllerLink, "tell", tell_and_drop)
 
 
-def start_a_lost_attempt_again_without_asking(patch):
+def start_a_failed_attempt_again_without_asking(patch):
     ended = RunLoop._attempt_ended
 
     def start_again(self, attempt):
-        if attempt.lost and attempt.session and self._sessions.current:
+        if attempt.outcome.error and self._context.attempts_made[attempt.application.id] == 1:
             self._pool.prepare(attempt.application.id)
             self._pool.start(attempt.start, self._sessions.current, self._attempt_ended)
         else:
@@ -98,7 +98,7 @@ def start_a_lost_attempt_again_without_asking(patch):
         (trust_an_exit_with_0_though_the_session_died, "is damaged"),
         (publish_an_early_consumer_before_its_producer_ends, "rests on a failed attempt"),
         (ignore_what_a_restarted_controller_answers, "the run is still going"),
-        (start_a_lost_attempt_again_without_asking, "has appended twice"),
+        (start_a_failed_attempt_again_without_asking, "has appended twice"),
     ],
 )
 def test_the_schedules_in_ci_catch_a_bug_in_the_run_loop(tmp_path, monkeypatch, bug, violation):

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 import pytest
-from fake_backend import Crash, FakeBackend, ScriptFailed
+from fake_backend import Crash, FakeBackend, FakeSession, ScriptFailed
 
 import paceline
 from paceline.actors.spark.host import port_key
@@ -185,6 +185,31 @@ def test_an_append_whose_result_could_not_be_stored_is_not_repeated_by_a_resume(
         assert "Input/output error" in project.run()["app"].error
     with pytest.raises(paceline.PipelineError, match="app may have appended"):
         project.resume()
+
+
+def test_an_early_consumer_that_fails_because_its_producer_has_is_not_blamed(project, monkeypatch):
+    async def offer_and_fail(actor):
+        del project.extras["producer"]
+        actor.session.ports[port_key(actor.spec.run, "kept")] = True
+        actor.announce(1, "kept")
+        await asyncio.sleep(2)
+        raise ScriptFailed("boom")
+
+    async def read_on(actor):
+        await asyncio.sleep(2)
+        if not actor.session.ports:
+            raise ScriptFailed("mem:kept is no longer in the Spark session")
+
+    def free_slowly(session, keys, free=FakeSession.free):
+        free(session, keys)
+        project.backend.block(5)
+
+    monkeypatch.setattr(FakeSession, "free", free_slowly)
+    project.add("producer", o=["mem:kept"], retries=1)
+    project.add("consumer", i=["#producer.o1"], o=["out/scores"])
+    project.extras = {"producer": offer_and_fail, "consumer": read_on}
+    consumer = project.run()["consumer"]
+    assert (consumer.status, consumer.attempts) == ("succeeded", 2)
 
 
 def test_a_refused_publish_is_not_retried(project):
