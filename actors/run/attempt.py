@@ -99,7 +99,7 @@ class Attempt:
         await self.handle.kill()
         failure = None if self.final else self.outcome.error
         if failure and (cure := self._store.cure_for(application, self._number, failure)):
-            self.outcome = replace(self.outcome, error=f"{cure}\n{failure}")
+            self.outcome = replace(self.outcome, error=cure)  # the log has the script's own error
             self.final = True
         outcome, now, origin = self.outcome, self._clock.now(), self._clock.origin
         if outcome.error is not None or start.refill:

@@ -92,7 +92,7 @@ def _with_own_files(
     workspace: Workspace,
     home: Path,
 ) -> dict[str, str]:
-    conf = {**session_conf, "spark.app.name": application.id}
+    conf = {**session_conf, "spark.app.name": application.id, "spark.paceline.scratch": workspace.scratch}
     for key, value in invocation.conf.items():
         # RayDP's own entries in these must stay.
         separator = {"spark.driver.extraJavaOptions": " ", "spark.driver.extraClassPath": os.pathsep}.get(key)

@@ -75,7 +75,7 @@ def _hold_master(
     conf, hidden = _public_and_hidden_conf(order, access, classes)
     # It adds the class path and the agent to `conf`.
     master = SparkCluster("paceline", size.executors, size.cores, f"{size.memory}m", False, conf)
-    compile_on_master(master, classes, ["common"])
+    compile_on_master(master, classes, ["common", "writes"])
     channel.send(MasterInfo(master.get_cluster_url(), {**conf, **hidden}))
     while not channel.poll(_WATCH_INTERVAL):
         access.reach_new_nodes()

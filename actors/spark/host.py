@@ -128,7 +128,7 @@ class Host:
 
     def admit(self, workspace: Workspace, name: str) -> Gateway:
         """The calling process becomes a tenant, with a way in of its own."""
-        places = workspace.cwd, workspace.log, str(workspace.task_logs)
+        places = workspace.cwd, workspace.scratch, workspace.log, str(workspace.task_logs)
         port = self._call("admit", workspace.tag, name, *places, os.getpid())
         self._gateway.close()
         return replace(self._address, port=port)

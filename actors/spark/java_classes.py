@@ -1,6 +1,7 @@
 """Compiles this package's Java files with the compiler that Spark carries, so that users need no JDK.
 
-`jvm/common` is for every Spark session and its executors, and `jvm/session` for the shared driver.
+`jvm/common` is for every Spark session and its executors, `jvm/writes` for every driver, and `jvm/session`
+for the shared one.
 """
 
 import os

@@ -37,6 +37,7 @@ public class SessionPlugin implements SparkPlugin {
             // RayDP puts neither on an executor's command line.
             addOption(conf, "spark.executor.extraClassPath", "-cp ");
             addOption(conf, "spark.executor.extraLibraryPath", "-Djava.library.path=");
+            WriteGuard.installIfIsolated(context);
             if (context.uiWebUrl().isDefined()) System.err.println("paceline: the Spark UI is at " + UiFilter.address(context));
             return new HashMap();
         }

@@ -41,6 +41,7 @@ public class Tenants {
         CallerFileSystems.install();
         LocalFiles.install();
         TenantLog.install();
+        WriteGuard.install(session);
         gateway.putObject(py4j.Protocol.ENTRY_POINT_OBJECT_ID, this);
     }
 
@@ -51,10 +52,11 @@ public class Tenants {
     }
 
     // The port of the tenant's own gateway.
-    public synchronized int admit(String tag, String name, String folder, String log, String taskLogs, long pid) throws Exception {
+    public synchronized int admit(String tag, String name, String folder, String scratch, String log, String taskLogs, long pid) throws Exception {
         if (ended.contains(tag)) throw new IllegalStateException(name + " has ended");
         if (RUNNING.containsKey(tag)) return tenant(tag).gateway.port();
         LocalFiles.install();
+        WriteGuard.begin(tag, scratch);
         // Spark never forgets a pool, so their names are used again.
         BitSet taken = new BitSet();
         for (Object other : RUNNING.values()) taken.set(((Tenant) other).pool);
@@ -75,6 +77,7 @@ public class Tenants {
         Tenant tenant = tenant(tag);
         if (tenant == null) return true;
         if (!tenant.evict(interrupt)) return false;
+        WriteGuard.end(tag);
         RUNNING.remove(tag);
         ports.withdrawFiles(tag);
         lastEnd = System.currentTimeMillis();
