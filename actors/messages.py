@@ -50,6 +50,7 @@ class Outcome:
     """Instants are those of `clock.instant`. `modules` are the local files that it used.
 
     If it was `lost`, something else is to blame for the error, and it gets another attempt for free.
+    `status` is the application's own exit status, where that is the `error`.
     """
 
     error: str | None
@@ -58,6 +59,7 @@ class Outcome:
     modules: tuple[str, ...] = ()
     notes: Notes = field(default_factory=Notes)
     lost: bool = False
+    status: int | None = None
 
 
 @dataclass(frozen=True)

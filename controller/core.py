@@ -8,6 +8,7 @@ from paceline.controller.decide.allowances import Allowances
 from paceline.controller.decide.dispatch import Choice, Dispatcher
 from paceline.controller.decide.pace import PaceGauge
 from paceline.controller.decide.rescue import likely_end
+from paceline.controller.decide.waiting import Waiting
 from paceline.controller.decide.watch import Watch
 from paceline.controller.messages import (
     AttemptFailed,
@@ -15,6 +16,9 @@ from paceline.controller.messages import (
     AttemptUnderWay,
     Event,
     Finish,
+    HeldUp,
+    InputsArrived,
+    InputsOverdue,
     Instruction,
     Kill,
     OutputReady,
@@ -23,6 +27,7 @@ from paceline.controller.messages import (
     RunAborted,
     RunBegan,
     SessionLost,
+    SessionNeeded,
     SessionReady,
     SessionResized,
     Settle,
@@ -49,6 +54,8 @@ class Controller:
         self._dispatcher = Dispatcher(workload)
         self._watch = Watch(self._state, self._dispatcher.certificate)
         self._allowances = Allowances(self._state, self._dispatcher.certificate)
+        self._waiting = Waiting(self._state, self._dispatcher.certificate)
+        self._held_up: set[int] = set()
         self._gauge = PaceGauge()
         self._positions = {task.id: index for index, task in enumerate(workload.tasks)}
         self._now = 0.0
@@ -65,7 +72,9 @@ class Controller:
         if not self._state.pending and not self._state.running:
             self._finished = True
             instructions.append(self._ending or self._outcomes.verdict())
-        self.wake_at = None if self._finished or self._ending else self._watch.next_look(self._now)
+        self.wake_at = (
+            None if self._finished or self._ending else self._watch.next_look(self._now, self._waiting.alarms)
+        )
         return instructions
 
     def opening(self) -> list[Instruction] | None:
@@ -96,7 +105,9 @@ class Controller:
             case RunBegan():
                 yield from self._begin()
             case SessionReady():
-                self._state.starting_since = None
+                self._state.starting_since, self._state.start_deferred = None, False
+            case InputsArrived() | InputsOverdue():
+                yield from self._end_wait(event)
             case SessionLost():
                 self._state.lose_session(self._now)
             case SessionResized(share=share):
@@ -111,6 +122,14 @@ class Controller:
                 yield from self._end(status, reason, reason)
             case AttemptSucceeded() | AttemptFailed():
                 yield from self._conclude(event)
+
+    def _end_wait(self, event: InputsArrived | InputsOverdue) -> Iterator[Instruction]:
+        if (task := self._positions[event.application]) not in self._state.awaiting:
+            return
+        if isinstance(event, InputsArrived):
+            yield from self._outcomes.end_waiting(task, event.stored)
+        else:
+            yield from self._outcomes.give_up_waiting(task, event.reason)
 
     def _begin(self) -> Iterator[Instruction]:
         state, workload = self._state, self.workload
@@ -229,7 +248,11 @@ class Controller:
             and not remaining.fits(now)
             and (state.running or remaining.required().pending)
         ):
-            yield from self._end("cancelled", "deadline", f"the run reached {wording.limit(self.workload)}")
+            late = [state.tasks[task] for task in sorted(state.awaiting)]
+            cause = f"; {wording.awaited(late)}" if late else ""
+            yield from self._end(
+                "cancelled", "deadline", f"the run reached {wording.limit(self.workload)}{cause}"
+            )
             return
         if state.pending or state.running:
             yield from self._watch.inspect(now)
@@ -240,6 +263,30 @@ class Controller:
             yield from self._dispatch()
             if len(state.pending) == waiting:
                 break
+        if state.awaiting or state.start_deferred:
+            yield from self._attend_to_waits()
+
+    def _attend_to_waits(self) -> Iterator[Instruction]:
+        state, now = self._state, self._now
+        if late := self._waiting.out_of_time(now):
+            yield from self._outcomes.drop(late)
+            yield from self._refills.update()
+            yield from self._dispatch()
+        if self.workload.deadline is not None and not self._watch.warned_of_miss:
+            for warning in self._waiting.warn(now):
+                self._watch.warned_of_miss = True
+                yield warning
+        # Optional work that is left for later must not put off the limit on a wait for ever.
+        parents = state.parents if state.running else state.remaining(now).required().parents
+        for task in sorted(state.awaiting - self._held_up):
+            if not parents[task]:
+                self._held_up.add(task)
+                yield HeldUp(state.tasks[task].id)
+        if state.start_deferred and not all(
+            state.parents[task] for task in state.pending.keys() - state.awaiting
+        ):
+            state.start_deferred, state.starting_since = False, now
+            yield SessionNeeded()
 
     def _dispatch(self) -> Iterator[Instruction]:
         state = self._state
@@ -250,7 +297,7 @@ class Controller:
             )
             for choice in decision.starts:
                 yield from self._start(choice)
-            if state.running or (decision.wanted and (state.held or not may_start)):
+            if state.running or (decision.wanted and (state.held or state.awaiting or not may_start)):
                 yield from self._prepare_ahead(decision.wanted)
                 return
             # Only work that there is no time for could start. What merely waits for it gets its own chance.
@@ -287,7 +334,12 @@ class Controller:
             upstream_ready = all(
                 parent in state.prepared or parent in state.running for parent in state.parents[task]
             )
-            if task in state.pending and task not in state.prepared and upstream_ready:
+            if (
+                task in state.pending
+                and task not in state.prepared
+                and task not in state.awaiting
+                and upstream_ready
+            ):
                 state.prepared.add(task)
                 yield Prepare(state.tasks[task].id, state.attempts[task])
 

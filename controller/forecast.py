@@ -8,10 +8,12 @@ from random import Random
 from paceline.controller import wording
 from paceline.controller.core import Controller
 from paceline.controller.decide.dispatch import Dispatcher
+from paceline.controller.decide.waiting import latest_start
 from paceline.controller.messages import Finish, Settle, Warn
 from paceline.controller.policies import sweeps
 from paceline.controller.policies.candidates import Assessor, Candidate
 from paceline.controller.policies.search import search
+from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.schedules import longest_path_first, play
 from paceline.controller.simulation import Span, Trace, assumed, simulate
 from paceline.controller.state.outcomes import Outcomes
@@ -140,6 +142,27 @@ def chance_of_meeting(workload: Workload) -> float:
         opens = _draw(state.start_up, random) if state.start_up else 0.0
         met += remaining.fits(play(remaining, replace(remaining.usual, opens=opens), order, seconds)[0])
     return met / draws
+
+
+def latest_arrivals(workload: Workload) -> dict[str, float]:
+    """For each task with late inputs, the last moment for them at which the worst case still fits."""
+    if workload.deadline is None or not any(task.awaits for task in workload.tasks):
+        return {}
+    state = _opening_state(replace(workload, upgrade=False))
+    whole = state.remaining(0.0)
+    latest: dict[str, float] = {}
+    required, certificate = whole.required(), Certificate()
+    certificate.search(required)
+    groups = [(required, state.awaiting.intersection(required.pending))]
+    for task in state.awaiting & whole.optional:
+        groups.append((whole.without(whole.optional - whole.ahead_of(task) - {task}), {task}))
+    is_all_waiting = all(state.parents[task] for task in state.pending.keys() - state.awaiting)
+    for remaining, tasks in groups:
+        start = latest_start(remaining, remaining.worst, certificate, tasks)
+        if start is not None and _all_timed(remaining):
+            start_up = remaining.worst.opens if is_all_waiting else 0.0
+            latest |= {workload.tasks[task].id: start - start_up for task in tasks}
+    return latest
 
 
 def critical_path(workload: Workload, trace: Trace) -> list[str]:

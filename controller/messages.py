@@ -3,12 +3,13 @@
 Times are seconds from the run's start. Attempts and levels count from 1.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 RunStatus = Literal["succeeded", "failed", "refused", "cancelled"]
 ApplicationStatus = Literal["succeeded", "reused", "failed", "cancelled", "skipped"]
-SkipCause = Literal["dropped", "upstream", "unselected"]
+SkipCause = Literal["dropped", "upstream", "unselected", "nothing-to-do"]
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class AttemptFailed:
     """The attempt and its Spark jobs are gone. Also the answer to a `Kill`.
 
     `lost` blames an actor or the session, not the script. A `final` failure would only happen again.
+    `nothing_to_do` is the script's own word, and no failure.
     """
 
     now: float
@@ -82,6 +84,25 @@ class AttemptFailed:
     error: str
     lost: bool = False
     final: bool = False
+    nothing_to_do: bool = False
+
+
+@dataclass(frozen=True)
+class InputsArrived:
+    """All that it `awaits` is there. `stored` has the levels of the results that turn out to stand."""
+
+    now: float
+    application: str
+    stored: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class InputsOverdue:
+    """The wait has reached its limit."""
+
+    now: float
+    application: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -109,6 +130,8 @@ Event = (
     | OutputReady
     | AttemptSucceeded
     | AttemptFailed
+    | InputsArrived
+    | InputsOverdue
     | TimePassed
     | RunAborted
 )
@@ -172,6 +195,18 @@ class Free:
 
 
 @dataclass(frozen=True)
+class HeldUp:
+    """It now waits for nothing but its late inputs. Comes once."""
+
+    application: str
+
+
+@dataclass(frozen=True)
+class SessionNeeded:
+    """Only in a run with late inputs, which starts no session while everything waits for them."""
+
+
+@dataclass(frozen=True)
 class Warn:
     kind: Literal["likely-miss", "no-times", "overrun", "slow-cluster", "retry", "estimate"]
     message: str
@@ -185,4 +220,4 @@ class Finish:
     reason: str = ""
 
 
-Instruction = Prepare | Start | Kill | Settle | Reopen | Free | Warn | Finish
+Instruction = Prepare | Start | Kill | Settle | Reopen | Free | HeldUp | SessionNeeded | Warn | Finish

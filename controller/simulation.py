@@ -10,6 +10,7 @@ from paceline.controller.messages import (
     AttemptUnderWay,
     Event,
     Finish,
+    InputsArrived,
     Instruction,
     Kill,
     RunBegan,
@@ -74,11 +75,14 @@ def simulate(workload: Workload, actual: Actual, start_up: float = 0.0) -> Trace
 
 
 class Simulation:
+    """Late inputs arrive at once."""
+
     def __init__(self, workload: Workload, actual: Actual, start_up: float = 0.0) -> None:
         self.trace = Trace()
         self._controller = Controller(workload)
         self._actual = actual
         self._coming: dict[str | None, Event] = {None: SessionReady(start_up)}
+        self._coming |= {task.id: InputsArrived(0.0, task.id) for task in workload.tasks if task.awaits}
         self._spans: dict[str, Span] = {}
         self._elastic = {task.id for task in workload.tasks if task.elastic}
         self._floor_ends: dict[str, float] = {}

@@ -47,6 +47,11 @@ def level(task: Task, number: int) -> str:
     return f"level {number} of {len(task.values)}" if len(task.values) > 1 else "its only level"
 
 
+def awaited(tasks: Sequence[Task]) -> str:
+    inputs = names(list(dict.fromkeys(task.awaits for task in tasks)))
+    return f"{names([task.id for task in tasks])} still {'wait' if len(tasks) > 1 else 'waits'} for {inputs}"
+
+
 def names(ids: Sequence[str]) -> str:
     more = f" and {len(ids) - MOST_NAMES} more" if len(ids) > MOST_NAMES else ""
     return ", ".join(ids[:MOST_NAMES]) + more

@@ -36,6 +36,7 @@ class Task:
     `memory_inputs` are pairs of a parent and a port. `stored_times` are the average and the worst at the
     stored level, which need not be among `options`. `in_session` is for the shared Spark session.
     `waits_for` must have ended first, however they ended; they are not among `parents`.
+    `awaits` names the inputs that had not arrived when the run was planned.
     If it `stands_alone`, its stored result is kept even where a parent runs.
     """
 
@@ -62,6 +63,8 @@ class Task:
     stored_times: tuple[float, float] = (0.0, 0.0)
     in_session: bool = True
     waits_for: tuple[int, ...] = ()
+    awaits: str = ""
+    retry_delay: float | None = None
     stands_alone: bool = False
 
     def option_at(self, level: int) -> Option:
@@ -114,6 +117,7 @@ def build_workload(
     selected: frozenset[str] | None = None,
     upgrade: bool = True,
     worths: Mapping[str, Worth] = MappingProxyType({}),
+    awaited: Mapping[str, str] = MappingProxyType({}),
 ) -> Workload:
     """`handover` is added to times given in the file; learned times include it already."""
     settings = pipeline.settings
@@ -160,6 +164,8 @@ def build_workload(
             stands_alone=application.appends and application.day is not None,
             in_session=application.kind != "command" and not application.isolated,
             waits_for=tuple(position[name] for name in application.waits_for),
+            awaits=awaited.get(application.id, ""),
+            retry_delay=application.retry_delay,
         )
 
     return Workload(

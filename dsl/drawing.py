@@ -72,7 +72,8 @@ class Drawing:
                 "levels": each.level_count,
                 "inputs": [{**self._port(port), "input": n} for n, port in _numbered_inputs(each)],
                 "outputs": [{**self._port(port), "write": port.write} for port in each.outputs],
-                "after": list(each.after),
+                "after": list(_after(each)),
+                "always": each.always,
             }
             for each in self._pipeline.applications
         ]
@@ -91,10 +92,12 @@ class Drawing:
         notes += ["isolated"] if application.isolated else []
         notes += [counted(len(application.levels), "level")] if application.levels else []
         notes += ["optional"] if application.optional else []
+        notes += ["always"] if application.always else []
         yield f"{application.id} ({', '.join(notes)})"
         for number, port in _numbered_inputs(application):
-            yield f"  i{number} <- {self._label(port)}"
-        for name in application.after:
+            waited = " (waited for)" if isinstance(port, DirectInput) and port.wait else ""
+            yield f"  i{number} <- {self._label(port)}{waited}"
+        for name in _after(application):
             yield f"  after {name}"
         for number, output in enumerate(application.outputs, 1):
             write = "" if output.write == "staged" else f" ({output.write})"
@@ -118,7 +121,7 @@ class Drawing:
                     arrows.append(_Arrow(keys[port.producer], keys[each.id], f"o{port.port} to i{n}"))
                 else:
                     arrows.append(_Arrow(key_of(port), keys[each.id], f"i{n}"))
-            arrows += (_Arrow(keys[name], keys[each.id], "after", dashed=True) for name in each.after)
+            arrows += (_Arrow(keys[name], keys[each.id], "after", dashed=True) for name in _after(each))
             for n, output in enumerate(each.outputs, 1):
                 if Edge(each.id, n) not in read:
                     arrows.append(_Arrow(keys[each.id], key_of(output), f"o{n}"))
@@ -134,6 +137,10 @@ class Drawing:
 
     def _short(self, location: str) -> str:
         return location.removeprefix(os.path.join(self._pipeline.folder, ""))
+
+
+def _after(application: Application) -> tuple[str, ...]:
+    return (*application.after, *application.waits_for)
 
 
 def _numbered_inputs(application: Application) -> Iterator[tuple[int, DirectInput | Edge]]:

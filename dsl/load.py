@@ -24,6 +24,7 @@ from paceline.dsl.parse.reading import Document, read_source
 from paceline.dsl.pipeline import Application, Pipeline, Settings, Source
 from paceline.dsl.schema.findings import Findings, Position
 from paceline.dsl.secrets import redact, secret_values
+from paceline.dsl.selection import select
 from paceline.dsl.shared_outputs import taking_turns, unawaited_writers
 from paceline.dsl.templates import run_values
 
@@ -36,15 +37,17 @@ def load(
     today: date | None = None,
     check_inputs: bool = True,
     require_jars: bool = True,
+    only: Sequence[str] = (),
 ) -> Pipeline:
     """Merge pipeline files and dicts, in order. Raises `PipelineError` with every fault.
 
     `parameters` set those that the sources declare. `today` fixes `{today}`. With `check_inputs` false,
     direct inputs need not exist. With `require_jars` false, JARs need not be built yet, and the pipeline
-    can be drawn and planned, but not run.
+    can be drawn and planned, but not run. With `only`, as given to `run`, the inputs of the
+    applications that it leaves out need not exist.
     """
     files = PipelineFiles(sources, today=today, require_jars=require_jars)
-    return files.pipeline(parameters or {}, check_inputs=check_inputs)
+    return files.pipeline(parameters or {}, check_inputs=check_inputs, only=only)
 
 
 class PipelineFiles:
@@ -64,7 +67,9 @@ class PipelineFiles:
         self.today = date(today.year, today.month, today.day)
         self.parameter_names = tuple(self._merged.top.named("parameters"))
 
-    def pipeline(self, parameters: Mapping[str, object], *, check_inputs: bool) -> Pipeline:
+    def pipeline(
+        self, parameters: Mapping[str, object], *, check_inputs: bool, only: Sequence[str] = ()
+    ) -> Pipeline:
         findings, merged, remembered, today = (
             deepcopy(self._findings),
             self._merged,
@@ -106,7 +111,9 @@ class PipelineFiles:
         outputs.check_names(pipeline)
         outputs.protect(_own_files(pipeline, files))
         outputs.keep_out_of(os.path.join(pipeline.folder, STATE_FOLDER_NAME))
-        outputs.check_inputs(ports, Ancestry(order, upstream), must_exist=check_inputs)
+        outputs.check_inputs(
+            ports, Ancestry(order, upstream), _needing_inputs(pipeline, only) if check_inputs else ()
+        )
         if findings.faults:
             raise PipelineError(_presentable(findings.faults, pipeline))
         for reader, shared, writer in unawaited_writers(pipeline):
@@ -118,6 +125,13 @@ class PipelineFiles:
         return replace(
             taking_turns(pipeline), warnings=tuple(map(str, _presentable(findings.warnings, pipeline)))
         )
+
+
+def _needing_inputs(pipeline: Pipeline, only: Sequence[str]) -> frozenset[str]:
+    try:
+        return select(pipeline, only)
+    except PipelineError:  # the run reports an id that is unknown, and the files may have faults of their own
+        return frozenset()
 
 
 def _read_all(sources: Sequence[object], findings: Findings) -> tuple[list[Source], list[Document]]:

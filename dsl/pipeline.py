@@ -17,12 +17,26 @@ Source = str | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
+class Wait:
+    """How an input that may be late is waited for. With no `limit`, that is until the deadline, if any.
+
+    A `marker` is a location, or with no slash a name in the input's folder. Without one, the input must have
+    stayed the same for `quiet` seconds.
+    """
+
+    limit: float | None = None
+    marker: str | None = None
+    quiet: float = 10.0
+
+
+@dataclass(frozen=True)
 class DirectInput:
     """Data that no application of the pipeline writes: a path, glob, URI or table name."""
 
     location: str
     kind: Literal["path", "table"] = "path"
     check: bool = True
+    wait: Wait | None = None
 
 
 @dataclass(frozen=True)
@@ -144,6 +158,7 @@ class Application:
     `uses_app`: its script, or a local module of it, imports `paceline.app`. `elastic`: it calls `rounds`.
     With a `metric`, `value` holds the default values.
     `waits_for` only orders: those ids must have ended first, however they ended. They are not `upstream`.
+    One that runs `always` has there what the file gives as its `after`.
     """
 
     id: str
@@ -185,6 +200,9 @@ class Application:
     elastic: bool = False
     metric: Metric | None = None
     waits_for: tuple[str, ...] = ()
+    always: bool = False
+    skip_codes: tuple[int, ...] = ()
+    retry_delay: float | None = None
     day: Day | None = None
 
     @property
@@ -206,6 +224,11 @@ class Application:
         """The ids that must finish first: producers, then `after`."""
         producers = (port.producer for port in self.inputs if isinstance(port, Edge))
         return tuple(dict.fromkeys((*producers, *self.after)))
+
+    @property
+    def runs_after(self) -> tuple[str, ...]:
+        """The ids that bring it with them when they run, and that it is selected with."""
+        return self.predecessors if self.always else self.upstream
 
     @property
     def predecessors(self) -> tuple[str, ...]:

@@ -45,14 +45,14 @@ def with_ancestors(pipeline: Pipeline, names: set[str]) -> set[str]:
     found = set(names)
     for application in reversed(pipeline.applications):
         if application.id in found:
-            found.update(application.upstream)
+            found.update(application.runs_after)
     return found
 
 
 def _with_descendants(pipeline: Pipeline, names: set[str]) -> set[str]:
     found = set(names)
     for application in pipeline.applications:
-        if found.intersection(application.upstream):
+        if found.intersection(application.runs_after):
             found.add(application.id)
     return found
 

@@ -89,7 +89,7 @@ def _unordered_reads(
     pipeline: Pipeline, shared: SharedOutputs
 ) -> Iterator[tuple[Application, SharedOutput, list[str], list[str]]]:
     """With the writers that come before the reader, and those that come neither before nor after."""
-    ancestry = Ancestry(list(pipeline.by_id), {each.id: each.upstream for each in pipeline.applications})
+    ancestry = Ancestry(list(pipeline.by_id), {each.id: each.runs_after for each in pipeline.applications})
     for reader in pipeline.applications:
         for output in shared.read_by(reader):
             before: list[str] = []

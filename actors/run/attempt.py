@@ -68,6 +68,7 @@ class Attempt:
         self.lost = False
         self.final = False
         self.cut_short = False
+        self.nothing_to_do = False
         self.waited = 0.0
         if shares_spark(self.application) and not session:
             self.stop(SESSION_DIED, lost=True)
@@ -97,7 +98,7 @@ class Attempt:
             self.lost = True  # the ports of a failed producer go before the controller hears of its end
         self._link.withdraw_mail(self.handle.tag)
         await self.handle.kill()
-        failure = None if self.final else self.outcome.error
+        failure = None if self.final or self.nothing_to_do else self.outcome.error
         if failure and (cure := self._store.cure_for(application, self._number, failure)):
             self.outcome = replace(self.outcome, error=cure)  # the log has the script's own error
             self.final = True
@@ -110,7 +111,14 @@ class Attempt:
         ended = now if outcome.end is None else outcome.end - origin
         recorder.record(
             AttemptEnded(
-                now, application.id, self._number, began, ended, outcome.error, outcome.notes.metrics
+                now,
+                application.id,
+                self._number,
+                began,
+                ended,
+                outcome.error,
+                outcome.notes.metrics,
+                self.nothing_to_do,
             )
         )
         self._ended.set()
@@ -133,7 +141,14 @@ class Attempt:
                 await self.handle.kill()
             if self.session:
                 await self._evict(self.session, spec.scratch)
-        if finished and not self.start.refill:
+        if self.outcome.status in self.application.skip_codes and not self.start.refill:
+            await self._wait_for_producers()
+            await self._in_thread(partial(self._store.require_untouched, self.application, self._number))
+            self.nothing_to_do = True
+            self.outcome = replace(
+                self.outcome, error=f"it had nothing to do (exit code {self.outcome.status})"
+            )
+        elif finished and not self.start.refill:
             await self._wait_for_producers()
             await self._publish(staged)
 

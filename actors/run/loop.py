@@ -6,6 +6,7 @@ import contextlib
 from paceline.actors.run.attempt import Attempt
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
+from paceline.actors.run.late_inputs import LateInputs
 from paceline.actors.run.measuring import AttemptTimer
 from paceline.actors.run.pool import ActorPool
 from paceline.actors.run.request import Progress
@@ -30,6 +31,11 @@ class RunLoop:
         self._tasks = asyncio.TaskGroup()
         self._pool = ActorPool(context, self._link, self._tasks)
         self._timer = AttemptTimer(context)
+        self._late = LateInputs(context, workload, self._link)
+        self._session_needed = asyncio.Event()
+        if not self._late:
+            self._session_needed.set()
+        self._starts_at_once = True
         self._head_start = None if request.profiling else request.first
         self._losses_untold = 0
         self._share = 1.0
@@ -40,7 +46,13 @@ class RunLoop:
             if self._head_start:  # its actor starts beside the controller's, and not after it
                 self._pool.prepare(self._head_start)
             finish = await self._consult(self._context.request.began)
-            watches = (self._supply_sessions(), self._relay_early_outputs(), self._report_progress())
+            self._starts_at_once = self._session_needed.is_set()
+            watches = (
+                self._supply_sessions(),
+                self._relay_early_outputs(),
+                self._report_progress(),
+                self._late.watch(),
+            )
             watching = [self._tasks.create_task(watch) for watch in watches]
             while finish is None:
                 if error := self._recorder.journal_error:
@@ -81,8 +93,13 @@ class RunLoop:
             case m.Settle(application):
                 if application == self._head_start:
                     self._head_start = None
+                self._late.forget(application)
                 self._recorder.note(instruction)
                 self._pool.settle(instruction)
+            case m.HeldUp(application):
+                self._late.hold_up(application)
+            case m.SessionNeeded():
+                self._session_needed.set()
             case m.Free(application, ports):
                 self._pool.free(application, ports, session)
             case m.Warn():
@@ -101,7 +118,15 @@ class RunLoop:
         else:
             summary = self._recorder.summary(error)
             self._link.report(
-                m.AttemptFailed(0.0, start.application, start.attempt, summary, attempt.lost, attempt.final)
+                m.AttemptFailed(
+                    0.0,
+                    start.application,
+                    start.attempt,
+                    summary,
+                    attempt.lost,
+                    attempt.final,
+                    attempt.nothing_to_do,
+                )
             )
 
     async def _supply_sessions(self) -> None:
@@ -109,6 +134,7 @@ class RunLoop:
             await self._pool.first_is_warm()
             self._link.report(m.SessionReady(0.0))
             return
+        await self._session_needed.wait()
         try:
             await self._sessions.supply(spec, self._session_ready, self._session_lost)
         except SessionFailed as error:
@@ -120,7 +146,7 @@ class RunLoop:
         if session is not self._sessions.current:
             return
         self._note_executors(session.info.executors)
-        if not context.attempts_made:
+        if self._starts_at_once and not context.attempts_made:
             warm = context.request.provider.is_warm
             context.send(StartUp(self._clock.now(), context.backend.wall_time(), warm))
         self._link.report(m.SessionReady(0.0))

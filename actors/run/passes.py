@@ -51,7 +51,11 @@ class Passes:
                 break
             for name, attempt in context.attempts_made.items():
                 request.store.discard(request.pipeline.by_id[name], attempt)
-        never_began = not context.sessions.ever_started and not context.recorder.journal_error
+        never_began = (
+            context.sessions.never_came
+            and not context.recorder.has_failure
+            and not context.recorder.journal_error
+        )
         if finish.status == "failed" and never_began:
             raise PipelineError(finish.reason)
         return finish

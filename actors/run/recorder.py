@@ -36,6 +36,7 @@ class Recorder:
         self._secrets = secrets
         self._listener = listener
         self.journal_error: str | None = None
+        self.has_failure = False
 
     def record(self, record: Record) -> None:
         texts = {name: text for name in _FREE_TEXT if (text := getattr(record, name, None))}
@@ -55,6 +56,7 @@ class Recorder:
             self.notice(instruction.kind, instruction.message)
             return
         application = self._pipeline.by_id[instruction.application]
+        self.has_failure |= instruction.status == "failed"
         has_outputs = instruction.status in ("succeeded", "reused")
         self.record(
             ApplicationSettled(

@@ -22,6 +22,12 @@ _MOST_TRACE_LINES = 60
 _TRACE_STARTS = ("Traceback (", 'Exception in thread "main"')
 
 
+class Exited(str):
+    """Why a program failed, when that is its exit `status`."""
+
+    status: int
+
+
 def run_to_end(
     program: Program,
     name: str,
@@ -52,7 +58,9 @@ def failure_of(
     if status == 1 and (stated := stated_error()):
         return stated
     ending = f"exited with status {status}" if status > 0 else f"was killed by {_signal_name(-status)}"
-    return shortened("\n".join([f"{name} {ending}.", *_last_output(log)]))
+    exited = Exited(shortened("\n".join([f"{name} {ending}.", *_last_output(log)])))
+    exited.status = status
+    return exited
 
 
 def say(log: str, message: str) -> None:

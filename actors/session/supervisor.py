@@ -28,13 +28,14 @@ class SessionSupervisor:
         self._replacements = 0
         self._on_lost: Callable[[], None]
         self.current: Session | None = None
-        self.ever_started = not request.shares_spark
+        self.never_came = False
 
     async def supply(
         self, spec: SessionSpec, on_ready: Callable[[Session], Awaitable[None]], on_lost: Callable[[], None]
     ) -> None:
         """Runs until cancelled. Raises `SessionFailed` when there is no session to be had."""
         self._on_lost = on_lost
+        self.never_came = self.current is None and not self._replacements
         while True:
             session = self.current = self.current or await self._start(spec)
             await on_ready(session)
@@ -64,7 +65,7 @@ class SessionSupervisor:
 
     async def _start(self, spec: SessionSpec) -> Session:
         info = await self._in_thread(partial(self._request.provider.start, spec, self._log))
-        self.ever_started = True
+        self.never_came = False
         self._recorder.record(
             SessionStarted(self._request.clock.now(), info.executors, info.cores, info.ui_url)
         )

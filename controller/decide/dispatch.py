@@ -1,7 +1,7 @@
 """Chooses what starts now, and at what level. No start is made that the certificate cannot cover."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from paceline.controller import wording
@@ -77,6 +77,8 @@ class Dispatcher:
             return self._hurry(kept, self._by_path(kept), may_start, why)
         remaining = with_shares(remaining, self.certificate)
         intent = self._policy.intend(remaining, self.certificate)
+        if remaining.awaiting:  # No slot is kept idle for what may never come.
+            intent = replace(intent, waiting=())
         return Decision(list(self._starts(remaining, intent)) if may_start else [], intent.order)
 
     def _covers(self, remaining: RemainingWork, required: RemainingWork) -> bool:
@@ -154,6 +156,8 @@ class Dispatcher:
         if intent.waiting and self.certificate.covers_waiting(covered, intent.hint):
             return None
         task = self._due(remaining, covered, intent)
+        if task is None and remaining.awaiting and not remaining.usual.ends:
+            task = next(filter(remaining.can_start, covered.pending), None)
         if task is None:
             return None
         return self._first_covered(remaining, intent, [task], set()) or (task, remaining.options[task][0])

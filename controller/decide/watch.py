@@ -1,7 +1,7 @@
 """Watches the running attempts and the deadline: timeouts, overruns, rescues and warnings of a miss."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from paceline.controller import wording
 from paceline.controller.decide.rescue import kill_time, likely_end
@@ -41,10 +41,10 @@ class Watch:
         if not remaining.fits(end) and not self.warned_of_miss:
             yield from self._warn_of_miss(now)
 
-    def next_look(self, now: float) -> float | None:
+    def next_look(self, now: float, alarms: Sequence[float]) -> float | None:
         """Call once this event's starts are recorded."""
         state, deadline = self._state, self._workload.deadline
-        times = [*self.alarms, *state.held.values()]
+        times = [*self.alarms, *alarms, *state.held.values()]
         for task, attempt in self._live():
             if (timeout := state.tasks[task].timeout) is not None:
                 times.append(attempt.timeout_counts_from + timeout)
@@ -52,7 +52,7 @@ class Watch:
                 times.append(self._next_look_at(attempt.began, attempt.due, now, deadline))
         if deadline is not None:
             times.append(deadline + MOMENT)
-            if state.starting_since is not None and (start_up := state.start_up):
+            if state.starting_since is not None and not state.start_deferred and (start_up := state.start_up):
                 due = state.starting_since + start_up.worst
                 times.append(self._next_look_at(state.starting_since, due, now, deadline))
         return min((time for time in times if now < time < math.inf), default=None)
@@ -126,10 +126,12 @@ class Watch:
             return  # A rescue is under way, or still to come.
         self.warned_of_miss = True
         limit = wording.limit(self._workload)
+        late = [self._state.tasks[task] for task in remaining.pending if task in remaining.awaiting]
+        cause = f"; {wording.awaited(late)}" if late else ""
         if remaining.fits(now):
             yield Warn(
                 "likely-miss",
-                f"the run is likely to miss {limit}, and to end at {wording.end(self._workload, end)}",
+                f"the run is likely to miss {limit}, and to end at {wording.end(self._workload, end)}{cause}",
             )
         else:
-            yield Warn("likely-miss", f"the run has passed {limit}, with work still to do")
+            yield Warn("likely-miss", f"the run has passed {limit}, with work still to do{cause}")

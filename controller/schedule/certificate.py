@@ -50,7 +50,7 @@ class Certificate:
 
     def _candidates(self, remaining: RemainingWork, hint: Sequence[int]) -> Iterator[list[int]]:
         yield self.order(remaining)
-        if remaining.slots > 1:
+        if remaining.slots > 1 or remaining.worst.held:
             if hint:
                 yield arranged(remaining, hint)
             yield longest_path_first(remaining, remaining.worst, remaining.worst.fallback)

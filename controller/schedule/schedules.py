@@ -75,10 +75,7 @@ def greedy(
     """The order of a scheduler that gives each free slot to the most urgent task that can take it."""
     tasks, parents, now = remaining.tasks, remaining.parents, scenario.opens
     waits = {task: len(parents[task]) for task in remaining.pending}
-    children: defaultdict[int, list[int]] = defaultdict(list)
-    for task in remaining.pending:
-        for parent in parents[task]:
-            children[parent].append(task)
+    children = _children(remaining)
     ready = [(-urgency[task], task) for task, count in waits.items() if not count]
     running = [(end, task) for task, end in scenario.ends.items()]
     heapify(ready)
@@ -87,10 +84,14 @@ def greedy(
         lock: [] for _, task in running for lock in tasks[task].locks
     }
     order: list[int] = []
-    while ready or running:
+    held: list[tuple[float, int]] = []
+    while ready or running or held:
         while ready and len(running) < remaining.slots:
             entry = heappop(ready)
             task = entry[1]
+            if scenario.held and scenario.held.get(task, now) > now:
+                heappush(held, (scenario.held[task], task))
+                continue
             if locks := tasks[task].locks:
                 if taken := [lock for lock in locks if lock in queues]:
                     queues[taken[0]].append(entry)
@@ -98,7 +99,10 @@ def greedy(
                 queues.update({lock: [] for lock in locks})
             order.append(task)
             heappush(running, (now + seconds[task], task))
-        now = max(now, running[0][0])
+        now = max(now, min(running[:1] + held[:1])[0])
+        while held and held[0][0] <= now:
+            task = heappop(held)[1]
+            heappush(ready, (-urgency[task], task))
         while running and running[0][0] <= now:
             task = heappop(running)[1]
             for lock in tasks[task].locks:
@@ -109,6 +113,14 @@ def greedy(
                 if not waits[child]:
                     heappush(ready, (-urgency[child], child))
     return order
+
+
+def _children(remaining: RemainingWork) -> dict[int, list[int]]:
+    children: defaultdict[int, list[int]] = defaultdict(list)
+    for task in remaining.pending:
+        for parent in remaining.parents[task]:
+            children[parent].append(task)
+    return children
 
 
 def shortest(remaining: RemainingWork, scenario: Scenario) -> list[int]:

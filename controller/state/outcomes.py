@@ -1,6 +1,6 @@
 """Gives each application its last word, or another attempt."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from paceline.controller import wording
 from paceline.controller.decide.upgrades import choose_upgrades, rerun_with, reusable
@@ -98,6 +98,11 @@ class Outcomes:
             yield self._settle(task, "skipped", None, *self._orphans.pop(task))
         elif recalled:
             self._requeue(task, now, "an early start came to nothing")
+        elif failure.nothing_to_do:
+            yield self._settle(task, "skipped", None, failure.error, "nothing-to-do")
+            yield from self.skip(
+                [task], "nothing-to-do", f"it needs {application.id}, which had nothing to do"
+            )
         elif attempt.killed_for == "abort":
             self._requeue(task, now, "it was stopped while nothing needed it")
         elif attempt.killed_for == "deadline":
@@ -108,6 +113,7 @@ class Outcomes:
             yield Warn("retry", f"{application.id} was lost, and will run again: {error}")
         elif state.failures[task] < application.retries and not failure.final:
             pause = min(FIRST_BACK_OFF * 2 ** min(state.failures[task], MOST_DOUBLINGS), LONGEST_BACK_OFF)
+            pause = pause if application.retry_delay is None else application.retry_delay
             state.failures[task] += 1
             self._requeue(task, now + pause, "a failure")
             retry = f"retry {state.failures[task]} of {application.retries} in {wording.duration(pause)}"
@@ -131,9 +137,34 @@ class Outcomes:
                 yield self._settle(task, "failed", None, "it failed, and there is no time left for a retry")
                 yield from self.skip([task], "upstream", f"it needs {name}, which failed")
             else:
-                why = f"it is optional, and there is no room for it within {wording.limit(state.workload)}"
-                yield self._settle(task, "skipped", None, why, "dropped")
-                yield from self.skip([task], "dropped", f"it needs {name}, which was dropped")
+                late = f"{self._tasks[task].awaits} has not arrived, so " if task in state.awaiting else ""
+                yield from self._drop(
+                    task, f"{late}there is no room for it within {wording.limit(state.workload)}"
+                )
+
+    def _drop(self, task: int, why: str) -> Iterator[Settle]:
+        yield self._settle(task, "skipped", None, f"it is optional, and {why}", "dropped")
+        yield from self.skip([task], "dropped", f"it needs {self._tasks[task].id}, which was dropped")
+
+    def give_up_waiting(self, task: int, reason: str) -> Iterator[Settle]:
+        name = self._tasks[task].id
+        if self._tasks[task].optional:
+            yield from self._drop(task, reason)
+            return
+        self._failed.append(name)
+        yield self._settle(task, "failed", None, reason)
+        yield from self.skip([task], "upstream", f"it needs {name}, whose input did not arrive")
+
+    def end_waiting(self, task: int, stored: Mapping[str, int]) -> Iterator[Settle]:
+        """A result stands only on parents that were reused: any other may have run since it was judged."""
+        state = self._state
+        state.awaiting.discard(task)
+        for each in sorted(with_descendants(self._tasks, [task])) if stored else ():
+            parents = (parent for parent in self._tasks[each].parents if self._tasks[parent].selected)
+            stands = all(p in state.finished and state.finished[p].status == "reused" for p in parents)
+            level = stored.get(self._tasks[each].id)
+            if level and stands and each in state.pending and each not in state.awaiting:
+                yield self._reuse(each, level, "the late input is the same as before")
 
     def skip(self, roots: Collection[int], cause: SkipCause, reason: str) -> Iterator[Settle]:
         """Whatever is unsettled of these tasks and their descendants."""

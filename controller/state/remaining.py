@@ -35,6 +35,7 @@ class RemainingWork:
 
     `optional` holds the pending tasks that may be dropped, and `early` those that may start while their
     parents run. A running task that has `parents` ends no sooner than `handover` after them.
+    Those `awaiting` a late input are held, though only until this moment.
     """
 
     tasks: Sequence[Task]
@@ -49,6 +50,7 @@ class RemainingWork:
     early: frozenset[int] = frozenset()
     handover: float = 0.0
     ordering: Ordering | None = None
+    awaiting: frozenset[int] = frozenset()
 
     def fits(self, end: float) -> bool:
         return end <= self.deadline + TOLERANCE

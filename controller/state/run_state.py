@@ -21,7 +21,8 @@ class RunState:
 
     `finished` has the last good word of those that succeeded or were reused. While one is `refilling`, its
     entry in `tasks` has as children only those that wait for it. `filled` has the producers that have run
-    in the present session, with the memory ports that they still hold.
+    in the present session, with the memory ports that they still hold. While `start_deferred`, all
+    the work is behind those `awaiting` late inputs, and the session's start has not begun.
     """
 
     def __init__(self, workload: Workload) -> None:
@@ -41,6 +42,8 @@ class RunState:
         self.unfillable: set[int] = set()
         self.optional = {index for index, task in enumerate(tasks) if task.optional and workload.paced}
         self.starting_since: float | None = 0.0
+        self.awaiting = {index for index, task in enumerate(tasks) if task.awaits}
+        self.start_deferred = bool(self.awaiting)
         self.parents = [list(task.parents) for task in tasks]
         self.ordering = Ordering(workload.tasks, self.parents)
         self._permitted: list[Sequence[Option]] = [task.options for task in tasks]
@@ -151,6 +154,7 @@ class RunState:
             self.attempts[task] += 1
         self.refilling.discard(task)
         self.held.pop(task, None)
+        self.awaiting.discard(task)
         self._ready.pop(task, None)
         self.prepared.discard(task)
         self._release_children(task)
@@ -165,9 +169,11 @@ class RunState:
     def remaining(self, now: float, *, at_floor: bool = False) -> RemainingWork:
         """Changes nothing. A running elastic task ends with its allowance, unless `at_floor`."""
         held = {task: until for task, until in self.held.items() if until > now}
+        held |= dict.fromkeys(self.awaiting, now)
         usual_opens = worst_opens = now
         if self.starting_since is not None and (start_up := self.start_up):
-            usual_opens, worst_opens = ends(self.starting_since, start_up.average, start_up.worst, now)
+            since = now if self.start_deferred else self.starting_since
+            usual_opens, worst_opens = ends(since, start_up.average, start_up.worst, now)
         usual, worst = self._running_ends(now, at_floor)
         return RemainingWork(
             tasks=self.tasks,
@@ -182,6 +188,7 @@ class RunState:
             early=self._may_start_early(),
             handover=self.workload.handover,
             ordering=self.ordering,
+            awaiting=frozenset(self.awaiting),
         )
 
     def _put_back(self, task: int) -> None:

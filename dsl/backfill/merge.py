@@ -129,7 +129,7 @@ def _missing_inputs(days: Days, values: Sequence[str]) -> Iterator[str]:
         for application in pipeline.applications:
             for port in (each for each in application.inputs if isinstance(each, DirectInput)):
                 path = local_path(port.location) if port.kind == "path" and port.check else None
-                if path and not any(days.writes_to(port)) and not matches_something(path):
+                if path and not port.wait and not any(days.writes_to(port)) and not matches_something(path):
                     missing[application.id].setdefault(values[day], path)
     for name, paths in missing.items():
         value, path = next(iter(paths.items()))

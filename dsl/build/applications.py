@@ -13,7 +13,7 @@ from paceline.dsl.build.settings import anchor_program
 from paceline.dsl.check.template_use import check_templates
 from paceline.dsl.inspect.imports import AppUse
 from paceline.dsl.locations import existing
-from paceline.dsl.pipeline import AddedFile, Application, DirectInput
+from paceline.dsl.pipeline import AddedFile, Application, DirectInput, Edge
 from paceline.dsl.schema.findings import Findings, counted
 from paceline.dsl.schema.sections import Section
 from paceline.dsl.shared_outputs import is_own_target
@@ -35,13 +35,20 @@ def build_application(
     tables = (port for port in inputs if isinstance(port, DirectInput) and port.kind == "table")
     reads_table = any(not is_own_target(port, outputs) for port in tables)
     all_staged = bool(outputs) and all(output.write == "staged" for output in outputs)
+    after, always = tuple(dict.fromkeys(each.value for each in ports.after)), keys.get("always", False)
+    _check_always(keys, own, ports, findings)
+    _check_skip_codes(keys, ports, findings)
     application = Application(
         id=instance.id,
         path="",
         cwd=existing(keys.get("cwd", "."), keys.place_of("cwd"), "folder", os.path.isdir, findings),
         inputs=inputs,
         outputs=outputs,
-        after=tuple(dict.fromkeys(each.value for each in ports.after)),
+        after=() if always else after,
+        waits_for=after if always else (),
+        always=always,
+        skip_codes=tuple(keys.get("skip-on-exit-code", ())),
+        retry_delay=keys.get("retry-delay"),
         args=tuple(keys.get("args", _default_args(keys, ports))),
         env={name: each.value for name, each in keys.named("env").items()},
         conf={key: each.value for key, each in keys.named("conf").items()},
@@ -56,7 +63,7 @@ def build_application(
         retries=keys.get("retries", 0),
         timeout=keys.get("timeout"),
         before_attempt=anchor_program(keys.get("before-attempt", ()), keys.place_of("before-attempt")),
-        reuse=keys.get("reuse", bool(outputs) and not reads_table),
+        reuse=not always and keys.get("reuse", bool(outputs) and not reads_table),
         cpus=keys.get("cpus", 0.0),
         gpus=keys.get("gpus", 0.0),
         copy_of=instance.copy_of,
@@ -85,6 +92,33 @@ def _check_counts(keys: Section, ports: Ports, findings: Findings) -> None:
         if declared != count and side not in ports.damaged:
             message = f'is {declared}, but the configuration gives "{keys.get("id")}" {counted(count, noun)}'
             findings.add(keys.place_of(f"n{side}"), message)
+
+
+def _check_always(keys: Section, own: Section, ports: Ports, findings: Findings) -> None:
+    if not keys.get("always"):
+        return
+    if own.get("reuse"):
+        findings.add(own.place_of("reuse"), 'an application with "always" runs every time, and is not reused')
+    for port in ports.inputs:
+        if isinstance(port.value, Edge):
+            findings.add(
+                port.place,
+                f'with "always" it runs even if "{port.value.producer}" has written nothing; name that under '
+                '"after", and give the path itself here if old data will do',
+            )
+
+
+def _check_skip_codes(keys: Section, ports: Ports, findings: Findings) -> None:
+    for port in ports.outputs if keys.get("skip-on-exit-code") else ():
+        output = port.value
+        is_cleared = output and output.write == "in-place" and output.kind == "path" and output.check
+        if is_cleared:
+            findings.add(
+                port.place,
+                'an "in-place" output is cleared before the script runs, so "skip-on-exit-code" would '
+                "lose it; "
+                "stage it, or have an earlier application decide",
+            )
 
 
 def _added_files(keys: Section, findings: Findings) -> tuple[AddedFile, ...]:

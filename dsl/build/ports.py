@@ -3,10 +3,11 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from paceline.dsl import templates
 from paceline.dsl.build.fan_out import FanOut, Instance
+from paceline.dsl.build.waits import wait_of
 from paceline.dsl.locations import absolute, bucket_and_key, is_uri, local_path
 from paceline.dsl.pipeline import DirectInput, Edge, Output
 from paceline.dsl.schema import file_keys
@@ -69,13 +70,20 @@ class _PortReader:
         if text is None:
             return []
         if keys.path.startswith("#"):
+            if keys.wait or keys.marker or keys.quiet_for is not None:
+                self._findings.add(place, '"wait" is for data from outside; #ID.oN is always waited for')
             return self._edges(text, place)
         if text.startswith(_MEMORY):
             self._findings.add(place, 'a mem: port is read through its producer; write "#ID.oN"')
             return []
         if text.startswith(_TABLE):
-            return [DirectInput(text.removeprefix(_TABLE).strip(), "table", keys.check)]
-        return [DirectInput(_location(text, place), check=keys.check and _is_reachable(text))]
+            port = DirectInput(text.removeprefix(_TABLE).strip(), "table", keys.check)
+        else:
+            port = DirectInput(_location(text, place), check=keys.check and _is_reachable(text))
+        marker = keys.marker and self._fill(keys.marker, place)
+        if keys.marker and not marker:
+            return []
+        return [replace(port, wait=wait_of(keys, port, marker, place, self._findings))]
 
     def output(self, keys: file_keys.OutputKeys, place: Position) -> Output | None:
         text = self._fill(keys.path, place)

@@ -1,7 +1,7 @@
 """Checks that outputs keep clear of each other, of direct inputs, and of the pipeline's own files."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
@@ -77,7 +77,10 @@ class Outputs:
             if any(address[: len(folder)] == folder and address != folder for folder in folders):
                 self._findings.add(writer.place, f"an output cannot lie in the state folder, {state}")
 
-    def check_inputs(self, ports: Mapping[str, Ports], ancestry: Ancestry, must_exist: bool) -> None:
+    def check_inputs(
+        self, ports: Mapping[str, Ports], ancestry: Ancestry, needed_by: Collection[str]
+    ) -> None:
+        """Only the inputs of those in `needed_by` must exist."""
         for name, own in ports.items():
             for port in own.inputs:
                 if not isinstance(port.value, DirectInput):
@@ -86,7 +89,11 @@ class Outputs:
                 for writer in writers:
                     if not any(_may_read(name, each, ancestry) for each in self._beside[writer]):
                         self._findings.add(port.place, _race(name, port.value, writer))
-                if must_exist and not writers:
+                if port.value.wait and (others := [each for each in writers if each.application != name]):
+                    self._findings.add(
+                        port.place, f'"wait" is for data from outside, and this is {others[0]}'
+                    )
+                if name in needed_by and not writers and not port.value.wait:
                     self._check_exists(port.value, port.place)
 
     def check_names(self, pipeline: Pipeline) -> None:

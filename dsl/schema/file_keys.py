@@ -46,14 +46,22 @@ class Keys(BaseModel):
         return [field.alias or name for name, field in cls.model_fields.items()]
 
 
-class InputKeys(Keys):
-    """An input: a path, glob, URI, table:NAME, #ID.oN or #ID.*.oN."""
-
+class PortKeys(Keys):
     path: values.Name
     check: values.Flag = Field(default=True, description="False for storage that only Spark can reach.")
 
 
-class OutputKeys(InputKeys):
+class InputKeys(PortKeys):
+    """An input: a path, glob, URI, table:NAME, #ID.oN or #ID.*.oN."""
+
+    wait: values.Wait | None = _key("Wait for it to arrive: true for until the deadline, or a duration.")
+    marker: values.Name | None = _key(
+        "The file that says it is whole: a name in its folder, such as _SUCCESS, or a path with a /."
+    )
+    quiet_for: values.Seconds | None = _key("With no marker, how long it must stay the same. Default: 10s.")
+
+
+class OutputKeys(PortKeys):
     """An output: a path, URI, table:NAME or mem:NAME."""
 
     write: Write | None = _key(
@@ -128,6 +136,11 @@ class DefaultKeys(Keys):
     min_level: values.PositiveCount | None = _key("The lowest level that may be chosen.")
     optional: values.Flag | None = _key("May be dropped, with all that needs it, to save the deadline.")
     retries: values.Count | None = _key("Further attempts after a failure.")
+    retry_delay: values.Seconds | None = _key("The pause before each retry. Default: 1s, doubling up to 60s.")
+    always: values.Flag | None = _key("Runs once those in its `after` have ended, however they ended.")
+    skip_on_exit_code: Annotated[list[values.SkipCode], _one_or_more(values.SkipCode)] | None = _key(
+        "Exit codes that mean: nothing to do. It is skipped with all that needs it, and the run succeeds."
+    )
     timeout: values.Timeout | None = _key("The longest that one attempt may take.")
     before_attempt: values.Command | None = _key("A clean-up command, run before each attempt.")
     reuse: values.Flag | None = _key("False for an application that reads what Paceline cannot see.")

@@ -101,6 +101,20 @@ def timeout(value: object) -> float:
     return positive_amount(seconds(value))
 
 
+def wait(value: object) -> bool | float:
+    if (duration := None if isinstance(value, bool) else parse_duration(str(value))) is not None:
+        return positive_amount(duration)
+    if str(value).lower() not in _FLAGS:
+        raise ValueError("must be true, false, or a duration such as 90s or 1h30m")
+    return flag(value)
+
+
+def skip_code(value: object) -> int:
+    if not re.fullmatch("[0-9]{1,3}", str(value)) or not 2 <= int(str(value)) <= 255:
+        raise ValueError("must be an exit code from 2 to 255; 0 is success, and any uncaught error gives 1")
+    return int(str(value))
+
+
 def parameter(value: object) -> str | PlainText:
     if isinstance(value, dict) and list(value) == ["text"] and value["text"] is not None:
         return PlainText(text(value["text"]))
@@ -258,6 +272,8 @@ Count = Annotated[int, _read_by(whole_number(0), int | str)]
 PositiveCount = Annotated[int, _read_by(whole_number(1), int | str)]
 Seconds = Annotated[float, _read_by(seconds, float | str)]
 Timeout = Annotated[float, _read_by(timeout, float | str)]
+Wait = Annotated[bool | float, _read_by(wait, bool | float | str)]
+SkipCode = Annotated[int, _read_by(skip_code, int | str)]
 Deadline = Annotated[float | time | datetime | str, _read_by(deadline_or_template, float | str)]
 Parameter = Annotated[str | PlainText, _read_by(parameter, str | float | bool | dict[Literal["text"], str])]
 Timezone = Annotated[str, _read_by(timezone, str)]

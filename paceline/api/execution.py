@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from paceline.actors.run import launch
 from paceline.actors.run.recorder import Recorder
@@ -27,7 +27,8 @@ from paceline.store.history import add_to_history
 from paceline.store.journal.recorded_run import RecordedRun
 from paceline.store.journal.records import Record, RunEnded, RunOpened
 from paceline.store.journal.redaction import without_secrets
-from paceline.store.reuse.assessment import assess
+from paceline.store.reuse.assessment import Verdict, assess
+from paceline.store.reuse.conditions import without_late_sizes
 from paceline.store.run_store import RunStore
 from paceline.system.clock import instant
 from paceline.system.signals import Interrupted, Signals, noting_signals
@@ -140,9 +141,11 @@ class _Execution:
     def _plan(self, provider: SessionProvider) -> tuple[RunRequest, list[Instruction]]:
         """With what the controller will say first, which may be that there is nothing to start."""
         job = self._job
-        stored = {} if job.profile_levels else self._stored_levels()
-        conditions = conditions_for(job, provider, stored)
-        workloads = workloads_of(job, stored, conditions)
+        verdicts = self._verdicts()
+        stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
+        awaited = {name: verdict.awaits for name, verdict in verdicts.items() if verdict.awaits}
+        conditions = without_late_sizes(conditions_for(job, provider, stored), job.pipeline, awaited)
+        workloads = workloads_of(job, stored, conditions, awaited)
         keep_outline(self._store.folder, job.pipeline, workloads[0], self._secrets)
         began = RunBegan(job.clock.now())
         answer = Controller(workloads[0]).handle(began)
@@ -162,19 +165,20 @@ class _Execution:
         )
         return request, answer
 
-    def _stored_levels(self) -> dict[str, int]:
+    def _verdicts(self) -> Mapping[str, Verdict]:
         job = self._job
         verdicts = assess(
             job.pipeline,
             job.state,
             self._environ,
-            force=job.force,
+            force=job.force or bool(job.profile_levels),
             resuming=job.resumes,
             selected=job.selected,
         )
-        for warning in filter(None, (verdict.warning for verdict in verdicts.values())):
-            self._recorder.notice("reuse", warning)
-        return {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
+        for verdict in () if job.profile_levels else verdicts.values():
+            if verdict.warning:
+                self._recorder.notice("reuse", verdict.warning)
+        return verdicts
 
     def _drive(self, request: RunRequest) -> Finish:
         verdict = launch.coordinate(request, self._signals, self._receive)

@@ -18,7 +18,9 @@ _ENDING_MARGIN = 1.5
 _LEAST_ENDING = 1.0
 
 
-def workloads_of(job: Job, stored: Mapping[str, int], conditions: Conditions) -> tuple[Workload, ...]:
+def workloads_of(
+    job: Job, stored: Mapping[str, int], conditions: Conditions, awaited: Mapping[str, str]
+) -> tuple[Workload, ...]:
     """One for a run; for a profile, one for each pass."""
 
     def workload(pipeline: Pipeline) -> Workload:
@@ -31,6 +33,7 @@ def workloads_of(job: Job, stored: Mapping[str, int], conditions: Conditions) ->
             selected=job.selected,
             upgrade=job.resumes is None,
             real=True,
+            awaited=awaited,
         )
         return made if made.deadline is None else replace(made, deadline=made.deadline - SHUTDOWN_SECONDS)
 

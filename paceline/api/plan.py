@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from numbers import Real
 from pathlib import Path
+from types import MappingProxyType
 from typing import TypeVar, Unpack
 
 from paceline.actors.run.request import Job
@@ -33,7 +34,7 @@ from paceline.dsl.selection import select
 from paceline.store.history import read_history
 from paceline.store.outputs.admission import require_writable
 from paceline.store.reuse.assessment import assess
-from paceline.store.reuse.conditions import conditions_of
+from paceline.store.reuse.conditions import conditions_of, without_late_sizes
 from paceline.store.state import state_folder
 from paceline.system.clock import Clock, instant
 from paceline.wording import counted
@@ -58,6 +59,7 @@ def workload_for(
     selected: frozenset[str] | None,
     upgrade: bool = True,
     real: bool,
+    awaited: Mapping[str, str] = MappingProxyType({}),
 ) -> Workload:
     """The caller takes `SHUTDOWN_SECONDS` off the deadline of a `real` workload before it is run."""
     given = all(has_given_times(each) and not each.metric for each in pipeline.applications)
@@ -75,6 +77,7 @@ def workload_for(
         stored=stored,
         selected=selected,
         upgrade=upgrade,
+        awaited=awaited,
         worths=learn_worths(pipeline, history, conditions),
     )
     return replace(workload, restart=RESTART_SECONDS, shutdown=SHUTDOWN_SECONDS) if real else workload
@@ -145,6 +148,8 @@ def plan(
             warnings.append(f"This plan is for this machine alone. {error}")
             provider = RayDPProvider(pipeline.folder, provider.settings, None)
             conditions = conditions_for(job, provider, stored)
+    awaited = {name: verdict.awaits for name, verdict in verdicts.items() if verdict.awaits}
+    conditions = without_late_sizes(conditions, pipeline, awaited)
 
     def workload(deadline: float | None) -> Workload:
         return workload_for(
@@ -155,6 +160,7 @@ def plan(
             stored=stored,
             selected=selected,
             real=True,
+            awaited=awaited,
         )
 
     as_asked = workload(seconds_left(pipeline.settings, moment(pipeline, now)))

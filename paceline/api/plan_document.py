@@ -21,6 +21,8 @@ class PlannedApplication:
     """`why` it will or will not run, the `reason` for its level, and the `source` of its times.
 
     `value` is what its level is worth. `value_source` is given where the file names a metric.
+    `awaits` names its inputs that have not arrived; the plan takes them to come at once. With them by
+    `latest_arrival`, it still fits the deadline at worst.
     """
 
     id: str
@@ -36,6 +38,8 @@ class PlannedApplication:
     source: str | None = None
     value: float | None = None
     value_source: str | None = None
+    awaits: str | None = None
+    latest_arrival: float | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,7 @@ def plan_of(asked: Workload, with_every_level: Workload, verdicts: Mapping[str, 
         chance = None if shortest is None else forecast.chance_of_meeting(workload)
     last = {span.application: span for span in trace.spans}
     warnings = [warning.message for _, warning in trace.warnings]
+    latest = forecast.latest_arrivals(workload)
     return Plan(
         status=trace.finish.status,
         policy=workload.policy,
@@ -104,7 +109,11 @@ def plan_of(asked: Workload, with_every_level: Workload, verdicts: Mapping[str, 
         critical_path=tuple(forecast.critical_path(workload, trace)),
         warnings=tuple(warnings),
         applications=tuple(
-            _planned(task, trace.settled[task.id], last.get(task.id), verdicts[task.id])
+            replace(
+                _planned(task, trace.settled[task.id], last.get(task.id), verdicts[task.id]),
+                awaits=task.awaits or None,
+                latest_arrival=latest.get(task.id),
+            )
             for task in workload.tasks
         ),
     )

@@ -158,6 +158,8 @@ def resume_job(
         if backfill_of(opened):  # the others follow from the day
             values = {name: values[name] for name in (*opened.parameters, *pipeline.given_parameters)}
 
+    only = opened.selected if len(opened.selected) < len(opened.applications) else ()
+
     def job_of(*, check_inputs: bool) -> Job:
         today = date.fromisoformat(opened.today)
         if earlier := backfill_of(opened):
@@ -167,7 +169,7 @@ def resume_job(
                 PipelineFiles(sources, today=today), fixed, over, in_order=earlier.in_order
             )
         else:
-            loaded = load(*sources, parameters=values, today=today, check_inputs=check_inputs)
+            loaded = load(*sources, parameters=values, today=today, check_inputs=check_inputs, only=only)
         return _continuation(loaded, clock, settings, folder, opened, recorded.elapsed)
 
     with announcing_refusal(lambda: job_of(check_inputs=False)):

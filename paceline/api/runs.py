@@ -65,7 +65,9 @@ def _application_result(
     started, ended, settled = recorded.started, recorded.ended, recorded.settled
     error = led_by_cause(ended.error) if ended and ended.error else None
     if settled and status == "failed":
-        error = error or settled.detail or None
+        error = error or settled.detail or (settled.reason if recorded.awaiting else None)
+    if ended and ended.nothing_to_do:
+        error = None
     return ApplicationResult(
         name,
         status,
@@ -88,7 +90,7 @@ def _status(application: RecordedApplication, selected: bool, run_status: str) -
     if not selected:
         return "skipped", "unselected"
     if run_status == "running":
-        return "running" if application.state == "running" else "waiting", ""
+        return "running" if application.state == "running" else "waiting", application.awaiting
     return {
         "waiting": ("cancelled", "the run stopped before it began"),
         "running": (

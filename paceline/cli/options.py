@@ -81,11 +81,16 @@ def load_pipeline(
     check_inputs: bool = True,
     *,
     require_jars: bool = True,
+    only: Sequence[str] | None = None,
 ) -> "Pipeline":
     from paceline.dsl.load import load
 
     return load(
-        *files, parameters=parse_set_values(set_values), check_inputs=check_inputs, require_jars=require_jars
+        *files,
+        parameters=parse_set_values(set_values),
+        check_inputs=check_inputs,
+        require_jars=require_jars,
+        only=only or (),
     )
 
 

@@ -61,7 +61,7 @@ class Step:
 
     def times_at(self, setting: str) -> list[float]:
         """Of the attempts that succeeded. By a level's setting, since `levels` may be edited between runs."""
-        good = (each for each in self.attempts if each.outcome == "succeeded")
+        good = (each for each in self.attempts if each.outcome == "succeeded" and self.status != "skipped")
         return [each.seconds for each in good if self.setting(each.level) == setting]
 
     def option(self, level: int) -> Option | None:
@@ -70,7 +70,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Decision:
-    """`action` is `start`, `stop`, `warning`, or the status of an application that was not started."""
+    """`action` is `start`, `stop`, `warning`, `waiting`, `arrived`, or the status of one not started."""
 
     at: float | None
     application: str | None

@@ -94,6 +94,8 @@ def _bar(
     attempt: RecordedAttempt, application: ApplicationResult, run_end: float, log_ends: Mapping[str, str]
 ) -> Bar:
     started, ended = attempt.started, attempt.ended
+    if ended and ended.nothing_to_do:
+        ended = replace(ended, error=None)
     if ended:
         end, outcome = ended.at, "succeeded" if ended.error is None else "failed"
     else:  # a crash can come between publishing and the record of the attempt's end
@@ -109,7 +111,11 @@ def _decisions(records: Sequence[r.Record]) -> Iterator[Decision]:
         match record:
             case r.AttemptStarted(at, application, attempt, level, reason):
                 yield Decision(at, application, "start", reason, level, attempt)
-            case r.AttemptEnded(error=str(error)):
+            case r.InputAwaited(at, application, message, arrived):
+                yield Decision(at, application, "arrived" if arrived else "waiting", message)
+            case r.ApplicationSettled(status="failed", level=None):  # no attempt tells why
+                yield Decision(record.at, record.application, "failed", record.reason)
+            case r.AttemptEnded(error=str(error), nothing_to_do=False):
                 yield Decision(record.at, record.application, "stop", cause_of(error), attempt=record.attempt)
             case r.ApplicationSettled(status="reused" | "skipped" | "cancelled"):
                 action = "dropped" if record.reason == "dropped" else record.status

@@ -26,6 +26,7 @@ def phases(report: Report) -> dict[str, float]:
         changes.setdefault(bar.start, Counter())[kind] += 1
         changes.setdefault(bar.end, Counter())[kind] -= 1
     first = min((each.start for each in report.bars), default=report.outcome.elapsed)
+    first = min([first, *(each.at or 0.0 for each in report.decisions if each.action == "waiting")])
     last = max((each.end for each in report.bars), default=report.outcome.elapsed)
     seconds = dict.fromkeys(PHASES, 0.0)
     running: Counter[str] = Counter()

@@ -250,6 +250,18 @@ class RunStore:
             path.parent.tidy()
             path.aside.tidy()
 
+    def has_result(self, application: Application) -> bool:
+        return read_result(self._run_folder.state, self._fingerprints.key(application)) is not None
+
+    def require_untouched(self, application: Application, attempt: int) -> None:
+        """For an attempt that says it had nothing to do. The next would write the same rows again."""
+        snapshot = self._snapshots[application.id, attempt]
+        for port, target in attempts.targets(self._storages, application, "append").items():
+            if (target.listing() or {}) != snapshot.kept_before[port]:
+                raise WriteRefused(
+                    f"its exit code says that it had nothing to do, but it appended to {target}"
+                )
+
     def existing(self, application: Application) -> tuple[OutputRecord, ...]:
         """The outputs of an application that does not run, as it last published them."""
         stored = read_result(self._run_folder.state, self._fingerprints.key(application))

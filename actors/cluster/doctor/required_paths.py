@@ -28,6 +28,8 @@ def needs_of(pipeline: Pipeline, selected: frozenset[str], state: str | None) ->
                 needs.folders.setdefault(state, f"where mem:{output.location} is checkpointed (see --state)")
         own_conf = {**conf, **(application.spark.conf if application.spark else {})}
         for port, is_written in _ports(pipeline, application, selected):
+            if isinstance(port, DirectInput) and port.wait and port.kind == "path":
+                continue  # it may be absent, or growing
             if port.kind == "table":
                 if warehouse := _local_warehouse(port.location, own_conf, pipeline.folder):
                     needs.folders.setdefault(warehouse, f"the warehouse of table:{port.location}")

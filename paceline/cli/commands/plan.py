@@ -41,7 +41,7 @@ def plan(
     """Say what a run would do, and whether its deadline can be promised. Starts nothing."""
     from paceline.api import plan as planning
 
-    pipeline = _load(files, set_values, now, settings, over, in_order)
+    pipeline = _load(files, set_values, now, settings, over, in_order, only or ())
     found = planning.plan(
         pipeline, now=now, state=state, force=force, only=only or (), address=address, overwrite=overwrite
     )
@@ -95,6 +95,7 @@ def _load(
     settings: Settings,
     over: Sequence[str] | None = None,
     in_order: bool = False,
+    only: Sequence[str] = (),
 ) -> "Pipeline":
     from paceline.api.plan import moment
     from paceline.dsl.build.settings import override
@@ -104,7 +105,7 @@ def _load(
         read = PipelineFiles(files, today=today, require_jars=False)
         if over or in_order:
             return o.load_days(read, set_values, over, in_order)
-        return read.pipeline(o.parse_set_values(set_values), check_inputs=check_inputs)
+        return read.pipeline(o.parse_set_values(set_values), check_inputs=check_inputs, only=only)
 
     today = None
     if now is not None:  # It sets `{today}` too, and the day depends on the file's time zone.

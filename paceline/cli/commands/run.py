@@ -44,7 +44,7 @@ def run(
     from paceline.api.run import run_job
 
     def job_of(*, check_inputs: bool) -> "Job":
-        pipeline = o.load_pipeline(files, set_values, check_inputs)
+        pipeline = o.load_pipeline(files, set_values, check_inputs, only=only)
         return run_job(pipeline, Clock(_CALLED_AT), settings, state=state, only=only or ())
 
     with announcing_refusal(lambda: job_of(check_inputs=False)):
@@ -117,7 +117,11 @@ def profile(
     from paceline.api.run import profile_job
 
     job = profile_job(
-        o.load_pipeline(files, set_values), Clock(_CALLED_AT), state=state, only=only or (), repeat=repeat
+        o.load_pipeline(files, set_values, only=only),
+        Clock(_CALLED_AT),
+        state=state,
+        only=only or (),
+        repeat=repeat,
     )
     if not yes:
         _confirm_real_writes(job)

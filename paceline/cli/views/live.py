@@ -55,7 +55,7 @@ class RunView:
                     self._deadline = news.deadline
                 case r.SessionStarted():
                     self._ui_url = news.ui_url
-                case r.AttemptStarted() | r.AttemptEnded() | r.ApplicationSettled() if (
+                case r.AttemptStarted() | r.AttemptEnded() | r.ApplicationSettled() | r.InputAwaited() if (
                     news.application in self._rows
                 ):
                     self._rows[news.application] = self._rows[news.application].after(news)
@@ -69,6 +69,12 @@ class RunView:
         yield _counts(rows, hidden=len(rows) - len(shown))
         if self._backfill:
             yield _days_done(self._backfill, rows)
+        awaiting = [
+            f"{name}: {row.awaiting}" for name, row in rows.items() if row.awaiting and not row.settled
+        ]
+        if awaiting:
+            more = f"({len(awaiting) - 1} more) " if len(awaiting) > 1 else ""
+            yield _line(more + awaiting[0], "yellow")
         yield self._times(progress.predicted_end, now)
         if self._ui_url:
             yield _line(f"Spark UI: {self._ui_url}", "dim")
@@ -143,9 +149,9 @@ def showing(view: RunView, console: Console) -> Iterator[Callable[[r.Record | Pr
 
 def _lasting_style(record: r.Record) -> str | None:
     match record:
-        case r.RunOpened() | r.SessionStarted():
+        case r.RunOpened() | r.SessionStarted() | r.InputAwaited():
             return "none"
-        case r.AttemptEnded(error=str()) | r.ApplicationSettled(status="failed"):
+        case r.AttemptEnded(error=str(), nothing_to_do=False) | r.ApplicationSettled(status="failed"):
             return "red"
         case r.Notice() | r.ApplicationSettled(reason="dropped"):
             return "yellow"
@@ -174,7 +180,7 @@ def _counts(rows: Mapping[str, RecordedApplication], hidden: int) -> Text:
     line = _line(", ").join(
         Text(f"{counts[state]} {state}", style) for state, style in STATUS_STYLES.items() if counts[state]
     )
-    if not any(row.attempts for row in rows.values()) and counts["waiting"]:
+    if not any(row.attempts or row.awaiting for row in rows.values()) and counts["waiting"]:
         line.append(" for start-up", "dim")
     return line.append(f" ({hidden} not shown)", "dim") if hidden else line
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from paceline.api.plan_document import Plan, PlannedApplication
 from paceline.cli.views.days import day_counts, day_grid
-from paceline.controller.wording import duration, duration_at_least
+from paceline.controller.wording import MOST_NAMES, duration, duration_at_least
 from paceline.wording import assignments, counted
 
 TIMELINE_WIDTH = 24
@@ -91,6 +91,7 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     for each in () if plan.days else plan.applications:
         if each.value is not None and each.value_source:
             yield "Value", f"{each.id} at level {each.level} is worth {each.value:.2f} ({each.value_source})"
+    yield from _late_inputs(plan)
     if plan.critical_path and not plan.days:
         yield "Critical path (#)", " > ".join(plan.critical_path)
     for name, seconds in (
@@ -109,3 +110,12 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     if plan.chance is not None:
         percent = 100 if plan.promised else min(round(100 * plan.chance), 99)
         yield "Chance of meeting it", f"{percent}%, if nothing passes its worst time"
+
+
+def _late_inputs(plan: Plan) -> Iterator[tuple[str, str]]:
+    late = [each for each in plan.applications if each.awaits]
+    for each in late[:MOST_NAMES]:
+        by = "" if each.latest_arrival is None else f"; it is needed within {duration(each.latest_arrival)}"
+        yield "Late input", f"{each.id} waits for {each.awaits}. This plan takes it to come at once{by}"
+    if late[MOST_NAMES:]:
+        yield "Late input", f"and those of {counted(len(late) - MOST_NAMES, 'more application')}"

@@ -9,6 +9,7 @@ from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
     AttemptStarted,
+    InputAwaited,
     Notice,
     Record,
     RunOpened,
@@ -68,7 +69,9 @@ def describe(record: Record) -> str | None:
         case AttemptStarted():
             again = f", attempt {record.attempt}" if record.attempt > 1 else ""
             return f"{record.application}: started at level {record.level}{again} ({record.reason})"
-        case AttemptEnded(error=str(error)):
+        case InputAwaited():
+            return f"{record.application}: {record.message}"
+        case AttemptEnded(error=str(error), nothing_to_do=False):
             return f"{record.application}: attempt {record.attempt} ended: {cause_of(error)}"
         case ApplicationSettled(status="succeeded" | "failed"):
             return f"{record.application}: {record.status}"

@@ -133,6 +133,10 @@ class StoragePath(ABC):
     def input_listing(self) -> Listing | None:
         """What Spark would read at this path or glob; None if nothing matches."""
 
+    @abstractmethod
+    def last_change(self) -> float:
+        """When anything in `input_listing` was last written or added, in seconds since the epoch."""
+
     def fingerprint(self) -> str | None:
         files = self.listing()
         return None if files is None else fingerprint(files)

@@ -81,6 +81,13 @@ class LocalPath(RenamingPath):
         files = {f"{match}/{name}": each for match in matches for name, each in _files(match, as_input=True)}
         return files if matches else None
 
+    def last_change(self) -> float:
+        # A file that is moved or copied in may keep its old time, but its folder does not.
+        files = self.input_listing() or {}
+        folders = {os.path.dirname(os.path.join(self.path, name).rstrip("/")) for name in files if name}
+        stamps = [stamp for _, stamp in files.values()] + [os.stat(each).st_mtime_ns for each in folders]
+        return max(stamps, default=0) / 1e9
+
     def side_folders_within(self) -> Sequence[Self]:
         above = (parent for parent, folders, _ in os.walk(self.path) if SIDE_FOLDER in folders)
         return [type(self)(Path(parent, SIDE_FOLDER)) for parent in above]

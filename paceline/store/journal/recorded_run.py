@@ -8,6 +8,7 @@ from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
     AttemptStarted,
+    InputAwaited,
     Notice,
     Record,
     RunEnded,
@@ -29,6 +30,7 @@ class RecordedApplication:
     attempts: tuple[RecordedAttempt, ...] = ()
     settled: ApplicationSettled | None = None
     settled_before: ApplicationSettled | None = None
+    awaiting: str = ""
 
     @property
     def started(self) -> AttemptStarted | None:
@@ -54,7 +56,11 @@ class RecordedApplication:
             return "succeeded" if self.ended.error is None else "retrying"
         return "running" if self.attempts else "waiting"
 
-    def after(self, record: AttemptStarted | AttemptEnded | ApplicationSettled) -> "RecordedApplication":
+    def after(
+        self, record: AttemptStarted | AttemptEnded | ApplicationSettled | InputAwaited
+    ) -> "RecordedApplication":
+        if isinstance(record, InputAwaited):
+            return replace(self, awaiting="" if record.arrived else record.message)
         if isinstance(record, AttemptStarted):
             attempt = RecordedAttempt(record)
             return RecordedApplication((*self.attempts, attempt), None, self.settled or self.settled_before)
@@ -97,6 +103,6 @@ class RecordedRun:
                 self.warnings.append(record.message)
             case RunEnded():
                 self.ended = record
-            case AttemptStarted() | AttemptEnded() | ApplicationSettled():
+            case AttemptStarted() | AttemptEnded() | ApplicationSettled() | InputAwaited():
                 before = self.applications.get(record.application, RecordedApplication())
                 self.applications[record.application] = before.after(record)

@@ -58,7 +58,10 @@ class AttemptStarted:
 
 @dataclass(frozen=True)
 class AttemptEnded:
-    """`start` and `end` are those of the script's own code. `error` is None after success."""
+    """`start` and `end` are those of the script's own code. `error` is None after success.
+
+    With `nothing_to_do` it is no failure, and `error` tells why nothing was published.
+    """
 
     at: float
     application: str
@@ -67,6 +70,17 @@ class AttemptEnded:
     end: float | None
     error: str | None
     metrics: Mapping[str, float] = field(default_factory=dict)
+    nothing_to_do: bool = False
+
+
+@dataclass(frozen=True)
+class InputAwaited:
+    """An application begins to wait for late inputs, or they have all `arrived`."""
+
+    at: float
+    application: str
+    message: str
+    arrived: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,4 +108,13 @@ class RunEnded:
     reason: str
 
 
-Record = RunOpened | SessionStarted | AttemptStarted | AttemptEnded | ApplicationSettled | Notice | RunEnded
+Record = (
+    RunOpened
+    | SessionStarted
+    | AttemptStarted
+    | AttemptEnded
+    | ApplicationSettled
+    | Notice
+    | RunEnded
+    | InputAwaited
+)

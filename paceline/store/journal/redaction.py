@@ -12,7 +12,7 @@ from paceline.store.journal.records import UNSTORED_SOURCE, RunOpened
 E = TypeVar("E", bound=Entry)
 
 _FREE_TEXT = ("reason", "detail", "error", "message", "ui_url", "outputs")
-_FIXED_REASONS = ("dropped", "upstream", "unselected", "deadline")
+_FIXED_REASONS = ("dropped", "upstream", "unselected", "nothing-to-do", "deadline")
 
 
 def without_secrets(entry: E, secrets: frozenset[str]) -> E:

@@ -201,7 +201,10 @@ def _missing_remote_inputs(
         path: application.id
         for application in reversed(applications)
         for port in application.inputs
-        if isinstance(port, DirectInput) and (path := storages.named_by(port)) and not path.local
+        if isinstance(port, DirectInput)
+        and not port.wait
+        and (path := storages.named_by(port))
+        and not path.local
     }
     for path, found in zip(readers, in_parallel(lambda path: path.has_input(), readers), strict=True):
         if not found and not any(path.overlaps(output) for output in written):

@@ -10,9 +10,10 @@ from pathlib import Path
 from paceline.dsl.pipeline import Application, DirectInput, Pipeline
 from paceline.dsl.secrets import redact
 from paceline.dsl.selection import require_memory_producers
+from paceline.store.arrivals import Arrivals, described, waited_inputs
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
-from paceline.store.journal.records import ApplicationSettled, AttemptStarted, RunOpened
+from paceline.store.journal.records import ApplicationSettled, AttemptEnded, AttemptStarted, RunOpened
 from paceline.store.journal.run_folders import RunFolder, resume_chain
 from paceline.store.reuse.code import UNREADABLE, content_digest
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
@@ -33,17 +34,28 @@ def assess(
     force: bool = False,
     resuming: str | None = None,
     selected: Collection[str] | None = None,
+    arrived: Collection[str] = (),
 ) -> Mapping[str, Verdict]:
-    """A verdict for every application. One outside `selected` will not run, so it makes no other stale."""
+    """A verdict for every application. One outside `selected` will not run, so it makes no other stale.
+
+    The late inputs of those in `arrived` are known to be whole.
+    """
     chosen = frozenset(pipeline.by_id if selected is None else selected)
     require_memory_producers(pipeline, chosen)
     fingerprints = Fingerprints(pipeline, environ)
     assessor = _Assessor(fingerprints, Storages.of(pipeline, environ), state, force, resuming)
     verdicts: dict[str, Verdict] = {}
     for application in pipeline.applications:
-        rerunning = [each for each in application.upstream if verdicts[each].level is None and each in chosen]
+        rerunning = [
+            each for each in application.runs_after if verdicts[each].level is None and each in chosen
+        ]
         verdict = assessor.verdict(application, rerunning)
-        verdicts[application.id] = Verdict(verdict.level, redact(verdict.reason, fingerprints.secrets))
+        name, awaits = application.id, ""
+        if name in chosen and name not in arrived and not (verdict.level and assessor.is_done(name)):
+            awaits = redact(assessor.awaited_by(application), fingerprints.secrets)
+        if awaits:
+            verdict = Verdict(None, f"it waits for {awaits}")
+        verdicts[name] = Verdict(verdict.level, redact(verdict.reason, fingerprints.secrets), awaits=awaits)
     spread_reruns(pipeline, verdicts, chosen, assessor.is_done, assessor.kept_appends)
     for name, warning in assessor.warnings(verdicts, chosen):
         said = " ".join(filter(None, (verdicts[name].warning, warning)))
@@ -58,6 +70,7 @@ def unfinished_appends(pipeline: Pipeline, state: Path, run: str) -> list[str]:
     for earlier, entries in reversed(journals.items()):
         unfinished |= {e.application for e in entries if isinstance(e, AttemptStarted | DirectWriteBegan)}
         unfinished -= _finished(entries) - _left_no_result(RunFolder(state, earlier), entries)
+        unfinished -= {e.application for e in entries if isinstance(e, AttemptEnded) and e.nothing_to_do}
     return [
         each.id
         for each in pipeline.applications
@@ -100,6 +113,7 @@ class _Assessor:
         self, fingerprints: Fingerprints, storages: Storages, state: Path, force: bool, resuming: str | None
     ) -> None:
         self._storages = storages
+        self._absent_because = cache(partial(Arrivals(storages).absent_because, now=0.0))
         self._probed: dict[Hashable, str | None] = {}
         self._fingerprints = fingerprints
         self._old = OldResults(fingerprints.pipeline, state)
@@ -126,6 +140,9 @@ class _Assessor:
         """Whether it finished in the run that is being resumed."""
         stored = self._results[name]
         return stored is not None and (stored.run in self._resumed_runs or name in self._finished)
+
+    def awaited_by(self, application: Application) -> str:
+        return ", ".join(map(described, filter(self._absent_because, waited_inputs(application))))
 
     def verdict(self, application: Application, rerunning: list[str]) -> Verdict:
         stored = self._results[application.id]
@@ -182,6 +199,7 @@ class _Assessor:
             stored = self._results[each.id]
             if (
                 stored is None
+                or verdicts[each.id].awaits
                 or with_new_data.intersection(each.upstream)
                 or self._has_new_data(each, stored)
             ):
@@ -209,6 +227,8 @@ class _Assessor:
         return "--force was given" if self._force else self._unknowable_because(application)
 
     def _unknowable_because(self, application: Application) -> str | None:
+        if application.always:
+            return "it has always: true"
         if not application.reuse:
             return "it has reuse: false" + ("" if application.outputs else ", the default with no outputs")
         for number, port in enumerate(application.inputs, 1):

@@ -1,7 +1,7 @@
 """What is known of a coming run, in the terms in which times are recorded."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import astuple, replace
 from functools import cache
 
@@ -34,6 +34,16 @@ def conditions_of(pipeline: Pipeline, *, cores: int | None, warm: bool = False) 
         if sizes:
             input_bytes[application.id] = sum(sizes)
     return Conditions(code=code, input_bytes=input_bytes, cores=cores, warm=warm)
+
+
+def without_late_sizes(conditions: Conditions, pipeline: Pipeline, awaited: Collection[str]) -> Conditions:
+    """The size of an input that has yet to arrive is unknown, also to all that follows from it."""
+    unknown = set(awaited)
+    for application in pipeline.applications:
+        if not unknown.isdisjoint(application.upstream):
+            unknown.add(application.id)
+    known = {name: size for name, size in conditions.input_bytes.items() if name not in unknown}
+    return replace(conditions, input_bytes=known)
 
 
 def _code(

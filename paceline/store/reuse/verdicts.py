@@ -15,6 +15,7 @@ class Verdict:
     level: int | None
     reason: str
     warning: str | None = None
+    awaits: str = ""  # the inputs that it must wait for
 
 
 def spread_reruns(
@@ -36,7 +37,7 @@ def spread_reruns(
             before_appends.update(application.upstream)
     followers: defaultdict[str, list[str]] = defaultdict(list)
     for application in pipeline.applications:
-        for each in application.upstream:
+        for each in application.runs_after:
             followers[each].append(application.id)
     rerunning = [name for name, verdict in verdicts.items() if verdict.level is None]
     for name in filter(selected.__contains__, rerunning):  # the list grows meanwhile

@@ -36,7 +36,9 @@ class Crash(SystemExit):
 
 
 class ScriptFailed(Exception):
-    pass
+    def __init__(self, message, status=None):
+        super().__init__(message)
+        self.status = status
 
 
 class FakeBackend:
@@ -286,12 +288,13 @@ class FakeActor:
 
     async def _run(self, _refusal):
         start, error, self.in_script = self.backend.clock.now(), None, True
+        status = None
         try:
             await self.backend.script(self)
         except (ScriptFailed, SessionGone) as failure:
-            error = str(failure)
+            error, status = str(failure), getattr(failure, "status", None)
         self.in_script = False
-        return [Outcome(error, start, self.backend.clock.now())]
+        return [Outcome(error, start, self.backend.clock.now(), status=status)]
 
     async def _resolve(self, _outcome):
         return [*await self.controller.call("published", self.tag), None]

@@ -1,19 +1,30 @@
 """One seed: a random pipeline, run through faults and resumed to its end, and checked after every run."""
 
 import json
+import shutil
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 from faulty_backend import FaultyBackend, MachineDied
-from traced_pipeline import PARTS, Scripts, grows, random_document, random_waits, whole
+from traced_pipeline import (
+    PARTS,
+    Scripts,
+    add_night_keys,
+    deliver,
+    grows,
+    random_document,
+    random_waits,
+    whole,
+)
 
 import paceline
 from paceline.api.run import resume_job, run_job
 from paceline.api.runs import find_run, read_run, result_of
 from paceline.dsl.errors import PipelineError
-from paceline.store.journal.records import ApplicationSettled, AttemptEnded, AttemptStarted
+from paceline.store.arrivals import waited_inputs
+from paceline.store.journal.records import ApplicationSettled, AttemptEnded, AttemptStarted, InputAwaited
 
 GOOD = ("succeeded", "reused")
 
@@ -38,6 +49,8 @@ class Schedule:
         self._settings = random.choice(
             [{}, {"deadline": 600}, {"deadline": random.uniform(40, 50)}, {"deadline": random.uniform(2, 9)}]
         )
+        self._nights = Random(f"nights {seed}")
+        add_night_keys(self._document, self._nights)
         self._waits = random_waits(self._document, Random(f"order {seed}"))
         self._published = set()
         self._days_done = []
@@ -91,6 +104,7 @@ class Schedule:
         if faults:
             backend.draw_faults(len(self._pipeline.applications))
         self._records = []
+        self._send_late_inputs(backend, faults)
         try:
             job = self._ordered(make_job(backend.clock))
             result = backend.execute(job, self._check_meanwhile)
@@ -107,9 +121,26 @@ class Schedule:
         self.seen["order is kept"] += check_order(job.pipeline, self._records)
         return result.status
 
+    def _send_late_inputs(self, backend, faults):
+        """A sender that was cut off begins again. With faults, an input with a limit may never come."""
+        for port in (port for each in self._pipeline.applications for port in waited_inputs(each)):
+            if len(list(Path(port.location).glob("*"))) == len(PARTS) + bool(port.wait.marker):
+                continue
+            shutil.rmtree(port.location, ignore_errors=True)
+            delay = self._nights.choice([0, self._nights.uniform(0, 20)])
+            if faults and port.wait.limit and self._nights.random() < 0.3:
+                backend.struck["input never comes"] += 1
+            else:
+                backend.event_loop.call_soon(
+                    lambda *given: backend.spawn(deliver(*given)), port, self._day, delay
+                )
+            if port.wait.limit is None and self._settings.get("deadline", 600) < 600:
+                backend.struck["input may miss the deadline"] += 1
+
     def _check_meanwhile(self, record):
         """What is published for a moment, and then replaced by a retry, may have been read."""
         self._records.append(record)
+        self.seen["input arrives"] += isinstance(record, InputAwaited) and record.arrived
         if isinstance(record, AttemptEnded):
             self._check_nothing_is_damaged(self._pipeline.by_id[record.application], repaired=False)
 
@@ -125,7 +156,15 @@ class Schedule:
             if each.status in GOOD:
                 self._check_success_is_true(application, each.level)
             elif result.status == "succeeded":
-                assert each.reason == "dropped", f"false success: {each.id} is {each.status}"
+                assert each.reason in ("dropped", "nothing-to-do"), (
+                    f"false success: {each.id} is {each.status}"
+                )
+            if application.always:
+                assert each.reason not in ("upstream", "nothing-to-do") or each.attempts, (
+                    f"{each.id} was skipped"
+                )
+                self.seen["always"] += result.status == "failed" and each.status == "succeeded"
+            self.seen["retry is delayed"] += check_retry_delay(application, self._records)
             self.seen["refill"] += "run again for" in each.reason
             self.seen["early start"] += "early, while" in each.reason
         for output, day in self._days_done:
@@ -192,6 +231,18 @@ def check_order(pipeline, records):
         elif isinstance(record, AttemptStarted):
             assert waited[record.application] <= ended, f"{record.application} started out of order"
             checked += bool(waited[record.application])
+    return checked
+
+
+def check_retry_delay(application, records):
+    ended, checked = None, 0
+    for record in records if application.retry_delay else ():
+        if isinstance(record, AttemptEnded) and record.application == application.id:
+            ended = record.at if record.error else None
+        elif isinstance(record, AttemptStarted) and record.application == application.id:
+            is_retry = ended is not None and record.reason.startswith("again, after a failure")
+            assert not is_retry or record.at >= ended + application.retry_delay, "a retry came too soon"
+            checked += is_retry
     return checked
 
 

@@ -37,7 +37,7 @@ class FaultyBackend(FakeBackend):
         super().__init__(script, start_up=random.uniform(0, 0.3), limit=_LONGEST_RUN)
         self.random = random
         self.struck = Counter()
-        self.script_failures = 0.0
+        self.script_failures, self.has_faults = 0.0, False
         self._at_point, self._at_disk_change = {}, {}
         self._points = self._disk_changes = 0
         self._doubling = random.choice([0, 0.1])
@@ -45,6 +45,7 @@ class FaultyBackend(FakeBackend):
 
     def draw_faults(self, applications):
         random = self.random
+        self.has_faults = True
         harmful = random.random() < 0.85
         self.script_failures = random.choice([0, 0.1, 0.4]) if harmful else 0.0
         for _ in range(random.randint(1, 4)):
@@ -56,7 +57,7 @@ class FaultyBackend(FakeBackend):
 
     @property
     def unharmed(self):
-        return not self.struck.keys() - {*HARMLESS, "call is doubled"}
+        return not self.struck.keys() - {*HARMLESS, "call is doubled", "nothing to do"}
 
     def execute(self, job, listener=None):
         with self._patches:

@@ -12,6 +12,7 @@ from fake_backend import ScriptFailed
 
 from paceline.actors.spark.host import SessionGone, port_key
 
+NOTHING_TO_DO = 99
 PARTS = ("part-1", "part-2")
 # Only applications with outputs of the first kinds can start early.
 STAGED = (["staged"], ["staged", "staged"], ["mem"], ["mem", "staged"], ["mem", "mem"])
@@ -52,6 +53,37 @@ def random_document(random):
     }
 
 
+def add_night_keys(document, random):
+    """Late inputs, `always`, `skip-on-exit-code` and `retry-delay`, for about a third of the pipelines."""
+    pairs = zip(document["spark-applications"], document["configuration"], strict=True)
+    for keys, ports in pairs if random.random() < 0.35 else ():
+        writes = {each["write"] for each in ports["o"] if isinstance(each, dict)}
+        # What follows an application that runs every time appends every time, so nothing does here.
+        is_last = json.dumps(document["configuration"]).count(keys["id"]) == 1 + len(ports["o"])
+        if is_last and not ports["i"] and "append" not in writes:
+            del keys["reuse"]
+            keys["always"] = True
+            earlier = document["configuration"][: document["configuration"].index(ports)]
+            ports["after"] = [each["id"] for each in earlier if random.random() < 0.7]
+        if "in-place" not in writes and random.random() < 0.4:
+            keys["skip-on-exit-code"] = NOTHING_TO_DO
+        if keys.get("retries") and random.random() < 0.9:
+            keys["retry-delay"] = 7
+        if random.random() < 0.4:
+            sign = random.choice([{"marker": "_DONE"}, {"quiet-for": 2}])
+            ports["i"].append({"path": f"in/{keys['id']}/{{day}}", "wait": random.choice([True, 30]), **sign})
+
+
+async def deliver(port, day, delay):
+    """Writes a late input part by part, and its marker last."""
+    await asyncio.sleep(delay)
+    for part in PARTS:
+        _put(Path(port.location, part), json.dumps({"by": "outside", "day": day, "read": [], "sound": True}))
+        await asyncio.sleep(1.2)
+    if port.wait.marker:
+        _put(Path(port.location, port.wait.marker), "")
+
+
 def random_waits(document, random):
     """Edges that only order, for about a third of the pipelines."""
     names, chance = [each["id"] for each in document["configuration"]], random.choice([0, 0, 0.4])
@@ -73,7 +105,7 @@ def whole(folder, day=None):
 
 
 def grows(output):
-    return output.write in ("append", "update")
+    return getattr(output, "write", None) in ("append", "update")
 
 
 class Scripts:
@@ -89,6 +121,10 @@ class Scripts:
         day = backend.request.pipeline.parameters["day"]
         sources = zip(actor.spec.sources, actor.inputs, strict=True)
         read = [self._read(actor, source, location, day) for source, location in sources]
+        if application.skip_codes and backend.has_faults and random.random() < 0.3:
+            # A refill has no such choice, and fails.
+            backend.struck["script fails" if application.memory_ports else "nothing to do"] += 1
+            raise ScriptFailed("The script exited.", NOTHING_TO_DO)
         fate = "succeeds"
         if random.random() < backend.script_failures:
             fate = random.choice(["fails", "fails", "hangs" if application.timeout else "fails"])

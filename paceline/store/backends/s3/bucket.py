@@ -4,6 +4,7 @@ import errno
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ class Stored(NamedTuple):
     key: str
     size: int
     etag: str
+    modified: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,12 @@ class Bucket:
     def objects(self, prefix: str, page: int | None = None) -> Iterator[Stored]:
         for answer in self._pages(prefix, MaxKeys=page or _KEYS_PER_REQUEST):
             for each in answer.get("Contents", ()):
-                yield Stored(each["Key"], each["Size"], each.get("ETag") or str(each["LastModified"]))
+                yield Stored(
+                    each["Key"],
+                    each["Size"],
+                    each.get("ETag") or str(each["LastModified"]),
+                    each.get("LastModified"),
+                )
 
     def level(self, prefix: str) -> Iterator[str]:
         """The keys that start with `prefix`, each cut at the next slash."""

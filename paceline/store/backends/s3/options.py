@@ -31,6 +31,9 @@ def s3_ports(pipeline: Pipeline) -> Iterator[DirectInput | Output]:
         for port in (*map(pipeline.source_of, application.inputs), *application.outputs):
             if port.kind == "path" and is_s3(port.location):
                 yield port
+            marker = port.wait.marker if isinstance(port, DirectInput) and port.wait else None
+            if marker and is_s3(marker):
+                yield DirectInput(marker)
 
 
 def options_in(conf: Mapping[str, str], prefix: str = PREFIX) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A path on S3, seen as Hadoop sees it: an object, or the folder of the keys that go on with a slash."""
 
+import math
 import posixpath
 import re
 from collections.abc import Collection, Iterable
@@ -150,6 +151,11 @@ class S3Path(StoragePath):
             return files
         listings = zip(matches, in_parallel(S3Path.listing, matches), strict=True)
         return {path.key_of(name): each for path, found in listings for name, each in (found or {}).items()}
+
+    def last_change(self) -> float:
+        paths = self.matches() if locations.is_glob(self.key) and not self.exists() else [self]
+        found = (each for objects in in_parallel(S3Path._objects, paths) for each in objects.values())
+        return max((each.modified.timestamp() if each.modified else math.inf for each in found), default=0.0)
 
     def matches(self) -> list["S3Path"]:
         """What this finds as a glob. Only the folders that the pattern leads through are listed."""

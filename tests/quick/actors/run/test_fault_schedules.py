@@ -18,6 +18,8 @@ EVERYTHING = {
     *HARMFUL,
     *(f"{fault} while storing" for fault in ON_DISK),
     *("call is doubled", "machine dies", "script fails", "script hangs", "order is kept"),
+    *("input arrives", "input never comes", "input may miss the deadline"),
+    *("always", "nothing to do", "retry is delayed"),
     *("refill", "early start", "resume is refused", "run succeeded", "run failed", "run cancelled"),
 }
 
