@@ -70,17 +70,16 @@ def test_ordinary_writes_are_published_and_those_that_would_lose_data_are_not(pr
     expect_refusals(project, result, REFUSED)
 
 
-# A table's bare name asks for a metastore, and so for a new session.
-@pytest.mark.parametrize(
-    ("fixture", "table"),
-    [
-        ("lake_project", "table:spark_catalog.default."),
-        pytest.param("cold_project", "table:", marks=pytest.mark.slow),
-    ],
-    ids=["in memory", "metastore"],
-)
-def test_catalog_tables_are_repointed_replaced_and_updated_in_turn(request, fixture, table):
-    project = request.getfixturevalue(fixture)
+def test_tables_are_repointed_replaced_and_updated_in_turn(lake_project):
+    check_tables(lake_project, "table:spark_catalog.default.")
+
+
+@pytest.mark.slow
+def test_so_are_those_of_a_metastore(cold_project):
+    check_tables(cold_project, "table:")
+
+
+def check_tables(project, table):
     project.add(
         "external",
         ROWS.format(day=1)
