@@ -1,7 +1,7 @@
 # Paceline on a few machines with SSH. Fill in the four marked values, then, from this folder:
 #   ray up cluster.yaml
 #   ray submit cluster.yaml run.py
-# docs/clusters.md has the rest.
+# docs/guide/clusters.md has the rest.
 cluster_name: paceline
 
 provider:

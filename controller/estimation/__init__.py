@@ -1,1 +1,4 @@
-"""From the file's times, samples and history to what the controller believes. See docs/times.md."""
+"""From the file's times, samples and history to what the controller believes.
+
+See docs/internals/estimates.md.
+"""

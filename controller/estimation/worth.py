@@ -1,4 +1,7 @@
-"""What each level is worth, learned from the metric that an application reports. See docs/times.md."""
+"""What each level is worth, learned from the metric that an application reports.
+
+See docs/internals/estimates.md.
+"""
 
 import math
 from collections import defaultdict

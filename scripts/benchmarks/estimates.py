@@ -1,4 +1,4 @@
-"""How well Paceline predicts times that were left out of the history. See docs/times.md.
+"""How well Paceline predicts times that were left out of the history. See docs/internals/measurements.md.
 
 Usage: python scripts/benchmarks/estimates.py DATA
 

@@ -2,7 +2,7 @@
 
     python scripts/benchmarks/policies.py DATA [replay] [small] [workflows] [scale]
 
-DATA holds runtimes/c3o-sgd.tsv and workflows/*.json; docs/controller.md says where they come from.
+DATA holds runtimes/c3o-sgd.tsv and workflows/*.json; docs/internals/measurements.md gives their sources.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The scenario behind `scripts/lab/lab check [STEP...]`. It types what docs/clusters.md says to type."""
+"""The scenario behind `scripts/lab/lab check [STEP...]`. It types what docs/guide/clusters.md says."""
 
 import json
 import re
@@ -66,7 +66,7 @@ def expect(output: str, *patterns: str) -> None:
 
 def page() -> dict[str, str]:
     """The shell lines under each heading that has some."""
-    sections = re.split(r"^##+ (.*)\n", (CHECKOUT / "docs" / "clusters.md").read_text(), flags=re.MULTILINE)
+    sections = re.split(r"^##+ (.*)\n", (CHECKOUT / "docs/guide/clusters.md").read_text(), flags=re.MULTILINE)
     blocks = (re.findall(r"^```sh\n(.*?)^```", text, re.MULTILINE | re.DOTALL) for text in sections[2::2])
     return {heading: "".join(found) for heading, found in zip(sections[1::2], blocks, strict=True) if found}
 
@@ -279,7 +279,7 @@ def main(names: list[str]) -> int:
             print(f"  passed in {time.monotonic() - began:.0f} s", flush=True)
     if not names and UNFOLLOWED:
         failed += 1
-        print(f"Not followed in docs/clusters.md: {', '.join(sorted(UNFOLLOWED))}")
+        print(f"Not followed in docs/guide/clusters.md: {', '.join(sorted(UNFOLLOWED))}")
     print(f"{passed} passed, {failed} failed")
     return int(failed > 0)
 

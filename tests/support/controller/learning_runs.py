@@ -1,6 +1,6 @@
 """Night after night of one simulated pipeline, each run planned from the history of those before.
 
-Run as a script, it prints the table in docs/times.md.
+Run as a script, it prints the table in docs/internals/measurements.md.
 """
 
 import random
