@@ -11,7 +11,8 @@ from paceline.init.shell.values import Text, computed, literal, parameters_in, t
 from paceline.init.shell.variables import assign, from_outside, is_from_outside, look_up
 
 EARLY_EXIT = (
-    "the script may end here with success, and the pipeline would go on; have the step fail, or skip the rest"
+    "the script may end here with success, and the pipeline would go on; "
+    "have the step exit with a code of its own, and name that as its skip-on-exit-code"
 )
 EARLY_RETURN = "the function may return here, and the pipeline would go on with its other steps"
 LOG_FILE = "output goes to the step's own log (`paceline logs`), and not where the script sent it"
