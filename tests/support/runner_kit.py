@@ -44,7 +44,7 @@ class LocalAttempt:
         return self._log.read_text()
 
     def run(self):
-        self._scratch.mkdir()
+        self._scratch.mkdir(exist_ok=True)
         self._log.touch()
         spec = AttemptSpec(
             run="run",

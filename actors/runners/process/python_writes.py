@@ -6,19 +6,22 @@ writes are described in paceline/store/outputs/write_notes.py.
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import functools
 import genericpath
+import glob
+import importlib.util
 import json
-import linecache
 import os
 import pathlib
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any
+
+RULES = "write-rules.json"
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # Audit events, with the place of the path among their arguments.
@@ -33,10 +36,9 @@ _EVENTS = {
     "os.scandir": 0,
     "os.symlink": 0,
 }
-_REMOVING_COMMAND = re.compile(r"(?:^|\s)-?rm(?:\s|$)")
-_REMOVES = re.compile(r"rmtree|remove\w*|unlink|delete\w*|rmdir|rm|rename|move")
-_READS = re.compile(r"read\w*|load\w*|open|parquet|csv|json|orc|text|textFile|table|sql")
-_HARMLESS = re.compile(r"makedirs|mkdirs?|print|debug|info|warn\w*|error|format|join|dirname|str|Path|exit")
+_GLOBS = ("glob.glob", "pathlib.Path.glob", "pathlib.Path.rglob")
+_COMMANDS = {"os.system": 0, "subprocess.Popen": 1}
+_JAVA_PROBES = ("exists", "isDirectory", "isFile", "globStatus", "listStatus")
 _NOT_FOUND = re.compile(
     r"(?:Path does not exist|path does not exist|Input Pattern):? (.*?)(?: matches 0.*|\.)?$"
 )
@@ -45,7 +47,7 @@ _NOT_FOUND = re.compile(
 def watch(scratch: str) -> None:
     """Call this in the script's process, just before the script."""
     try:
-        with open(os.path.join(scratch, "write-rules.json"), encoding="utf-8") as file:
+        with open(os.path.join(scratch, RULES), encoding="utf-8") as file:
             rules = json.load(file)
     except FileNotFoundError:
         return
@@ -58,6 +60,7 @@ class _Watcher:
         self._notes = notes
         self._marks = marks
         self._probed: set[str] = set()
+        self._listing_now = threading.local()
 
     def install(self) -> None:
         sys.addaudithook(self._audit)
@@ -85,22 +88,47 @@ class _Watcher:
                 file.write(json.dumps({"op": op, "path": path}) + "\n")
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in _EVENTS or not (path := self._staged(arguments[_EVENTS[event]])):
-            return
-        caller = sys._getframe(1)
+        if event in _COMMANDS:
+            self._note_command(arguments[_COMMANDS[event]])
+        elif event in _GLOBS:
+            folders = [*map(str, arguments[:1]), *["**"] * event.endswith("rglob")]
+            pattern = arguments[0] if event == "glob.glob" else os.path.join(*folders, str(arguments[1]))
+            if path := self._staged(pattern):
+                self._listing(event, path, sys._getframe(1))
+        elif event in _EVENTS and (path := self._staged(arguments[_EVENTS[event]])):
+            self._note_event(event, arguments, path, sys._getframe(1))
+
+    def _note_event(self, event: str, arguments: tuple[Any, ...], path: str, caller: FrameType) -> None:
         if event in ("open", "sqlite3.connect"):
-            if not os.path.lexists(path):
+            # `touch` leaves no mark on what is there.
+            if not os.path.lexists(path) and caller.f_code.co_name != "touch":
                 self._note(_opening(arguments[2]) if event == "open" else "update", path)
         elif event == "os.mkdir":
             if path not in self._probed and _insists_on_a_new_folder(caller):
                 self._note("replace", path)
         elif event in ("os.listdir", "os.scandir"):
-            if _is_empty(path, caller):
-                self._note(_use_of_answer(_outside_standard_library(caller)), path)
+            if not any("glob" in each.f_code.co_name for each in _standard_frames(caller)[:-1]):
+                self._listing(event, path, caller)
         elif event == "os.symlink":
             self._note("link", os.path.abspath(os.fsdecode(arguments[1])))
         else:
             self._note("replace", path)
+
+    def _note_command(self, command: Any) -> None:
+        words = [command] if isinstance(command, (str, bytes, os.PathLike)) else command
+        with contextlib.suppress(TypeError):  # starting it will say what is wrong
+            text = " ".join(map(os.fsdecode, words))
+            if any(mark in text for mark in self._marks):
+                self._note("command", text)
+
+    def _listing(self, event: str, path: str, caller: FrameType) -> None:
+        if not hasattr(self._listing_now, "path"):
+            self._listing_now.path = path
+            try:
+                if _finds_nothing(event, path):
+                    self._found_nothing(path, _standard_frames(caller)[-1])
+            finally:
+                del self._listing_now.path
 
     def _probing(self, ask: Callable[..., bool]) -> Callable[..., bool]:
         @functools.wraps(ask)
@@ -113,29 +141,37 @@ class _Watcher:
         return probe
 
     def _found_nothing(self, path: str, caller: FrameType) -> None:
-        if _is_the_users(caller):
-            self._probed.add(path)
-            self._note(_use_of_answer(caller), path)
+        if not _is_the_users(caller.f_code.co_filename):
+            return
+        self._probed.add(path)
+        try:
+            notes = _meaning().notes_for(caller, path, _is_the_users, self._staged)
+        except Exception:  # source that cannot be followed must not fail the script
+            notes = [("read", path)]
+        for op, each in notes:
+            self._note(op, self._staged(each) or path)
 
     def _watch_java(self) -> None:
-        """Hadoop's `exists` and `delete`, and a read by Spark that finds nothing."""
+        """Hadoop's probes and `delete`, and a read by Spark that finds nothing."""
         from py4j.java_gateway import JavaObject
         from py4j.protocol import Py4JJavaError
 
         def watched(name: str) -> property:
             def call(target: Any, *arguments: Any) -> Any:
-                answer = target.__getattr__(name)(*arguments)
-                is_path = arguments and isinstance(arguments[0], JavaObject) and isinstance(answer, bool)
-                if is_path and (path := self._staged(str(arguments[0]))):
-                    if name == "delete":
+                is_path = arguments and isinstance(arguments[0], JavaObject)
+                path, answer = is_path and self._staged(str(arguments[0])), None
+                try:
+                    answer = target.__getattr__(name)(*arguments)
+                finally:  # `listStatus` raises where there is nothing
+                    if path and name == "delete":
                         self._note("replace", path)
-                    elif not answer:
+                    elif path and not answer:
                         self._found_nothing(path, sys._getframe(1))
                 return answer
 
             return property(lambda target: functools.partial(call, target))
 
-        for name in ("exists", "delete"):
+        for name in (*_JAVA_PROBES, "delete"):
             setattr(JavaObject, name, watched(name))
         initialize = Py4JJavaError.__init__
 
@@ -157,105 +193,45 @@ def _opening(flags: int) -> str | None:
     return "update" if flags & (os.O_WRONLY | os.O_RDWR) else "read"
 
 
-def _is_empty(path: str, caller: FrameType) -> bool:
-    if caller.f_code is _is_empty.__code__:
-        return False
+def _finds_nothing(event: str, path: str) -> bool:
     try:
-        return not os.listdir(path)
+        return not (next(glob.iglob(path, recursive=True), None) if event in _GLOBS else os.listdir(path))
     except OSError:
         return True
 
 
-def _is_standard(frame: FrameType) -> bool:
-    file = frame.f_code.co_filename
+def _is_standard(file: str) -> bool:
     return file.startswith(("<frozen", _STANDARD_LIBRARY)) and "-packages" not in file
 
 
-def _is_the_users(frame: FrameType) -> bool:
-    file = frame.f_code.co_filename
-    return not (_is_standard(frame) or "-packages" + os.sep in file or file == __file__)
+def _is_the_users(file: str) -> bool:
+    return not (_is_standard(file) or "-packages" + os.sep in file or file == __file__)
 
 
-def _outside_standard_library(frame: FrameType) -> FrameType:
-    while _is_standard(frame) and frame.f_back:
-        frame = frame.f_back
-    return frame
+def _standard_frames(frame: FrameType) -> list[FrameType]:
+    """Those of the standard library, and last the one that called it."""
+    frames = [frame]
+    while _is_standard(frames[-1].f_code.co_filename) and frames[-1].f_back:
+        frames.append(frames[-1].f_back)
+    return frames
 
 
 @functools.cache
-def _statements_of(file: str) -> list[ast.stmt]:
-    """Each comes after those around it."""
-    try:
-        tree = ast.parse("".join(linecache.getlines(file)))
-    except (SyntaxError, ValueError):
-        return []
-    return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
-
-
-def _statements_around(frame: FrameType) -> list[ast.stmt]:
-    statements = _statements_of(frame.f_code.co_filename)
-    return [each for each in statements if each.lineno <= frame.f_lineno <= (each.end_lineno or 0)]
+def _meaning() -> Any:
+    """Most scripts never need it."""
+    file = os.path.join(os.path.dirname(__file__), "probe_meaning.py")
+    spec: Any = importlib.util.spec_from_file_location("probe_meaning", file)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def _insists_on_a_new_folder(frame: FrameType) -> bool:
     """Whether the script would have failed if the folder had been there."""
-    caller = _outside_standard_library(frame)
-    tolerant = _is_standard(frame) and frame.f_locals.get("exist_ok")
+    caller = _standard_frames(frame)[-1]
+    tolerant = caller is not frame and frame.f_locals.get("exist_ok")
     # A parent that is made on the way may well have been there.
     on_the_way = frame.f_back is not None and frame.f_back.f_code is frame.f_code
-    caught = any(
-        (isinstance(each, ast.Try) and each.handlers) or "suppress" in _called_in(getattr(each, "items", []))
-        for each in _statements_around(caller)
-    )
-    return _is_the_users(caller) and not (tolerant or on_the_way or caught)
-
-
-def _use_of_answer(frame: FrameType | None) -> str | None:
-    """What the script does about finding nothing at a path, judged by the statement that asked."""
-    while frame and _is_the_users(frame):
-        around = _statements_around(frame)
-        # A one-line `if` shares its line with its body.
-        statement = next((each for each in around if around and each.lineno == around[-1].lineno), None)
-        if not isinstance(statement, (ast.Return, ast.FunctionDef)):
-            return _meaning_of(statement) if statement else "read"
-        frame = frame.f_back
-    return None
-
-
-def _meaning_of(statement: ast.stmt) -> str | None:
-    """Gives "replace" if it clears the old output away, "read" if the result may depend on it, else None."""
-    everything = _called_in([statement])
-    texts = (node.value for node in ast.walk(statement) if isinstance(node, ast.Constant))
-    everything += ["rm" for text in texts if isinstance(text, str) and _REMOVING_COMMAND.search(text)]
-    if any(map(_REMOVES.fullmatch, everything)) and not any(map(_READS.fullmatch, everything)):
-        return "replace"
-    if isinstance(statement, ast.Assert) or _fails_if_found(statement):
-        return "replace"  # it does not run over old data at all
-    if isinstance(statement, (ast.If, ast.For, ast.While)):
-        branches = [*statement.body, *statement.orelse]
-        return None if all(map(_is_harmless, branches)) else "read"
-    if any(isinstance(node, ast.IfExp) for node in ast.walk(statement)):
-        return "read"
-    return "read" if isinstance(statement, (ast.Assign, ast.AnnAssign, ast.AugAssign)) else None
-
-
-def _fails_if_found(statement: ast.stmt) -> bool:
-    if not isinstance(statement, ast.If) or any(
-        isinstance(each, ast.Not) for each in ast.walk(statement.test)
-    ):
+    if tolerant or on_the_way or not _is_the_users(caller.f_code.co_filename):
         return False
-    return isinstance(statement.body[-1], ast.Raise)
-
-
-def _is_harmless(statement: ast.stmt) -> bool:
-    if isinstance(statement, (ast.Raise, ast.Pass, ast.Assert)):
-        return True
-    if not (isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call)):
-        return False
-    ends_well = "exit" in _called_in([call]) and all(getattr(each, "value", 1) == 0 for each in call.args)
-    return not ends_well and all(map(_HARMLESS.fullmatch, _called_in([call])))
-
-
-def _called_in(trees: Sequence[ast.AST]) -> list[str]:
-    calls: Iterator[Any] = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call))
-    return [getattr(call.func, "attr", None) or getattr(call.func, "id", "") for call in calls]
+    return not _meaning().tolerates_failure(caller)

@@ -14,6 +14,8 @@ from paceline.store.state import Listing
 from paceline.store.table_formats import ICEBERG, format_of, is_data
 
 _RDD_PART = re.compile(r"part-(?:[mr]-)?\d{5}(?:\.\w+)?")
+_WILDCARD = re.compile(r"(\*\*/|\*|\?|\$\w+|\$\{[^}]*\}|\$\([^)]*\)?)")
+_PATTERNS = {"**/": "(?:.*/)?", "?": "[^/]"}
 _KEEPING: dict[str, tuple[str, Write]] = {
     "append": ("appends to", "append"),
     "update": ("opens, to change it,", "update"),
@@ -63,6 +65,7 @@ def loss(old: Listing, new: Listing, notes: Sequence[Note], *, given_up: bool = 
     """`given_up`: the user has asked for these very files to be overwritten."""
     if not old:
         return None
+    notes = [each for note in notes for each in _matches(note, old, new)]
     may_leave_out = given_up and all(op != "partitions" for op, _ in notes)
     return (
         kept_between_runs(old)
@@ -70,6 +73,19 @@ def loss(old: Listing, new: Listing, notes: Sequence[Note], *, given_up: bool = 
         or next(_meant_to_keep(old, notes), None)
         or (None if may_leave_out else _left_out(old, new, notes))
     )
+
+
+def _matches(note: Note, old: Listing, new: Listing) -> list[Note]:
+    """A note for each old name that a glob matches. A shell variable stands for a name that was written."""
+    if not _WILDCARD.search(note.path):
+        return [note]
+    pieces = _WILDCARD.split(note.path)
+    pattern = re.compile(
+        "".join(_PATTERNS.get(each, "[^/]*") if n % 2 else re.escape(each) for n, each in enumerate(pieces))
+    )
+    files = new if "$" in note.path else old
+    names = {each for name in files for each in (name, *_folders_of(name)) if each}
+    return [note, *(Note(note.op, name) for name in sorted(names) if pattern.fullmatch(name))]
 
 
 def _unfinished(old: Listing, new: Listing, notes: Sequence[Note]) -> Objection | None:
@@ -98,7 +114,7 @@ def _meant_to_keep(old: Listing, notes: Sequence[Note]) -> Iterator[Objection]:
             replaced.add(path)
         # What was read has had its effect, even if it is replaced afterwards.
         elif op in _KEEPING and not _is_under(path, replaced if op == "read" else ever_replaced):
-            found = _inside(old, path)
+            found = [path] if path in old else _inside(old, path)
             if any(op in ("read", "ignore") or old[name][0] for name in found):
                 doing, cure = _KEEPING[op]
                 reason = (

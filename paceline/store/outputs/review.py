@@ -7,7 +7,7 @@ from pathlib import Path
 
 from paceline.dsl.pipeline import Application, Output, Write
 from paceline.store.outputs import losses, receipts, references
-from paceline.store.outputs.command_notes import command_notes
+from paceline.store.outputs.command_notes import command_notes, with_commands_read
 from paceline.store.outputs.losses import Objection
 from paceline.store.outputs.publishing import PublishError
 from paceline.store.outputs.write_notes import Note, StagedOutput
@@ -72,9 +72,9 @@ def require_no_loss(
     """Raises PublishError. `scripts` are the files that a command names."""
     texts = [_text_of(Path(each)) for each in scripts]
     for each, new in written.items():
-        own = list(each.own(notes))
+        own = list(each.own(with_commands_read(notes, each)))
         if application.kind == "command":
-            own += command_notes(application, each.port, texts)
+            own[:0] = command_notes(application, each.port, texts, new)
         objection = losses.refused(own) or losses.immovable(new) or _unmoved_table(notes) or _strays(each)
         if not (objection or each.output.replaces_all):
             old = each.target.listing() or {}

@@ -2,11 +2,11 @@
 
 `write-rules.json` tells actors/spark/jvm/writes and python_writes.py which paths are staging and which
 tables are to be dropped. They append to `writes.jsonl` a line {"op", "path"} for each thing done at a
-staging path. Neither file outlives the run.
+staging path, which may be a glob. Neither file outlives the run.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +31,7 @@ Op = Literal[
     "catalog",  # refused, since the catalog's record of the path could not be corrected
     "direct",  # refused, since it went to the output itself
     "unmoved-table",  # the path is a table's name, and why it could not be repointed
+    "command",  # the path is the text of a command that the script ran
     "link",  # the path is a link into the staging, and may lie anywhere
 ]
 
@@ -53,7 +54,7 @@ class StagedOutput:
         """A part of the staging path that no other has, and that no URI spells otherwise."""
         return f"{self.staged.parent.parent.name}/{self.staged.parent.name}/"
 
-    def own(self, notes: Sequence[Note]) -> Iterator[Note]:
+    def own(self, notes: Iterable[Note]) -> Iterator[Note]:
         """The notes about this output, with paths that are relative to it."""
         for op, path in notes:
             _, mark, rest = path.partition(self.mark)

@@ -10,6 +10,7 @@ from store_project import project_fixture  # noqa: F401
 
 from paceline.actors.runners.process import python_writes
 from paceline.dsl.pipeline import Output
+from paceline.store.outputs.command_notes import command_notes
 from paceline.store.run_store import PublishError, WriteRefused
 from paceline.store.state import SIDE_FOLDER
 
@@ -20,6 +21,8 @@ WATCHED = (
 )
 FOLDER = "os.makedirs(out, exist_ok=True)\n"
 DAILY = "Path(out, day).write_text(day)"
+CSV = "Path(out, day + '.csv').write_text(day)"
+APPEND = "open(out, 'a').write(day)"
 
 SAME = {
     "a file": "Path(out).write_text(day)",
@@ -31,6 +34,31 @@ SAME = {
     "cleared regardless": "shutil.rmtree(out, ignore_errors=True)\n" + FOLDER + DAILY,
     "cleared by rm": "if os.path.exists(out): os.system(f'rm -r {out}')\n" + FOLDER + DAILY,
     "cleared file by file": FOLDER + "for each in glob.glob(out + '/*'): os.remove(each)\n" + DAILY,
+    "cleared by a helper": "def clean(p):\n    for f in os.listdir(p): os.remove(os.path.join(p, f))\n"
+    "if os.path.exists(out): clean(out)\n" + FOLDER + DAILY,
+    "cleared after a guard": "def clean(p):\n    if not os.path.exists(p):\n        return\n"
+    "    shutil.rmtree(p)\nclean(out)\n" + FOLDER + DAILY,
+    "cleared by way of a variable": "there = Path(out).exists()\nprint(there)\n"
+    "if there: shutil.rmtree(out)\n" + FOLDER + DAILY,
+    "cleared by way of a list": FOLDER + "old = sorted(Path(out).glob('*'))\nfor f in old:\n"
+    "    if f.is_file(): f.unlink()\n" + DAILY,
+    "cleared by a pattern": "for f in Path(out).glob('*.csv'): f.unlink()\n" + FOLDER + CSV,
+    "cleared by an ending": FOLDER + "for f in os.listdir(out):\n"
+    "    if f.endswith('.csv'): os.remove(f'{out}/{f}')\n" + CSV,
+    "cleared under a flag": "fresh = True\nif fresh and os.path.isdir(out): shutil.rmtree(out)\n"
+    + FOLDER
+    + DAILY,
+    "cleared by a child": "import subprocess\nsubprocess.run(['rm', '-rf', out])\n" + FOLDER + DAILY,
+    "a swap": "os.mkdir(out + '.new')\nPath(out + '.new', day).write_text(day)\n"
+    "if os.path.exists(out): os.rename(out, out + '.old')\nos.rename(out + '.new', out)\n"
+    "shutil.rmtree(out + '.old', ignore_errors=True)",
+    "a careful folder": "if not os.path.exists(out):\n    try: os.makedirs(os.path.abspath(out))\n"
+    "    except OSError as e:\n        if e.errno != 17: raise\nPath(out, 'a').write_text(day)",
+    "a folder from a helper": "def made(p):\n    if os.path.isdir(p):\n        return p\n    os.mkdir(p)\n"
+    "    return p\nPath(made(out), 'a').write_text(day)",
+    "a probe that is logged": "there = os.path.exists(out)\nprint(1, there)\nPath(out).write_text(day)",
+    "a forced write": "force = True\nif force or not os.path.exists(out):\n    Path(out).write_text(day)",
+    "a touch first": "Path(out).touch()\nPath(out).write_text(day)",
     "a manifest": FOLDER + "Path(out, 'manifest').write_text(os.path.join(out, day))",
     "a link within": FOLDER + "Path(out, 'a').write_text(day)\n"
     "if os.path.islink(out + '/l'): os.remove(out + '/l')\nos.symlink(out + '/a', out + '/l')",
@@ -52,10 +80,88 @@ REFUSED = {
         "try: old = open(out).read()\nexcept OSError: old = ''\nPath(out).write_text(old + day)",
         "update",
     ),
+    "cleared under a flag that is off": (
+        "fresh = False\nif os.path.exists(out) and fresh: shutil.rmtree(out)\n" + FOLDER + DAILY,
+        "update",
+    ),
+    "cleared under an inner flag": (
+        "if os.path.exists(out):\n    if os.environ.get('FULL_REFRESH'): os.remove(out)\n" + APPEND,
+        "append",
+    ),
+    "refused under a flag that is off": (
+        "if os.path.exists(out) and day == '0':\n    raise OSError\n" + APPEND,
+        "append",
+    ),
+    "each day once": (FOLDER + "if day in os.listdir(out):\n    raise OSError\n" + DAILY, "update"),
+    "old days expire": (
+        FOLDER + "for f in os.listdir(out):\n    if f < '0': os.remove(f'{out}/{f}')\n" + DAILY,
+        "update",
+    ),
+    "the last seven stay": (
+        FOLDER + "for f in sorted(glob.glob(out + '/*'))[:-7]: os.remove(f)\n" + DAILY,
+        "update",
+    ),
+    "leftovers are cleared": (
+        FOLDER + "for f in glob.glob(out + '/*.tmp'): os.remove(f)\n" + DAILY,
+        "update",
+    ),
+    "a marker is cleared": (
+        "if os.path.exists(out): Path(out, 'done').unlink(missing_ok=True)\n" + FOLDER + DAILY,
+        "update",
+    ),
+    "a backup": (
+        "os.makedirs('links', exist_ok=True)\nif os.path.exists(out): shutil.move(out, 'links/' + day)\n"
+        "Path(out).write_text(day)",
+        "update",
+    ),
+    "a probe as an argument": (
+        "def save(more): open(out, 'a' if more else 'w').write(day)\nsave(os.path.exists(out))",
+        "update",
+    ),
+    "a glob of a missing folder": (
+        "old = [f.read_text() for f in Path(out).glob('*')]\n"
+        + FOLDER
+        + "Path(out, 'a').write_text(str(old))",
+        "update",
+    ),
+    "an append by a child": ("os.system(f'echo {day} >> \"{out}\"')", "append"),
+    "saved before it is cleared": (
+        "def keep(p): shutil.copy(p, 'kept')\nif os.path.exists(out):\n    keep(out)\n    os.remove(out)\n"
+        "Path(out).write_text(day)",
+        "update",
+    ),
+    "an early return": (
+        "def main():\n    if os.path.exists(out): return\n    Path(out).write_text(day)\n"
+        "    shutil.rmtree(out + '.tmp', ignore_errors=True)\nmain()",
+        "update",
+    ),
     "a database": ("sqlite3.connect(out).execute(f'create table t{day}(x)')", "update"),
 }
-SAME_COMMANDS = ["echo $2 > $1", "rm -rf $1; mkdir -p $1; echo > $1/$2", "mkdir -p $1; echo $2 > $1/a"]
-REFUSED_COMMANDS = [('o="$1"; echo $2 >> "$o"', "append"), ("mkdir -p $1; echo > $1/$2", "update")]
+SAME_COMMANDS = [
+    "echo $2 > $1",
+    "rm -rf $1; mkdir -p $1; echo > $1/$2",
+    "mkdir -p $1; echo $2 > $1/a",
+    'mkdir -p $1; rm -f "$1"/*.csv; echo > $1/$2.csv',
+    'o=${1:?}\nif [ -d "$o" ]; then\n  rm -r "$o"\nfi\nmkdir -p "$o"; echo > "$o/$2"',
+    "[ -f $1 ] && rm $1; echo $2 >> $1",
+    "echo head > $1 && echo $2 >> $1 && test -s $1",
+    "echo $2 >> $1.tmp; mv $1.tmp $1",
+]
+REFUSED_COMMANDS = [
+    ('o="$1"; echo $2 >> "$o"', "append"),
+    ("mkdir -p $1; echo > $1/$2", "update"),
+    ("[ -f $1 ] || echo head > $1; echo $2 >> $1", "append"),
+    ("if [ ! -f $1 ]; then echo head > $1; fi; echo $2 >> $1", "append"),
+    ("mkdir -p $1; echo > day$2; mv day$2 $1", "update"),
+    ("mkdir -p $1; echo > day$2; cp -a day$2 $1/", "update"),
+    ("rm -f $1.tmp; echo $2 >> $1", "append"),
+    ("# rm -f $1\necho $2 >> $1", "append"),
+    ('if [ -n "$FULL_REFRESH" ]; then rm -f $1; fi; echo $2 >> $1', "append"),
+    ("echo $2 >> $1 || { rm -f $1; exit 1; }", "append"),
+    ('d=${1%/}; f="$d/all.csv"; mkdir -p $d; echo $2 >> "$f"', "append"),
+    ("mkdir -p $1; for n in a b; do echo $2 >> $1/$n.csv; done", "append"),
+    ("[ -f $1 ] && exit 0; echo $2 > $1", "update"),
+]
 
 
 def tree(folder):
@@ -176,3 +282,17 @@ def test_a_table_that_is_there_already_is_answered_with_the_way_to_replace_it(pr
     )
     assert store.cure_for(application, 1, error.format("other")) is None
     store.close()
+
+
+@pytest.mark.parametrize(
+    ("args", "script"),
+    [
+        (("./a.sh", "--out", "{o1}"), 'case $1 in\n--out) to="$2"; shift;;\nesac\necho >> "$to"'),
+        (("./a.sh", "-o", "{o1}"), 'case $flag in o) to=$OPTARG;; esac; echo >> "${to}"'),
+        (("bash", "-ec", "echo >> $1", "bash", "{o1}"), ""),
+        (("spark-submit", "a.py", "--out={o1}"), 'rows.write.csv(options.out, mode="append")'),
+    ],
+)
+def test_a_command_is_understood_however_it_is_given_the_path(project, args, script):
+    application = project.add("a", kind="command", args=args)
+    assert ("append", "") in command_notes(application, 1, [script], ["_SUCCESS"])

@@ -1,0 +1,1 @@
+"""Goes first on the PYTHONPATH of a command that has a staged output."""
