@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import socket
 import subprocess
 
 import pytest
 from access_kit import CLOSED_TO_STRANGERS
 from cluster_kit import wait_for
+from jar_kit import build_jar
 
 SET_AND_LOOK = """
     import datetime, json, threading, urllib.request
@@ -163,6 +165,48 @@ def test_a_name_that_another_application_left_does_not_stand_in_for_ones_own(pro
     project.add("tuesday", code, args=["tuesday"])
     project.run().expect()
     assert "another version of demo/Daily.class" in (project / "refusal").read_text()
+
+
+CARELESS_JAR = """
+    import java.util.TimeZone;
+    import org.apache.log4j.*;
+    import org.apache.spark.SparkContext$;
+    import org.apache.spark.sql.SparkSession;
+    public class Careless {
+        public static void main(String[] args) {
+            System.setProperty("left.by", "the JAR");
+            TimeZone.setDefault(TimeZone.getTimeZone("Pacific/Fiji"));
+            Logger.getLogger("careless").setLevel(Level.DEBUG);
+            SparkContext$.MODULE$.getOrCreate().hadoopConfiguration().set("left.by", "Hadoop");
+            SparkSession spark = SparkSession.builder().getOrCreate();
+            Logger.getLogger("careless").debug(String.join(", ",
+                System.getProperty("left.by"),
+                spark.sql("select current_timezone()").first().getString(0),
+                spark.sparkContext().hadoopConfiguration().get("left.by")));
+        }
+    }
+"""
+
+
+def test_a_shared_jar_leaves_the_jvm_as_it_was_and_other_hosts_lines_reach_the_log(project):
+    jar = build_jar(project, "Careless.java", CARELESS_JAR, "Careless")
+    project.add("jar", path=jar, isolated=False)
+    project.add(
+        "next",
+        """
+        assert sc._jvm.System.getProperty("left.by") is sc._jsc.hadoopConfiguration().get("left.by") is None
+        assert spark.conf.get("spark.sql.session.timeZone") != "Pacific/Fiji"
+        assert not sc._jvm.org.apache.log4j.Logger.getLogger("careless").isDebugEnabled()
+        import json
+        workspace = json.loads(sc.environment["PACELINE_WORKSPACE"]) | {"driver_host": "another"}
+        sc.environment["PACELINE_WORKSPACE"] = json.dumps(workspace)
+        sc.parallelize(["from afar"], 1).foreach(print)
+        """,
+        after=["jar"],
+    )
+    outcome = project.run().expect()
+    assert "the JAR, Pacific/Fiji, Hadoop" in outcome.log("jar")
+    assert f"the tasks on {socket.gethostname()} printed:\nfrom afar\n" in outcome.log("next")
 
 
 def test_the_space_of_a_write_that_filled_the_disk_comes_back(project):

@@ -368,9 +368,6 @@ class FakeSession:
         for key in keys:
             self.ports.pop(key, None)
 
-    def refresh(self, paths):
-        self.answer()
-
     def answer(self):
         if not self.answers:
             raise SessionGone("the Spark driver did not answer")
