@@ -139,6 +139,7 @@ FAULTS = [
     (one(before_attempt="a && b"), "without a shell"),
     (one(env={"A": {"from_env": "B"}}), '{"from-env": "NAME"}'),
     (one(conf={"spark.executor.memory": "2g"}), "belongs in the top-level spark.conf"),
+    (one(conf={"spark.delta.logStore.s3a.impl": "x"}), "belongs in the top-level spark.conf"),
     (one(files=["in.csv", "./in.csv"]), "finds them by name"),
     (one(cwd="in.csv"), "there is no folder"),
     (one({"i": ["*.parquet"]}), "nothing matches"),

@@ -83,6 +83,15 @@ def test_force_and_session_settings_rerun_everything(diamond):
     assert diamond.run() == list("abcde")
 
 
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("spark.files.ignoreCorruptFiles", "true"), ("spark.driver.extraJavaOptions", "-Duser.timezone=UTC")],
+)
+def test_a_setting_of_the_context_that_changes_results_is_named(diamond, key, value):
+    diamond.settings = Settings(spark=SparkSettings(conf={key: value}))
+    assert diamond.stale()["e"] == f"spark conf {key} changed"
+
+
 def test_assessing_writes_nothing(project):
     project.add("a")
     assert "never ran" in project.stale()["a"]
