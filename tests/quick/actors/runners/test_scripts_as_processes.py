@@ -41,6 +41,19 @@ def test_every_way_to_fail(tmp_path, code, error):
     assert error in outcome.error and not outcome.lost
 
 
+@pytest.mark.parametrize(
+    ("keys", "status"),
+    [
+        ({"code": "sys.exit(99)"}, 99),
+        ({"command": ["sh", "-c", "exit 99"]}, 99),
+        ({"command": ["true"], "before_attempt": ["sh", "-c", "exit 99"]}, None),
+    ],
+)
+def test_only_the_applications_own_exit_status_is_passed_on(tmp_path, keys, status):
+    outcome = LocalAttempt(tmp_path, **keys).run()
+    assert outcome.status == status and "status 99" in outcome.error
+
+
 def test_a_script_that_is_killed_from_outside_is_lost(tmp_path):
     outcome = LocalAttempt(tmp_path, "os.kill(os.getpid(), 9)").run()
     assert (outcome.error, outcome.lost) == ("The script was killed by SIGKILL.", True)
