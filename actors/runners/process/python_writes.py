@@ -99,6 +99,9 @@ class _Watcher:
             self._note_event(event, arguments, path, sys._getframe(1))
 
     def _note_event(self, event: str, arguments: tuple[Any, ...], path: str, caller: FrameType) -> None:
+        if os.path.basename(path) == "_SUCCESS" and not os.path.lexists(path):
+            is_made = event == "os.rename" or (event == "open" and arguments[2] & os.O_CREAT)
+            self._note("marked" if is_made else None, path)
         if event in ("open", "sqlite3.connect"):
             # `touch` leaves no mark on what is there.
             if not os.path.lexists(path) and caller.f_code.co_name != "touch":

@@ -14,8 +14,12 @@ _LAST = r"(?=[ \t]*(?:$|[\n;&|)]|\d?>))"
 _TEST = r"(?:\[|\btest)\s+(?:!\s+)?-[defs]\s+"
 _IDIOMS: tuple[tuple[Op, str], ...] = (
     ("append", r"(?:>>|\btee\s+(?:-a|--append))\s*@"),
-    ("replace", r"(?<!>)>\s*@"),
-    ("replace", rf"\b(?:rm\s|mkdir\s+(?!-\w*p|--parents)|rsync\s{_WORDS}--delete){_WORDS}@"),
+    ("replace", r"(?<![>=-])>\s*@"),
+    ("replace", rf"(?<!--)\brm\s{_WORDS}@"),
+    ("replace", rf"\brsync\s{_WORDS}--delete{_WORDS}@{_LAST}"),
+    ("replace", r"\bmkdir\s+@\s*&&"),
+    ("marked", rf"(?:\btouch\s|>){_WORDS}@(?<=/_SUCCESS)"),
+    ("update", r"\b(?:zip|tar\s+-?\w*[ru]\w*f)\s+(?:-\w+\s+)*@"),
     ("replace", r"\bfind\s+@(?:\s+-(?:mindepth 1|type f))*\s+-delete"),
     ("replace", r"\brmtree\(\s*@"),
     ("update", r"\b(?:sqlite3|duckdb)\s+(?:-\w+\s+)*@"),
@@ -28,6 +32,14 @@ _IDIOMS: tuple[tuple[Op, str], ...] = (
 )
 _PUTS_IN_PLACE = rf"\b(?:cp\s+-\w*[rRa]|mv)\s{_WORDS}(?P<output>@){_LAST}"
 _MAKES_FOLDER = rf"\bmkdir\s{_WORDS}{_OUTPUT}"
+_START = r"\s*(?:\S*sh\s+-\w*c\s+)?(?:(?:then|do|if|else|[{(!])\s*)*"
+_PREPARES = re.compile(
+    rf"{_START}(?:(?:export |local |readonly )?\w+=\S*\s*$|"
+    r"\[|(?:test|mkdir|touch|rm|find|echo|printf)\s|:?\s*>)"
+)
+_READS = rf"{_START}(?:z?cat|sort|tail|head|wc)\s(?:(?!-o\s)[^\n;&|>])*?@"
+_FUNCTION = re.compile(r"(?s)(?:\(\)|\bfunction \w+)\s*\{.*?[\n;]\s*\}")
+_STOPS_AT_ERRORS = re.compile(r"\b(?:set|(?:ba)?sh)\s+-[a-z]*e")
 _SPARK_MODE = r"(?i)\bmode\W+(?:SaveMode\.)?{}\b"
 _ASSIGNMENT = re.compile(r"(?<![\w-])(\w+) ?= ?(\0(?:/(?:\$\([^)]*\)|[^\s;&|)])*)?)(?=[ \t]*(?:$|[\n;#&]))")
 _CONDITIONS = re.compile(
@@ -37,11 +49,17 @@ _COMMENT = re.compile(r"(?m)(?:^|[ \t])#[ !].*$|^[ \t]*#.*$")
 
 
 def command_notes(
-    application: Application, port: int, scripts: Sequence[str], new: Iterable[str]
+    application: Application, port: int, scripts: Sequence[str], new: Iterable[str], watched: Sequence[Note]
 ) -> list[Note]:
-    """`scripts` are the texts of the files that the command names. `new` are the files that it left."""
-    texts = [_marked(application, port, each) for each in (" ".join(application.args), *scripts)]
-    notes = [note for text in texts for note in _notes_in(text)]
+    """`scripts` are the texts of the files that the command names. `new` are the files that it left.
+
+    `watched` is what its Pythons noted, which comes where the output is first handed to a program.
+    """
+    # What follows an inline script is no part of its last command.
+    line = " ".join(f"{word}\n" if len(word.split()) > 1 else word for word in application.args)
+    texts = [_marked(application, port, each) for each in (line, *scripts)]
+    found = [(at >= _first_use(text), note) for text in texts for at, note in _notes_in(text)]
+    notes = [*(note for late, note in found if not late), *watched, *(note for late, note in found if late)]
     appends, overwrites = (re.search(_SPARK_MODE.format(m), " ".join(texts)) for m in ("append", "overwrite"))
     if appends and not overwrites:  # however its Spark job came by the path
         notes += [Note("append", name.rpartition("/")[0]) for name in new if name.endswith("_SUCCESS")]
@@ -54,26 +72,45 @@ def with_commands_read(notes: Sequence[Note], output: StagedOutput) -> Iterator[
     for note in notes:
         if note.op == "command":
             said = _notes_in(name.sub(_OUTPUT, _unquoted(note.path)))
-            yield from (Note(op, f"{output.staged}/{part}") for op, part in said)
+            yield from (Note(op, f"{output.staged}/{part}") for _, (op, part) in said)
         else:
             yield note
 
 
-def _notes_in(text: str) -> list[Note]:
+def _notes_in(text: str) -> list[tuple[int, Note]]:
+    """Each with its place in the text."""
     found = [
         (match.start(), op, match["part"] or "")
         for op, pattern in _IDIOMS
         for match in re.finditer(pattern.replace("@", _PATH), text)
     ]
+    if _STOPS_AT_ERRORS.search(text):
+        made = re.finditer(rf"\bmkdir\s+{_PATH}[ \t]*(?:$|[\n;])", text)
+        found += [(each.start(), "replace", each["part"] or "") for each in made]
+    moves = list(re.finditer(_PUTS_IN_PLACE.replace("@", _PATH), text))
+    if moves and (read := re.compile(_READS.replace("@", _PATH)).match(text, _first_use(text))):
+        found.append((read.start(), "read", read["part"] or ""))
+    if entered := re.search(rf"\bcd\s+{_PATH}(?P<rest>(?:(?!\bcd\s).)*)", text, re.DOTALL):
+        for each in re.finditer(r"(?<![>=-])(>>?)\s*(\w[^\s;&|)]*)", entered["rest"]):
+            op: Op = "append" if each[1] == ">>" else "replace"
+            found.append((entered.start("rest") + each.start(), op, f"{entered['part'] or ''}/{each[2]}"))
     # Into a folder that is there, `mv` and `cp` add a file.
     if not re.search(_MAKES_FOLDER, text):
-        moves = re.finditer(_PUTS_IN_PLACE.replace("@", _PATH), text)
         found += [(each.start(), "replace", "") for each in moves if each["output"] == _OUTPUT]
+    # A function is called later than it is written, perhaps after the file has been begun anew.
+    called = {at for each in _FUNCTION.finditer(text) for at, _, _ in found if each.start() < at < each.end()}
+    found = [(len(text) if op == "append" and at in called else at, op, part) for at, op, part in found]
     return [
-        Note(op, part.strip("/").removesuffix("/*") if part.strip("/") != "*" else "")
+        (at, Note(op, part.removesuffix("/*").strip("/")))
         for at, op, part in sorted(found)
         if op != "replace" or _happens_over_old_data(text, at)
     ]
+
+
+def _first_use(text: str) -> int:
+    """Where the first command starts that does more with the output than prepare for it."""
+    uses = (each for each in re.finditer(r"[^\n;&|]+", text) if _OUTPUT in each[0])
+    return next((each.start() for each in uses if not _PREPARES.match(each[0])), len(text))
 
 
 def _happens_over_old_data(text: str, at: int) -> bool:

@@ -107,13 +107,12 @@ def _rewritten(new: Listing, path: str) -> bool:
 
 
 def _meant_to_keep(old: Listing, notes: Sequence[Note]) -> Iterator[Objection]:
-    ever_replaced = {path for op, path in notes if op == "replace"}
     replaced: set[str] = set()
     for op, path in dict.fromkeys(notes):
         if op == "replace":
             replaced.add(path)
-        # What was read has had its effect, even if it is replaced afterwards.
-        elif op in _KEEPING and not _is_under(path, replaced if op == "read" else ever_replaced):
+        # What replaces it afterwards may well be made from it, as when it is sorted or compacted.
+        elif op in _KEEPING and not _is_under(path, replaced):
             found = [path] if path in old else _inside(old, path)
             if any(op in ("read", "ignore") or old[name][0] for name in found):
                 doing, cure = _KEEPING[op]
@@ -127,7 +126,8 @@ def _left_out(old: Listing, new: Listing, notes: Sequence[Note]) -> Objection | 
     in_part = {path for op, path in notes if op == "partitions"}
     replaced = {path for op, path in notes if op == "replace"} | new.keys()
     replaced.update(posixpath.dirname(name) for name in new if is_data(name) and _is_partition(name, in_part))
-    replaced.update(_written_whole(new, [path for op, path in notes if op in ("partitions", "finished")]))
+    explained = [path for op, path in notes if op in ("partitions", "finished", "marked")]
+    replaced.update(_written_whole(new, explained))
     folders = {folder for name in new for folder in _folders_of(name)}
     lost = sorted(
         name for name in old if is_data(name) and name not in folders and not _is_under(name, replaced)

@@ -74,7 +74,7 @@ def require_no_loss(
     for each, new in written.items():
         own = list(each.own(with_commands_read(notes, each)))
         if application.kind == "command":
-            own[:0] = command_notes(application, each.port, texts, new)
+            own = command_notes(application, each.port, texts, new, own)
         objection = losses.refused(own) or losses.immovable(new) or _unmoved_table(notes) or _strays(each)
         if not (objection or each.output.replaces_all):
             old = each.target.listing() or {}

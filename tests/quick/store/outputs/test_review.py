@@ -135,6 +135,14 @@ REFUSED = {
         "    shutil.rmtree(out + '.tmp', ignore_errors=True)\nmain()",
         "update",
     ),
+    "an append, and then a sort": (
+        APPEND + "\nPath('sorted').write_text(''.join(sorted(open(out).read())))\nos.replace('sorted', out)",
+        "append",
+    ),
+    "a marker of its own": (
+        FOLDER + "Path(out, 'part-' + day).write_text(day)\nPath(out, '_SUCCESS').touch()",
+        "update",
+    ),
     "a database": ("sqlite3.connect(out).execute(f'create table t{day}(x)')", "update"),
 }
 SAME_COMMANDS = [
@@ -146,6 +154,10 @@ SAME_COMMANDS = [
     "[ -f $1 ] && rm $1; echo $2 >> $1",
     "echo head > $1 && echo $2 >> $1 && test -s $1",
     "echo $2 >> $1.tmp; mv $1.tmp $1",
+    "o=$1; add() { echo row >> $o; }; echo $2 > $o; add",
+    "echo $2 | tee $1; sort $1 > sorted; mv sorted $1",
+    "rm -f $1; echo $2 >> $1; sort $1 > sorted; mv sorted $1",
+    "mkdir -p $1; cd $1; echo head > a; echo $2 >> a",
 ]
 REFUSED_COMMANDS = [
     ('o="$1"; echo $2 >> "$o"', "append"),
@@ -160,6 +172,12 @@ REFUSED_COMMANDS = [
     ("echo $2 >> $1 || { rm -f $1; exit 1; }", "append"),
     ('d=${1%/}; f="$d/all.csv"; mkdir -p $d; echo $2 >> "$f"', "append"),
     ("mkdir -p $1; for n in a b; do echo $2 >> $1/$n.csv; done", "append"),
+    ("echo $2 >> $1; sort $1 > sorted; mv sorted $1", "append"),
+    ("touch $1; echo $2 | cat $1 - > both; mv both $1", "update"),
+    ("mkdir $1; echo > $1/$2; echo 'saved -> '$1", "update"),
+    ("mkdir -p $1; echo > $1/part-$2; touch $1/_SUCCESS", "update"),
+    ("mkdir -p $1; cd $1; echo $2 >> all", "append"),
+    ("mkdir -p $1; echo > $1/$2; rm -f scratch", "update"),
     ("[ -f $1 ] && exit 0; echo $2 > $1", "update"),
 ]
 
@@ -222,13 +240,22 @@ def test_staging_leaves_what_the_program_leaves_on_its_own(project, program):
     [*(({"code": a}, b) for a, b in REFUSED.values()), *(({"shell": a}, b) for a, b in REFUSED_COMMANDS)],
     ids=[*REFUSED, *(shell for shell, _ in REFUSED_COMMANDS)],
 )
-def test_a_write_that_keeps_old_data_is_refused_with_a_line_that_works(project, program, cure):
+def test_a_write_that_keeps_old_data_is_refused_with_the_line_to_use(project, program, cure):
     add(project, **program)
     staged(project, "1")
     before = tree(project.folder)
     with pytest.raises(WriteRefused, match=f'{{"path": "out/t", "write": "{cure}"}}'):
         staged(project, "2")
     assert tree(project.folder) == before
+
+
+@pytest.mark.parametrize("name", ["an append", "a file a day", "a running total"])
+def test_the_line_that_a_refusal_gives_works(project, name):
+    code, cure = REFUSED[name]
+    add(project, code)
+    staged(project, "1")
+    with pytest.raises(WriteRefused):
+        staged(project, "2")
     project.change("a", outputs=(project.output("out/t", cure),))
     staged(project, "2")
     assert tree(project.folder) == on_its_own(project, "12")
@@ -295,4 +322,4 @@ def test_a_table_that_is_there_already_is_answered_with_the_way_to_replace_it(pr
 )
 def test_a_command_is_understood_however_it_is_given_the_path(project, args, script):
     application = project.add("a", kind="command", args=args)
-    assert ("append", "") in command_notes(application, 1, [script], ["_SUCCESS"])
+    assert ("append", "") in command_notes(application, 1, [script], ["_SUCCESS"], [])
