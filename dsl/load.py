@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cache
 from typing import Any
 
@@ -66,6 +66,19 @@ class PipelineFiles:
         today = today or datetime.now(zone_of(Settings(timezone=self._merged.top.get("timezone"))))
         self.today = date(today.year, today.month, today.day)
         self.parameter_names = tuple(self._merged.top.named("parameters"))
+
+    def following_today(self, values: Mapping[str, str]) -> frozenset[str]:
+        """The parameters whose final value is their default, and would differ on another date."""
+        found: set[str] = set()
+        for name in self.parameter_names * 2:  # one may rest on a later one
+            others = {each: values[each] for each in values.keys() - found - {name}}
+            now, later = (
+                resolve_parameters(self._merged.top, others, today, Findings()).get(name)
+                for today in (self.today, self.today + timedelta(days=400))
+            )
+            if values[name] == now != later:
+                found.add(name)
+        return frozenset(found)
 
     def pipeline(
         self, parameters: Mapping[str, object], *, check_inputs: bool, only: Sequence[str] = ()

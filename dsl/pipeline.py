@@ -110,6 +110,7 @@ class Day:
     """What makes an application one day's copy in a backfill. `application` is its id in a run of that day.
 
     `parameters` are those that differ between days. `upstream` has the copies' ids by their plain ids.
+    `runs_after` are the ids in `waits_for` that bring it with them when they run.
     `shared_inputs` are the positions in `inputs` that other days write too.
 
     If it `is_overwritten`, a later day replaces what it wrote, and `last_writers` do so last.
@@ -120,6 +121,7 @@ class Day:
     application: str
     parameters: Mapping[str, str]
     upstream: Mapping[str, str]
+    runs_after: tuple[str, ...]
     shared_inputs: frozenset[int]
     is_overwritten: bool
     last_writers: tuple[str, ...]
@@ -228,6 +230,8 @@ class Application:
     @property
     def runs_after(self) -> tuple[str, ...]:
         """The ids that bring it with them when they run, and that it is selected with."""
+        if self.day:
+            return (*self.upstream, *self.day.runs_after)
         return self.predecessors if self.always else self.upstream
 
     @property
@@ -247,6 +251,12 @@ class Application:
     @property
     def appends(self) -> bool:
         return any(output.write == "append" for output in self.outputs)
+
+    @property
+    def replaces_unseen(self) -> bool:
+        """Whether it replaces a table, or storage that is not checked: no fingerprint tells whose that is."""
+        lasting = (each for each in self.outputs if each.kind != "memory" and not each.accumulates)
+        return any(each.kind == "table" or not each.check for each in lasting)
 
 
 @dataclass(frozen=True)
@@ -270,6 +280,7 @@ class Pipeline:
     """`applications` is in dependency order, and otherwise in the order of the configuration.
 
     `parameters` are final: their defaults are filled. `warnings` tell of what may be a slip in the files.
+    In a backfill, `following_today` are the parameters that the same command changes on another date.
     """
 
     applications: tuple[Application, ...]
@@ -282,6 +293,7 @@ class Pipeline:
     unbuilt_jars: tuple[str, ...] = ()
     given_parameters: frozenset[str] = field(default=frozenset(), compare=False)
     backfill: Backfill | None = None
+    following_today: frozenset[str] = frozenset()
 
     def parameters_of(self, application: Application) -> Mapping[str, str]:
         return {**self.parameters, **application.day.parameters} if application.day else self.parameters

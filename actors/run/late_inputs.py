@@ -88,6 +88,8 @@ class LateInputs:
             if port in absent and looked_at >= until + grace:
                 self.forget(name)
                 reason = f"{described(port)} did not arrive within {limit}: it {absent[port]}"
+                if self._request.pipeline.backfill:
+                    reason = f"{described(port)} {absent[port]}, and a backfill does not wait for it"
                 self._link.report(InputsOverdue(0.0, name, reason))
                 return
 
@@ -118,6 +120,8 @@ class LateInputs:
         return {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
 
     def _in_words(self, wait: Wait) -> str:
+        if self._request.pipeline.backfill:
+            return ", until its turn at most"
         if wait.limit is not None:
             return f", for at most {wording.duration(wait.limit)}"
         return ", with no limit" if self._workload.deadline is None else ", until the deadline at most"

@@ -21,7 +21,7 @@ DAYS_AT_ONCE = 8
 def load_backfill(
     files: PipelineFiles, parameters: Mapping[str, object], over: Mapping[str, object], *, in_order: bool
 ) -> Pipeline:
-    """`over` has one parameter. The file's deadline and budget are for one night, so they are left out."""
+    """`over` has one parameter. The file's deadline, budget and waits are for one night, and are left out."""
     name = _parameter_in(over, parameters, files)
     values = values_of(over[name], files.today)
     pipelines = list(_load_each(files, parameters, name, values))
@@ -43,6 +43,7 @@ def load_backfill(
         parameters={name: span, **same},
         warnings=(*last.warnings, *_missing_inputs(days, values)),
         backfill=Backfill(name, values, in_order),
+        following_today=files.following_today(last.parameters) & same.keys(),
     )
 
 
@@ -99,12 +100,13 @@ def _copies(
             links = ordering.links[copy]
             upstream = {name: own[name] for name in application.upstream}
             needed = dict.fromkeys((*map(own.__getitem__, application.after), *ids(links.needs)))
-            awaited = dict.fromkeys((*map(own.__getitem__, application.waits_for), *ids(links.waits_for)))
+            followed = dict.fromkeys((*map(own.__getitem__, application.waits_for), *ids(links.follows)))
+            awaited = dict.fromkeys((*followed, *ids(links.waits_for)))
             yield replace(
                 application,
                 id=own[application.id],
                 inputs=tuple(
-                    replace(port, producer=own[port.producer]) if isinstance(port, Edge) else port
+                    replace(port, producer=own[port.producer]) if isinstance(port, Edge) else _unawaited(port)
                     for port in application.inputs
                 ),
                 after=tuple(needed),
@@ -114,12 +116,18 @@ def _copies(
                     application.id,
                     parameters,
                     upstream,
+                    tuple(followed),
                     frozenset(links.shared_inputs),
                     links.is_overwritten,
                     ids(links.last_writers),
-                    ids(each for each in links.made_by - {copy} if ordering.links[each].is_overwritten),
+                    ids(each for each in links.made_by - {copy} if ordering.links[each].may_be_overwritten),
                 ),
             )
+
+
+def _unawaited(port: DirectInput) -> DirectInput:
+    """It must still be whole at its turn. To wait for one old day would hold up all that follow it."""
+    return replace(port, wait=replace(port.wait, limit=0.0)) if port.wait else port
 
 
 def _missing_inputs(days: Days, values: Sequence[str]) -> Iterator[str]:
@@ -129,9 +137,9 @@ def _missing_inputs(days: Days, values: Sequence[str]) -> Iterator[str]:
         for application in pipeline.applications:
             for port in (each for each in application.inputs if isinstance(each, DirectInput)):
                 path = local_path(port.location) if port.kind == "path" and port.check else None
-                if path and not port.wait and not any(days.writes_to(port)) and not matches_something(path):
+                if path and not any(days.writes_to(port)) and not matches_something(path):
                     missing[application.id].setdefault(values[day], path)
     for name, paths in missing.items():
         value, path = next(iter(paths.items()))
         others = f" and {counted(len(paths) - 1, 'other day')}" if len(paths) > 1 else ""
-        yield str(Fault(f"there is no input yet for {value}{others}: nothing is at {path}", place=name))
+        yield str(Fault(f"there is no input for {value}{others}: nothing is at {path}", place=name))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from paceline.dsl.backfill.days import Days
-from paceline.dsl.pipeline import Application, DirectInput, Output
+from paceline.dsl.pipeline import Application, DirectInput, Output, Pipeline
 
 
 class Copy(NamedTuple):
@@ -21,12 +21,18 @@ class Copy(NamedTuple):
 
 @dataclass
 class Links:
-    """What ties one copy to other days. `Day` explains the last four; `made_by` is not yet filtered."""
+    """What ties one copy to other days. `Day` explains most; `made_by` is not yet filtered.
+
+    It runs again with those that it `follows`, but is not skipped with them. What `may_be_overwritten` is so
+    by a later day, or unseen by a night that ran since.
+    """
 
     waits_for: set[Copy] = field(default_factory=set)
     needs: set[Copy] = field(default_factory=set)
+    follows: set[Copy] = field(default_factory=set)
     shared_inputs: set[int] = field(default_factory=set)
     is_overwritten: bool = False
+    may_be_overwritten: bool = False
     last_writers: set[Copy] = field(default_factory=set)
     made_by: set[Copy] = field(default_factory=set)
 
@@ -39,6 +45,7 @@ class Ordering:
         self.links: defaultdict[Copy, Links] = defaultdict(Links)
         # The copies of these go in order, so that a wait for one of them is a wait for all before it.
         self._in_order: set[str] = set()
+        self._may_pass = [_may_pass(each) for each in days.pipelines]
         copies = [days.copies(day) for day in range(len(days.pipelines))]
         for day, applications in enumerate(copies):
             for application in applications:
@@ -58,7 +65,7 @@ class Ordering:
             for port in producer.inputs:
                 self._link_read(copy, pipeline.source_of(port))
         for output in application.outputs:
-            self._link_write(copy, output)
+            self._link_write(copy, output, application.replaces_unseen)
         self._link_unseen_effects(application, copy)
 
     def _link_read(self, copy: Copy, port: DirectInput | Output) -> bool:
@@ -71,7 +78,11 @@ class Ordering:
             if days[0] == days[-1] == own:
                 continue
             if covers and days[0] == days[-1] < copy.day:
-                self.links[copy].needs.add(Copy(days[0], writer))
+                # A day with nothing to do would skip all that need it, one after another, with exit 0.
+                links = self.links[copy]
+                (links.follows if writer in self._may_pass[days[0]] else links.needs).add(
+                    Copy(days[0], writer)
+                )
                 continue
             is_shared = True
             if earlier := bisect_left(days, copy.day):
@@ -80,13 +91,15 @@ class Ordering:
                 self._order(copy, Copy(days[later], writer))
         return is_shared
 
-    def _link_write(self, copy: Copy, output: Output) -> None:
+    def _link_write(self, copy: Copy, output: Output, is_unseen: bool) -> None:
+        links = self.links[copy]
         for writer, days, _ in self._days.writes_to(output):
             if earlier := bisect_left(days, copy.day):
                 self._order(Copy(days[earlier - 1], writer), copy)
+                links.may_be_overwritten |= is_unseen and not output.accumulates
             if days[-1] > copy.day and not output.accumulates:
-                self.links[copy].is_overwritten = True
-                self.links[copy].last_writers.add(Copy(days[-1], writer))
+                links.is_overwritten = links.may_be_overwritten = True
+                links.last_writers.add(Copy(days[-1], writer))
 
     def _link_unseen_effects(self, application: Application, copy: Copy) -> None:
         """One with no outputs may write the same place every day, and what comes `after` it may read that."""
@@ -97,7 +110,7 @@ class Ordering:
             if self._days.first[day + 1].get(name) == day + 1:
                 self._order(copy, Copy(day + 1, name))
                 writer = Copy(self._days.first[day][name], name)
-                self.links[writer].is_overwritten = True
+                self.links[writer].is_overwritten = self.links[writer].may_be_overwritten = True
                 self.links[copy].made_by.add(writer)
 
     def _order(self, earlier: Copy, later: Copy) -> None:
@@ -120,6 +133,15 @@ class Ordering:
             for application in starting:
                 if own.isdisjoint((*application.upstream, *application.waits_for)):
                     self.links[Copy(day, application.id)].waits_for |= last
+
+
+def _may_pass(pipeline: Pipeline) -> set[str]:
+    """Those that may be dropped, or have nothing to do, in a run that succeeds."""
+    found: set[str] = set()
+    for each in pipeline.applications:
+        if each.optional or each.skip_codes or not found.isdisjoint(each.upstream):
+            found.add(each.id)
+    return found
 
 
 def _holds(days: Sequence[int], day: int) -> bool:

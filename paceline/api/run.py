@@ -11,7 +11,7 @@ from typing import Any, Unpack
 from paceline.actors.run.request import Job
 from paceline.api.execution import announcing_refusal, execute
 from paceline.api.result import Result
-from paceline.api.runs import backfill_of, find_run, is_alive, read_run
+from paceline.api.runs import find_run, is_alive, read_run
 from paceline.api.settings import Folder, Overrides, When, overridden
 from paceline.controller.workload import SECONDS_PER_HOUR
 from paceline.dsl.backfill.merge import load_backfill
@@ -155,14 +155,14 @@ def resume_job(
         sources, values = opened.sources, {**opened.parameters, **parameters}
     else:
         sources, values = pipeline.sources, {**pipeline.parameters, **opened.parameters}
-        if backfill_of(opened):  # the others follow from the day
+        if opened.backfill:  # the others follow from the day
             values = {name: values[name] for name in (*opened.parameters, *pipeline.given_parameters)}
 
     only = opened.selected if len(opened.selected) < len(opened.applications) else ()
 
     def job_of(*, check_inputs: bool) -> Job:
         today = date.fromisoformat(opened.today)
-        if earlier := backfill_of(opened):
+        if earlier := opened.backfill:
             fixed = {name: value for name, value in values.items() if name != earlier.parameter}
             over = {earlier.parameter: earlier.values}
             loaded = load_backfill(
@@ -226,9 +226,14 @@ def _refuse_unsafe_resume(pipeline: Pipeline, state: Path, opened: RunOpened) ->
     if not wait_until(lambda: not is_alive(state, opened.run), _DYING_LIMIT):
         raise PipelineError(f"run {opened.run} is still running")
     if appends := unfinished_appends(pipeline, state, opened.run):
+        again = (
+            "give the same `paceline backfill` again"
+            if pipeline.backfill
+            else "start again with `paceline run`"
+        )
         raise PipelineError(
             f"{', '.join(appends)} may have appended a part of its data, so a resume does not repeat it. "
-            "Check the data; then give it `retries`, or start again with `paceline run`."
+            f"Check the data; then give it `retries`, or {again}."
         )
 
 

@@ -7,11 +7,9 @@ from pathlib import Path
 
 from paceline.api.result import ApplicationResult, Result, days_of
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.pipeline import Backfill
 from paceline.dsl.secrets import REDACTED, shown_parameters
 from paceline.failures import led_by_cause
 from paceline.store.journal.recorded_run import RecordedApplication, RecordedRun
-from paceline.store.journal.records import RunOpened
 from paceline.store.journal.run_folders import RunFolder, run_folders
 
 _CUT_SHORT = "the run stopped without recording its end: it was killed, or its machine or its disk failed"
@@ -38,9 +36,7 @@ def result_of(run: RecordedRun) -> Result:
         for name, each in recorded.items()
     )
     parameters = shown_parameters(opened.parameters, ()) | dict.fromkeys(opened.secret_parameters, REDACTED)
-    days = days_of(
-        backfill_of(opened), {each.id: each.status for each in applications if each.id in selected}
-    )
+    days = days_of(opened.backfill, {each.id: each.status for each in applications if each.id in selected})
     return Result(
         opened.run,
         status,
@@ -52,11 +48,6 @@ def result_of(run: RecordedRun) -> Result:
         parameters,
         days,
     )
-
-
-def backfill_of(opened: RunOpened) -> Backfill | None:
-    stored = opened.options.get("backfill")
-    return Backfill(stored["parameter"], tuple(stored["values"]), stored["in_order"]) if stored else None
 
 
 def _application_result(

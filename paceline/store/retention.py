@@ -121,9 +121,10 @@ def _unused(results: Results, kept: Runs, removed: frozenset[str], before: float
     reused = {
         key
         for run in filter(None, kept.values())
+        for backfill in [run.opened.backfill]
         for name, each in run.applications.items()
         if each.settled and each.settled.status == "reused"
-        for key in possible_keys(name, each.settled.outputs)
+        for key in possible_keys(name, each.settled.outputs, backfill)
     }
     unused = set()
     for path, result in results.items():
@@ -136,13 +137,11 @@ def _unused(results: Results, kept: Runs, removed: frozenset[str], before: float
 
 def _held_results(results: Results, unused: set[Path]) -> dict[Path, str]:
     """With what they rest on: an application reruns whenever the result of one above it is missing."""
-    made_by = {(result.application, result.token): path for path, result in results.items()}
+    made_by: defaultdict[tuple[str, str | None], list[Path]] = defaultdict(list)
+    for path, result in results.items():  # the days of a backfill share a token
+        made_by[result.application, result.token].append(path)
     above = {
-        path: [
-            made_by[name, token]
-            for name, token in result.upstream.items()
-            if token and (name, token) in made_by
-        ]
+        path: [each for name, token in result.upstream.items() for each in made_by[name, token]]
         for path, result in results.items()
     }
     # A direct input may be what another pipeline wrote, or this one on another day.

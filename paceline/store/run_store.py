@@ -34,10 +34,18 @@ from paceline.store.outputs.admission import Admission, require_reachable
 from paceline.store.outputs.publishing import Publication, PublishError
 from paceline.store.outputs.review import WriteRefused
 from paceline.store.packing import exclusively, sync, write_document
+from paceline.store.reuse.appended_days import AppendedDays
 from paceline.store.reuse.assessment import assess, stored_level
 from paceline.store.reuse.code import command_files
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
-from paceline.store.reuse.results import forget_result, read_result, salt_of
+from paceline.store.reuse.results import (
+    StoredResult,
+    forget_result,
+    make_way_for,
+    read_result,
+    result_path,
+    salt_of,
+)
 from paceline.store.state import SIDE_FOLDER, Listing, make_private, prepare_state, remove_file
 
 __all__ = ["OutputRecord", "PublishError", "RunStore", "WriteRefused", "new_run_id"]
@@ -94,6 +102,7 @@ class RunStore:
         self._started_at = opened.started_at
         self._overwrite = overwrite
         self._snapshots: dict[tuple[str, int], attempts.Snapshot] = {}
+        self._appended_days = AppendedDays(fingerprints, folder.state)
         self._salt = salt_of(folder.state)
         self.lock_fd = folder.create()
         self._closes_lock = True
@@ -184,7 +193,7 @@ class RunStore:
             )
             outputs = zip(paths, application.outputs, strict=True)
             if any(path is None and output.kind != "memory" for path, output in outputs):
-                self._begin_direct_write(application, attempt, snapshot.key)
+                self._begin_direct_write(application, attempt, snapshot)
         return tuple(
             str(path or each.location) for path, each in zip(paths, application.outputs, strict=True)
         )
@@ -224,6 +233,7 @@ class RunStore:
             began = PublishBegan(at, application.id, attempt, level, locations, moves, snapshot.key, copies)
             self._write(began, durable=True)
             self._carry_out(began)
+            self._end_day(application, result, snapshot.key)
         self.discard(application, attempt)
         return self.existing(application) if copies else _records(locations, level, listings)
 
@@ -337,24 +347,37 @@ class RunStore:
             ) from error
 
     def _begin_day(self, application: Application, day: Day, snapshot: attempts.Snapshot) -> None:
-        """A backfill checks inputs only now. A table has no fingerprint to show that it was replaced."""
+        """A backfill checks inputs only now. Not every output can show that it was replaced."""
         for port, found in zip(application.inputs, snapshot.result.inputs, strict=True):
             if isinstance(port, DirectInput) and found == MISSING:
                 raise PublishError(f"there is no input at {port.location}")
-        if any(output.kind == "table" and not output.accumulates for output in application.outputs):
+        if application.replaces_unseen:
             last_writers = map(self._fingerprints.pipeline.by_id.__getitem__, day.last_writers)
-            for key in (
-                self._fingerprints.plain_key(application),
-                *map(self._fingerprints.key, last_writers),
-            ):
+            keys = [self._fingerprints.key(each) for each in last_writers if not each.appends]
+            for key in keys if application.appends else (self._fingerprints.plain_key(application), *keys):
                 forget_result(self._run_folder.state, key)
 
-    def _begin_direct_write(self, application: Application, attempt: int, key: str) -> None:
+    def _end_day(self, application: Application, result: StoredResult, key: str) -> None:
+        """As after a loop of runs, a run of the last day finds that it is done."""
+        backfill, day = self._fingerprints.pipeline.backfill, application.day
+        if backfill and day and day.value == backfill.values[-1]:
+            state, plain_key = self._run_folder.state, self._fingerprints.plain_key(application)
+            with suppress(OSError):  # it is published, so it must not be tried again
+                if plain_key != key:
+                    make_way_for(result, state, plain_key)
+                    write_document(result, result_path(state, plain_key))
+
+    def _begin_direct_write(
+        self, application: Application, attempt: int, snapshot: attempts.Snapshot
+    ) -> None:
         in_place = attempts.targets(self._storages, application, "in-place").values()
         for target in () if self._overwrite else in_place:
             attempts.refuse_foreign(target, target.listing())
         self._write(DirectWriteBegan(application.id, attempt, tuple(map(str, in_place))), durable=True)
-        forget_result(self._run_folder.state, key)
+        make_way_for(snapshot.result, self._run_folder.state, snapshot.key)
+        for key, earlier in self._appended_days.results_of(application).items():
+            if read_result(self._run_folder.state, key) == earlier:
+                forget_result(self._run_folder.state, key)
         for target in in_place:
             receipts.begin_in_place(target, self.run)
             target.remove()

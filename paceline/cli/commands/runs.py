@@ -186,7 +186,12 @@ def _logged_attempts(state: Path, run: str | None, app: str | None) -> tuple[str
     from paceline.api.runs import find_run, read_run, recorded_runs
 
     def attempts_of(run: "RecordedRun", app: str | None) -> list["AttemptStarted"]:
-        wanted = (each for name, each in run.applications.items() if app in (None, name))
+        backfill = run.opened.backfill
+        wanted = (
+            each
+            for name, each in run.applications.items()
+            if app in (None, name, backfill.day_of(name)[0] if backfill else name)
+        )
         return sorted((attempt.started for each in wanted for attempt in each.attempts), key=attrgetter("at"))
 
     # An application alone means the latest run in which it started: since then it may have been reused.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from paceline.controller.messages import RunStatus
-from paceline.dsl.pipeline import Source
+from paceline.dsl.pipeline import Backfill, Source
 
 # Stands in a journal for a source that was given as a dict, which may hold secrets.
 UNSTORED_SOURCE: Mapping[str, Any] = {"unstored": True}
@@ -36,6 +36,11 @@ class RunOpened:
     def reloadable(self) -> bool:
         """False if a source was a dict: to resume, the pipeline must then be passed again."""
         return all(isinstance(source, str) for source in self.sources)
+
+    @property
+    def backfill(self) -> Backfill | None:
+        stored = self.options.get("backfill")
+        return Backfill(stored["parameter"], tuple(stored["values"]), stored["in_order"]) if stored else None
 
 
 @dataclass(frozen=True)

@@ -153,6 +153,8 @@ class Snapshot:
                 fingerprints.pipeline.parameters_of(application), fingerprints.secrets
             ),
             in_backfill=application.day is not None,
+            lineage=fingerprints.lineage(application),
+            origin=fingerprints.origin(application),
             reusable=application.reuse,
         )
         kept = targets(storages, application, "append") | targets(storages, application, "update")

@@ -2,19 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
-from paceline.dsl.pipeline import Application, DirectInput, Pipeline
+from paceline.dsl.errors import PipelineError
+from paceline.dsl.pipeline import Application, DirectInput, Edge, Pipeline
 from paceline.dsl.secrets import redact
 from paceline.dsl.selection import require_memory_producers
 from paceline.store.arrivals import Arrivals, described, waited_inputs
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
 from paceline.store.journal.records import ApplicationSettled, AttemptEnded, AttemptStarted, RunOpened
-from paceline.store.journal.run_folders import RunFolder, resume_chain
+from paceline.store.journal.run_folders import RunFolder, resume_chain, run_folders
+from paceline.store.reuse.appended_days import AppendedDays
 from paceline.store.reuse.code import UNREADABLE, content_digest
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 from paceline.store.reuse.inputs import input_fingerprint, input_fingerprints
@@ -51,13 +54,17 @@ def assess(
         ]
         verdict = assessor.verdict(application, rerunning)
         name, awaits = application.id, ""
-        if name in chosen and name not in arrived and not (verdict.level and assessor.is_done(name)):
+        is_settled = verdict.level and (application.day or assessor.is_done(name))
+        if name in chosen and name not in arrived and not is_settled:
             awaits = redact(assessor.awaited_by(application), fingerprints.secrets)
         if awaits:
             verdict = Verdict(None, f"it waits for {awaits}")
         verdicts[name] = Verdict(verdict.level, redact(verdict.reason, fingerprints.secrets), awaits=awaits)
     spread_reruns(pipeline, verdicts, chosen, assessor.is_done, assessor.kept_appends)
-    for name, warning in assessor.warnings(verdicts, chosen):
+    running = {name for name in chosen if verdicts[name].level is None}
+    for name, warning in chain(
+        assessor.warnings(verdicts, chosen), _appended_in_part(pipeline, state, running)
+    ):
         said = " ".join(filter(None, (verdicts[name].warning, warning)))
         verdicts[name] = replace(verdicts[name], warning=redact(said, fingerprints.secrets))
     return verdicts
@@ -68,7 +75,9 @@ def unfinished_appends(pipeline: Pipeline, state: Path, run: str) -> list[str]:
     journals = resume_chain(state, run)
     unfinished: set[str] = set()
     for earlier, entries in reversed(journals.items()):
-        unfinished |= {e.application for e in entries if isinstance(e, AttemptStarted | DirectWriteBegan)}
+        # A day of a backfill whose input is missing starts an attempt, but no script.
+        begun = (DirectWriteBegan,) if pipeline.backfill else (AttemptStarted, DirectWriteBegan)
+        unfinished |= {e.application for e in entries if isinstance(e, begun)}
         unfinished -= _finished(entries) - _left_no_result(RunFolder(state, earlier), entries)
         unfinished -= {e.application for e in entries if isinstance(e, AttemptEnded) and e.nothing_to_do}
     return [
@@ -76,6 +85,26 @@ def unfinished_appends(pipeline: Pipeline, state: Path, run: str) -> list[str]:
         for each in pipeline.applications
         if each.id in unfinished and each.appends and not each.retries
     ]
+
+
+def _appended_in_part(pipeline: Pipeline, state: Path, running: set[str]) -> Iterator[tuple[str, str]]:
+    """A backfill that is given again repeats what a resume of the one before would refuse."""
+    if not pipeline.backfill or not any(pipeline.by_id[name].appends for name in running):
+        return
+    for folder in (each for each in reversed(run_folders(state)) if each.is_own and not each.is_alive()):
+        with suppress(OSError, PipelineError):
+            entries = folder.journal().entries()
+            if entries and isinstance(entries[0], RunOpened) and entries[0].backfill:
+                if names := [
+                    each for each in unfinished_appends(pipeline, state, folder.run) if each in running
+                ]:
+                    more = f" The same goes for {counted(len(names) - 1, 'other')}." if names[1:] else ""
+                    yield (
+                        names[0],
+                        f"{names[0]} did not finish in run {folder.run}, and appends again. Any rows that it "
+                        f"appended then will be there twice.{more}",
+                    )
+                return
 
 
 def stored_level(fingerprints: Fingerprints, application: Application, stored: StoredResult) -> int | None:
@@ -118,6 +147,7 @@ class _Assessor:
         self._fingerprints = fingerprints
         self._old = OldResults(fingerprints.pipeline, state)
         self._outputs = OutputCheck(fingerprints, storages, state)
+        self._appended_days = AppendedDays(fingerprints, state)
         # Hundreds of copies may read one table.
         self._input_fingerprints = partial(
             input_fingerprints, fingerprints, storages, take=cache(input_fingerprint)
@@ -147,10 +177,12 @@ class _Assessor:
     def verdict(self, application: Application, rerunning: list[str]) -> Verdict:
         stored = self._results[application.id]
         done = self.is_done(application.id)
-        if stored and (done or not self._force) and self._is_of_its_day(application, stored):
-            if application.appends and not any(self._outputs.changes(application, stored)):
-                return self._keep_append(application, stored, rerunning)
-            done = done or stored.in_backfill
+        if done or not self._force:
+            for key, earlier in self._appended_days.results_of(application).items():
+                if self._outputs.holds_appended(application, earlier, key):
+                    return self._keep_append(application, earlier, rerunning)
+            if stored and not application.appends and self._is_of_its_day(application, stored):
+                done = done or stored.in_backfill
         if not done and (reason := self._never_reused_because(application)):
             return Verdict(None, reason)
         if stored is None:
@@ -174,7 +206,9 @@ class _Assessor:
     def _keep_append(self, application: Application, stored: StoredResult, rerunning: list[str]) -> Verdict:
         """A backfill does what is missing, and a day that was appended is not."""
         level = stored_level(self._fingerprints, application, stored) or application.level_count
+        replaced = (each for each in application.outputs if not each.accumulates)
         changes = chain(
+            (f"output {each.location} is missing" for each in replaced if self._outputs.is_missing(each)),
             self._code_and_setting_changes(application, stored, level),
             (f"upstream {each} reruns" for each in rerunning),
             self._input_changes(application, stored, direct_only=True),
@@ -277,8 +311,20 @@ class _Assessor:
     def _upstream_changes(self, application: Application, stored: StoredResult) -> Iterator[str]:
         for name, each in application.plain_upstream.items():
             result = self._results[each]
-            if (result and result.token) != stored.upstream.get(name):
+            is_same = (result and result.token) == stored.upstream.get(name)
+            if not is_same and not self._is_remade_for_its_day(application, stored, each):
                 yield f"upstream {each} has rerun since"
+
+    def _is_remade_for_its_day(self, application: Application, stored: StoredResult, producer: str) -> bool:
+        """By a backfill that kept this append. A run of that day must not then take it for new rows."""
+        result = self._results[producer]
+        return bool(
+            application.appends
+            and result
+            and result.in_backfill
+            and result.parameters == stored.parameters
+            and self._fingerprints.pipeline.backfill is None
+        )
 
     def _input_changes(
         self, application: Application, stored: StoredResult, *, direct_only: bool = False
@@ -290,7 +336,15 @@ class _Assessor:
         ):
             if number in other_days_write or (direct_only and not isinstance(port, DirectInput)):
                 continue
+            if isinstance(port, Edge) and self._is_remade_for_its_day(application, stored, port.producer):
+                continue
             source = self._fingerprints.pipeline.source_of(port)
+            if (
+                found == MISSING
+                and isinstance(port, DirectInput)
+                and self._is_of_its_day(application, stored)
+            ):
+                continue  # archived since that day was done
             if found in (MISSING, UNREADABLE):
                 yield f"input {source.location} is {found}"
             elif found not in (None, then) and not self._outputs.is_writers_own_doing(source):

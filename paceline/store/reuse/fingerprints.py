@@ -17,8 +17,9 @@ from itertools import accumulate
 from paceline.dsl.check.spark_keys import result_settings
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.invocation import Invocation, fill
-from paceline.dsl.pipeline import Application, FromEnvironment, Pipeline, SparkSettings
+from paceline.dsl.pipeline import Application, Backfill, FromEnvironment, Pipeline, SparkSettings
 from paceline.dsl.secrets import redact, secret_values
+from paceline.dsl.selection import with_ancestors
 from paceline.dsl.templates import item_values
 from paceline.store.reuse.code import code_files, command_files, content_digest, jar_files
 from paceline.store.state import digest
@@ -44,13 +45,23 @@ def _item_texts(application: Application) -> list[str]:
     return [f"{name}={text}" for name, text in sorted(item_values(application.item).items())]
 
 
-def possible_keys(application_id: str, locations: Sequence[str]) -> list[str]:
+def _place_texts(application: Application) -> list[str]:
+    return [application.copy_of or application.plain_id, *(each.location for each in application.outputs)]
+
+
+def _day_key(key: str, value: str) -> str:
+    return digest(f"{key} {value}")
+
+
+def possible_keys(application_id: str, locations: Sequence[str], backfill: Backfill | None) -> list[str]:
     """What `Fingerprints.key` may be for an application that replaces these outputs, given only a journal.
 
     A `for-each` copy is keyed by the id in the file, which ends at one of the dots in its own.
     """
-    names = accumulate(application_id.split("."), "{}.{}".format)
-    return [digest(repr([[text] for text in (name, *locations)])) for name in names]
+    plain_id, *day = backfill.day_of(application_id) if backfill else (application_id,)
+    names = accumulate(plain_id.split("."), "{}.{}".format)
+    keys = [digest(repr([[text] for text in (name, *locations)])) for name in names]
+    return keys + [_day_key(key, value) for key in keys for value in day]
 
 
 class Fingerprints:
@@ -71,9 +82,7 @@ class Fingerprints:
     def key(self, application: Application) -> str:
         """Where its result is stored. Days of a backfill that would share a place get one each."""
         key = self.plain_key(application)
-        return (
-            digest(f"{key} {application.day.value}") if application.day and self._key_counts[key] > 1 else key
-        )
+        return _day_key(key, application.day.value) if application.day and self._key_counts[key] > 1 else key
 
     @cached_property
     def _key_counts(self) -> Counter[str]:
@@ -91,20 +100,47 @@ class Fingerprints:
 
         A `for-each` copy is known by its item and not by its number, which changes with the list's order.
         """
-        texts = [
-            application.copy_of or application.plain_id,
-            *(output.location for output in application.outputs),
-        ]
+        texts = _place_texts(application)
         if application.appends or not application.outputs:
-            first = application.levels[0] if application.levels else ""
-            blank = dict.fromkeys(first, "") if isinstance(first, Mapping) else ""
-            call = self._fill(replace(application, levels=(blank,) if application.levels else ()), 1)
-            texts += [application.path, *self._inputs(application), *call.args, *_item_texts(application)]
-            texts += [
-                text for each in (call.env, call.conf, call.rendered) for _, text in sorted(each.items())
-            ]
+            texts += self._call_texts(application)
         elif any(output.accumulates for output in application.outputs):
             texts += _item_texts(application)  # copies may update one table
+        return self._key_of(texts)
+
+    def lineage(self, application: Application) -> str:
+        """Of an append: its arguments, and those of all that it follows on its own day."""
+        return self._lineages[application.id] if application.appends else ""
+
+    def origin(self, application: Application) -> str:
+        """Of an append: the pipeline's files, and what it reads and writes."""
+        if not application.appends:
+            return ""
+        files = (each if isinstance(each, str) else repr(each) for each in self.pipeline.sources)
+        texts = (*_place_texts(application), *self._inputs(application), *_item_texts(application))
+        return self._key_of([*files, *texts])
+
+    @cached_property
+    def _lineages(self) -> dict[str, str]:
+        needed = with_ancestors(
+            self.pipeline, {each.id for each in self.pipeline.applications if each.appends}
+        )
+        lineages: dict[str, str] = {}
+        for each in (each for each in self.pipeline.applications if each.id in needed):
+            texts = [*_place_texts(each), *sorted(map(lineages.__getitem__, each.plain_upstream.values()))]
+            with suppress(PipelineError):  # as for the keys
+                texts += self._call_texts(each)
+            lineages[each.id] = self._key_of(texts)
+        return lineages
+
+    def _call_texts(self, application: Application) -> list[str]:
+        """What it is given, whatever its level."""
+        first = application.levels[0] if application.levels else ""
+        blank = dict.fromkeys(first, "") if isinstance(first, Mapping) else ""
+        call = self._fill(replace(application, levels=(blank,) if application.levels else ()), 1)
+        named = (text for each in (call.env, call.conf, call.rendered) for _, text in sorted(each.items()))
+        return [application.path, *self._inputs(application), *call.args, *_item_texts(application), *named]
+
+    def _key_of(self, texts: Sequence[str]) -> str:
         return digest(repr([self._replace_secrets(text, None) for text in texts]))
 
     def setting(self, application: Application, level: int, salt: bytes) -> str:

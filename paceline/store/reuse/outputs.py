@@ -1,6 +1,7 @@
 """Whether an application's outputs still hold what its stored result says that it wrote."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from paceline.store.backends.registry import Storages
 from paceline.store.packing import read_document
 from paceline.store.reuse.compaction import Fate, fate_of
 from paceline.store.reuse.fingerprints import Fingerprints
-from paceline.store.reuse.results import StoredResult, all_results, result_path
+from paceline.store.reuse.results import StoredResult, result_path, results_by_key
 from paceline.store.state import Listing
 
 
@@ -30,6 +31,21 @@ class OutputCheck:
         self.doubts: dict[str, str] = {}
 
     def changes(self, application: Application, stored: StoredResult) -> Iterator[str]:
+        return (change for _, change in self._changes(application, stored, None))
+
+    def holds_appended(self, application: Application, stored: StoredResult, key: str) -> bool:
+        """Whether the rows that it appended are still there, whatever became of its other outputs."""
+        return all(output.write != "append" for output, _ in self._changes(application, stored, key))
+
+    def is_missing(self, output: Output) -> bool:
+        target = self._storages.target_of(output)
+        with suppress(OSError):
+            return target is not None and self._listing(target) is None
+        return False
+
+    def _changes(
+        self, application: Application, stored: StoredResult, key: str | None
+    ) -> Iterator[tuple[Output, str]]:
         for port, (output, then) in enumerate(zip(application.outputs, stored.outputs, strict=True), 1):
             target = self._storages.target_of(output)
             is_replaced_since = application.day and application.day.is_overwritten and not output.accumulates
@@ -37,18 +53,18 @@ class OutputCheck:
                 continue
             try:
                 files = self._listing(target)
-                fate = self._fate(application, stored, port, target, files) if output.accumulates else None
+                fate = output.accumulates and self._fate(application, stored, key, port, target, files)
             except OSError:
-                yield f"output {output.location} is unreadable"
+                yield output, f"output {output.location} is unreadable"
                 continue
             if files is None:
-                yield f"output {output.location} is missing"
+                yield output, f"output {output.location} is missing"
             elif not output.accumulates:
                 if fingerprint(files) != then:
-                    yield f"output {output.location} changed"
+                    yield output, f"output {output.location} changed"
             elif fate == "lost":
                 done = "appended" if output.write == "append" else "written"
-                yield f"output {output.location} has lost what was {done}"
+                yield output, f"output {output.location} has lost what was {done}"
             elif fate == "compacted":
                 self.doubts[application.id] = (
                     f"The files that {application.id} wrote to {output.location} have given way to others, "
@@ -79,13 +95,15 @@ class OutputCheck:
         self,
         application: Application,
         stored: StoredResult,
+        key: str | None,
         port: int,
         target: StoragePath,
         files: Listing | None,
     ) -> Fate:
         if files is None:
             return "lost"
-        stored_at = self._result_path(application).stat().st_mtime_ns
+        path = result_path(self._state, key) if key else self._result_path(application)
+        stored_at = path.stat().st_mtime_ns
 
         def is_newcomer(name: str) -> bool:
             is_older = target.local is not None and files[name][1] < stored_at  # only local stamps are times
@@ -121,7 +139,7 @@ class OutputCheck:
 
     @cached_property
     def _results(self) -> list[StoredResult]:
-        return list(all_results(self._state))
+        return [result for _, result in results_by_key(self._state)]
 
     def _read_written_by(self, entry: str) -> frozenset[str]:
         """With any arguments, or as any copy: the files of other days are no compaction of this one's."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from paceline.store.packing import read_document, sync, write_document
+from paceline.store.state import digest
 
 # Goes up when a result's `settings` come to cover more: see old_results.py.
 SETTINGS_VERSION = 2
@@ -22,6 +23,7 @@ class StoredResult:
     for each port that is replaced whole; `appended` has, by port number, the sizes of the files that
     an append or an update wrote, and `neighbours` a file that it found in each of their folders.
     `parameters` are masked as for display, and tell a backfill which day the result is of.
+    An append's `lineage` and `origin` tell it whether other rows of that day were meant: see fingerprints.py.
     `removed` has the files that it deleted or cut short, and `left` a fingerprint of all that was then there.
     """
 
@@ -47,6 +49,8 @@ class StoredResult:
     settings_version: int = 1
     parameters: Mapping[str, str] = field(default_factory=dict)
     in_backfill: bool = False
+    lineage: str = ""
+    origin: str = ""
 
     @property
     def token(self) -> str:
@@ -71,8 +75,19 @@ def read_result(state: Path, key: str) -> StoredResult | None:
     return read_document(StoredResult, result_path(state, key))
 
 
-def all_results(state: Path) -> Iterator[StoredResult]:
-    return filter(None, (read_document(StoredResult, path) for path in (state / "results").glob("*.msgpack")))
+def results_by_key(state: Path) -> Iterator[tuple[str, StoredResult]]:
+    for path in (state / "results").glob("*.msgpack"):
+        if result := read_document(StoredResult, path):
+            yield path.stem, result
+
+
+def make_way_for(new: StoredResult, state: Path, key: str) -> None:
+    """Empty the key. The result of another day's append is kept under a key of its own, for a backfill."""
+    old = read_result(state, key) if new.lineage else None
+    if old and old.lineage and (old.lineage, old.parameters) != (new.lineage, new.parameters):
+        aside = digest(repr((old.lineage, sorted(old.parameters.items()))))
+        result_path(state, key).replace(result_path(state, aside))
+    forget_result(state, key)
 
 
 def forget_result(state: Path, key: str) -> None:

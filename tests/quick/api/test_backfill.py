@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import shutil
+from datetime import date
 from hashlib import sha256
 from pathlib import Path
 from random import Random
@@ -14,6 +16,7 @@ import paceline
 from paceline.actors.spark.host import port_key, port_scope
 from paceline.api.plan import plan
 from paceline.api.run import resume_job, run_job
+from paceline.cli.commands.runs import _logged_attempts
 from paceline.controller import forecast
 from paceline.dsl.backfill.merge import load_backfill
 from paceline.dsl.load import PipelineFiles
@@ -37,8 +40,9 @@ def files_in(folder):
 class Nights:
     """Each step is `id: (inputs, outputs)`. Its outputs are a digest of the day and of all that it read."""
 
-    def __init__(self, folder, steps, *, undated=(), seed=0, **top):
+    def __init__(self, folder, steps, *, undated=(), seed=0, keys=None, **top):
         self.folder, self.ran, self.bad, self.most_days_at_once = folder, [], set(), 0
+        self.today, self.parameters, self.idle = None, {}, set()
         self._random, self._undated = Random(seed), undated
         for day in ("2025-12-31", *DAYS):
             self.write(f"in/{day}/rows", day)
@@ -48,6 +52,7 @@ class Nights:
         ]
         for application, (_, outputs, *_) in zip(applications, steps.values(), strict=True):
             application["args"] += [f"{{o{n + 1}}}" for n in range(len(outputs))]
+            application |= (keys or {}).get(application["id"], {})
         wiring = [
             dict(zip(("id", "i", "o", "after"), (name, *step), strict=False)) for name, step in steps.items()
         ]
@@ -62,7 +67,8 @@ class Nights:
         return self.folder / name
 
     def days(self, days=DAYS, in_order=False):
-        return load_backfill(PipelineFiles([self.file]), {}, {"day": days}, in_order=in_order)
+        files = PipelineFiles([self.file], today=self.today)
+        return load_backfill(files, self.parameters, {"day": days}, in_order=in_order)
 
     def backfill(self, days=DAYS, *, in_order=False, only=(), **settings):
         pipeline = self.days(days, in_order)
@@ -102,6 +108,8 @@ class Nights:
         assert read() == before, f"the inputs of {application.id} changed while it ran"
         if (name, day) in self.bad:
             raise ScriptFailed("The script exited with status 1.")
+        if (name, day) in self.idle:
+            raise ScriptFailed("The script exited with status 99.", 99)
         row = sha256(repr([name in self._undated or day, before]).encode()).hexdigest()[:8] + "\n"
         for output, place in zip(application.outputs, actor.spec.outputs, strict=True):
             if output.kind == "memory":
@@ -272,3 +280,164 @@ def test_the_plan_of_a_long_backfill_is_near_to_what_the_controller_does(tmp_pat
     assert foretold.days == played.days and any("estimates" in each for each in foretold.warnings) == bool(
         deadline
     )
+
+
+def staged_load(folder, port="mem:stage", **keys):
+    """`load` has the same arguments every day."""
+    steps = {"stage": (["in/{day}"], [port]), "load": (["#stage.o1"], [append("out/rows")])}
+    return Nights(folder, steps, undated=["load"], **keys)
+
+
+def rows_in(nights):
+    return len(files_in(nights.folder / "out/rows"))
+
+
+@pytest.mark.parametrize("port", ["mem:stage", "out/stage"])
+def test_an_append_that_never_names_the_day_is_done_once_whatever_the_range(tmp_path, port):
+    nights = staged_load(tmp_path, port)
+    nights.run(DAYS[0])
+    nights.run(DAYS[1])
+    for days, rows in ((DAYS[2:3], 3), (DAYS, 4), (DAYS[1:2], 4), (DAYS[:2], 4)):
+        assert (nights.backfill(days).status, rows_in(nights)) == ("succeeded", rows)
+
+
+@pytest.mark.parametrize("port", ["mem:stage", "out/stage"])
+def test_a_run_of_the_last_day_finds_it_done(tmp_path, port):
+    nights = staged_load(tmp_path, port)
+    nights.backfill(DAYS[:2])
+    nights.run(DAYS[1])
+    assert nights.ran == []
+    nights.run(DAYS[2])
+    nights.backfill(DAYS[:3])
+    nights.run(DAYS[2])
+    assert rows_in(nights) == 3
+
+
+def test_another_parameter_is_another_load_of_the_same_days(tmp_path):
+    keys = {"stage": {"env": {"REGION": "{region}"}}}
+    nights = staged_load(tmp_path, parameters={"day": None, "region": "eu", "owner": "ann"}, keys=keys)
+    for nights.parameters, rows in (({}, 2), ({"region": "us"}, 4), ({}, 4), ({"owner": "bo"}, 4)):
+        nights.backfill(DAYS[:2])
+        assert rows_in(nights) == rows
+
+
+def test_neither_a_later_today_nor_a_new_argument_appends_a_day_again(tmp_path):
+    def project(**env):
+        keys = {"load": {"env": {"ON": "{today}", "STAMP": "{stamp}", **env}}}
+        steps = {"load": (["in/{day}"], [append("out/rows")])}
+        return Nights(tmp_path, steps, keys=keys, parameters={"day": None, "stamp": "{today:%Y%m%d}"})
+
+    project().backfill(DAYS[:2])
+    nights = project(STRICT="1")
+    nights.today = date(2031, 5, 6)
+    assert "has appended its rows already" in nights.backfill().warnings[0]
+    assert nights.ran == ["load@3", "load@4"]
+
+
+def test_an_append_is_kept_though_a_night_has_replaced_its_other_output(tmp_path):
+    nights = Nights(tmp_path, {"load": (["in/{day}"], [append("out/rows"), "out/rejects"])})
+    nights.backfill(DAYS[:2])
+    nights.run(DAYS[2])
+    nights.backfill(DAYS[:2])
+    assert nights.ran == []
+
+
+def test_a_day_whose_rows_are_gone_is_appended_again(tmp_path):
+    nights = staged_load(tmp_path)
+    nights.backfill(DAYS[:2])
+    shutil.rmtree(tmp_path / "out/rows")
+    nights.backfill(DAYS[:2])
+    assert rows_in(nights) == 2
+
+
+def test_the_last_day_does_not_read_what_a_later_night_left_in_a_table(tmp_path):
+    nights = staged_load(tmp_path, {"path": "table:stage", "write": "replace"})
+    assert nights.days().by_id[f"load@{DAYS[3]}"].day.overwritten_producers == (f"stage@{DAYS[3]}",)
+
+
+def test_a_step_that_always_runs_is_repeated_for_the_mended_day_alone(tmp_path):
+    steps = {"a": (["in/{day}"], ["out/{day}"]), "tidy": ([], [], ["a"])}
+    nights = Nights(tmp_path, steps, keys={"tidy": {"always": True}})
+    nights.bad = {("a", DAYS[1])}
+    nights.backfill()
+    assert "tidy@2" in nights.ran
+    nights.bad = set()
+    nights.backfill()
+    assert nights.ran == ["a@2", "tidy@2"]
+
+
+def test_a_day_with_nothing_to_do_does_not_pass_for_the_days_that_read_it(tmp_path):
+    steps = {"total": (["in/{day}", "out/{day-1d}"], ["out/{day}"])}
+    nights = Nights(tmp_path, steps, keys={"total": {"skip-on-exit-code": 99}})
+    nights.write("out/2025-12-31/part-0", "0")
+    nights.idle = {("total", DAYS[1])}
+    assert [day.status for day in nights.backfill().days] == ["succeeded", "skipped", "failed", "failed"]
+    nights.idle = set()
+    assert nights.backfill().status == "succeeded"
+    nights.write(f"in/{DAYS[2]}/rows", "corrected")
+    nights.backfill()
+    assert nights.ran == ["total@3", "total@4"]
+
+
+@pytest.mark.parametrize("wait", [True, "2h"])
+@pytest.mark.parametrize("carry_on", [Nights.backfill, Nights.resume])
+def test_a_backfill_waits_for_no_input_that_never_came_or_was_archived(tmp_path, wait, carry_on):
+    late = {"path": "in/{day}", "wait": wait, "marker": "rows"}
+    nights = Nights(tmp_path, {"load": ([late], [append("out/rows")]), "copy": ([late], ["out/{day}"])})
+    (tmp_path / "in" / DAYS[1]).rename(tmp_path / "late")
+    result = nights.backfill()
+    assert [day.status for day in result.days] == ["succeeded", "failed", "succeeded", "succeeded"]
+    assert "is not there, and a backfill does not wait" in json.dumps(result.to_dict())
+    assert result.elapsed < 100
+    (tmp_path / "late").rename(tmp_path / "in" / DAYS[1])
+    shutil.rmtree(tmp_path / "in" / DAYS[0])
+    assert (carry_on(nights).status, sorted(nights.ran)) == ("succeeded", ["copy@2", "load@2"])
+
+
+def test_an_append_that_lacked_its_input_can_be_resumed(tmp_path):
+    nights = Nights(tmp_path, {"load": (["in/{day}"], [append("out/rows")])})
+    (tmp_path / "in" / DAYS[1]).rename(tmp_path / "late")
+    nights.backfill()
+    (tmp_path / "late").rename(tmp_path / "in" / DAYS[1])
+    assert (nights.resume().status, nights.ran) == ("succeeded", ["load@2"])
+
+
+def test_clean_keeps_what_the_latest_backfill_reused(tmp_path):
+    steps = {"a": (["in/{day}"], ["out/a/{day}"]), "b": (["#a.o1"], ["out/latest"])}
+    nights = Nights(tmp_path, steps)
+    nights.backfill()
+    nights.backfill()
+    paceline.clean(keep=1, state=tmp_path / ".paceline")
+    nights.backfill()
+    assert nights.ran == []
+
+
+def test_an_append_that_was_cut_short_is_warned_of_and_its_logs_go_by_the_plain_id(tmp_path):
+    nights = Nights(tmp_path, {"load": (["in/{day}"], [append("out/rows")])})
+    nights.bad = {("load", DAYS[1])}
+    run = nights.backfill(DAYS[:2]).run
+    assert len(_logged_attempts(tmp_path / ".paceline", None, "load")[1]) == 2
+    with pytest.raises(paceline.PipelineError, match="give the same `paceline backfill` again"):
+        nights.resume()
+    nights.bad = set()
+    assert f"load@{DAYS[1]} did not finish in run {run}" in nights.backfill(DAYS[:2]).warnings[0]
+
+
+def test_copies_of_a_for_each_append_each_day_once_as_their_list_grows(tmp_path):
+    def project(*shops):
+        steps = {"load": (["in/{day}"], [append("out/rows")]), "count": (["#load.*.o1"], ["out/n/{day}"])}
+        return Nights(tmp_path, steps, keys={"load": {"for-each": list(shops), "env": {"SHOP": "{item}"}}})
+
+    project("b", "c").backfill(DAYS[:2])
+    nights = project("a", "b", "c")
+    assert (nights.backfill(DAYS[:2]).status, rows_in(nights)) == ("succeeded", 6)
+    assert {"count@1", "count@2"} < set(nights.ran)
+
+
+def test_optional_days_that_the_deadline_dropped_are_done_the_next_time(tmp_path):
+    steps = {"a": (["in/{day}"], ["out/a/{day}"]), "b": (["#a.o1", "out/b/{day-1d}"], ["out/b/{day}"])}
+    keys = {"a": {"average": [3], "worst": [3]}, "b": {"optional": True, "average": [90], "worst": [90]}}
+    nights = Nights(tmp_path, steps, keys=keys)
+    nights.write("out/b/2025-12-31/part-0", "0")
+    assert nights.backfill(DAYS[:2], deadline=60).met and sorted(nights.ran) == ["a@1", "a@2"]
+    assert (nights.backfill(DAYS[:2]).status, nights.ran) == ("succeeded", ["b@1", "b@2"])

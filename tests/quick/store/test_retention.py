@@ -12,7 +12,7 @@ from paceline.dsl.pipeline import Output
 from paceline.store.journal.records import ApplicationSettled
 from paceline.store.journal.run_folders import run_folders
 from paceline.store.reuse.assessment import unfinished_appends
-from paceline.store.reuse.results import all_results
+from paceline.store.reuse.results import results_by_key
 
 DAY = 86400
 
@@ -22,7 +22,7 @@ def runs(project):
 
 
 def results(project):
-    return sorted(each.application for each in all_results(project.state))
+    return sorted(each.application for _, each in results_by_key(project.state))
 
 
 def files(folder):
