@@ -60,6 +60,7 @@ class _Watcher:
         self._notes = notes
         self._marks = marks
         self._probed: set[str] = set()
+        self._has_written = False
         self._listing_now = threading.local()
 
     def install(self) -> None:
@@ -99,6 +100,9 @@ class _Watcher:
             self._note_event(event, arguments, path, sys._getframe(1))
 
     def _note_event(self, event: str, arguments: tuple[Any, ...], path: str, caller: FrameType) -> None:
+        if not self._has_written:
+            self._has_written = True
+            self._note("watched", path)
         if os.path.basename(path) == "_SUCCESS" and not os.path.lexists(path):
             is_made = event == "os.rename" or (event == "open" and arguments[2] & os.O_CREAT)
             self._note("marked" if is_made else None, path)

@@ -21,14 +21,17 @@ _IDIOMS: tuple[tuple[Op, str], ...] = (
     ("marked", rf"(?:\btouch\s|>){_WORDS}@(?<=/_SUCCESS)"),
     ("update", r"\b(?:zip|tar\s+-?\w*[ru]\w*f)\s+(?:-\w+\s+)*@"),
     ("replace", r"\bfind\s+@(?:\s+-(?:mindepth 1|type f))*\s+-delete"),
-    ("replace", r"\brmtree\(\s*@"),
     ("update", r"\b(?:sqlite3|duckdb)\s+(?:-\w+\s+)*@"),
     ("read", rf"{_TEST}@[\s\]]*(?:&&|;?\s*then)[\s{{]*(?:echo{_WORDS}[\n;&]+\s*)?exit(?:\s+0)?{_LAST}"),
     ("read", rf"{_TEST}@[\s\]]*(?:&&|;?\s*then)\s*(?:mv|cp|cat)\s+(?:-\w+\s+)*{_OUTPUT}"),
-    ("append", r"\bopen\(\s*@(?=\s*,\s*(?:mode\s*=\s*)?a)"),
     # A command may start a Spark of its own.
     ("append", r"\.mode\(\s*append\s*\)(?:\s*\.\w+\([^()]*\))*?\s*\.\w+\(\s*@"),
     ("partitions", r"(?i:partitionOverwriteMode\W+dynamic)(?P<part>)"),
+)
+# For a Python that was not watched, as when the command gives it a PYTHONPATH of its own.
+_PYTHON_IDIOMS: tuple[tuple[Op, str], ...] = (
+    ("replace", r"(?m)(?:^|\bif (?:os\.path\.)?(?:exists|isdir)\(\0\):\s*)(?:shutil\.)?rmtree\(\s*@"),
+    ("append", r"\bopen\(\s*@(?=\s*,\s*(?:mode\s*=\s*)?a)"),
 )
 _PUTS_IN_PLACE = rf"\b(?:cp\s+-\w*[rRa]|mv)\s{_WORDS}(?P<output>@){_LAST}"
 _MAKES_FOLDER = rf"\bmkdir\s{_WORDS}{_OUTPUT}"
@@ -58,7 +61,8 @@ def command_notes(
     # What follows an inline script is no part of its last command.
     line = " ".join(f"{word}\n" if len(word.split()) > 1 else word for word in application.args)
     texts = [_marked(application, port, each) for each in (line, *scripts)]
-    found = [(at >= _first_use(text), note) for text in texts for at, note in _notes_in(text)]
+    idioms = _IDIOMS if watched else (*_IDIOMS, *_PYTHON_IDIOMS)
+    found = [(at >= _first_use(text), note) for text in texts for at, note in _notes_in(text, idioms)]
     notes = [*(note for late, note in found if not late), *watched, *(note for late, note in found if late)]
     appends, overwrites = (re.search(_SPARK_MODE.format(m), " ".join(texts)) for m in ("append", "overwrite"))
     if appends and not overwrites:  # however its Spark job came by the path
@@ -77,11 +81,11 @@ def with_commands_read(notes: Sequence[Note], output: StagedOutput) -> Iterator[
             yield note
 
 
-def _notes_in(text: str) -> list[tuple[int, Note]]:
+def _notes_in(text: str, idioms: Sequence[tuple[Op, str]] = _IDIOMS) -> list[tuple[int, Note]]:
     """Each with its place in the text."""
     found = [
         (match.start(), op, match["part"] or "")
-        for op, pattern in _IDIOMS
+        for op, pattern in idioms
         for match in re.finditer(pattern.replace("@", _PATH), text)
     ]
     if _STOPS_AT_ERRORS.search(text):

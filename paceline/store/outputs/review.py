@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from paceline.dsl.pipeline import Application, Output, Write
@@ -79,7 +79,7 @@ def require_no_loss(
         if not (objection or each.output.replaces_all):
             old = each.target.listing() or {}
             given_up = overwrite and receipts.foreign_because(each.target, old) is not None
-            objection = losses.loss(old, new, own, given_up=given_up)
+            objection = losses.loss(old, new, [*own, *_databases(each, new)], given_up=given_up)
         if objection:
             raise (WriteRefused if objection.cure else PublishError)(worded(each.output, objection))
 
@@ -108,6 +108,16 @@ def _text_of(path: Path) -> str:
     with path.open("rb") as file:
         data = file.read(_LARGEST_SCRIPT)
     return "" if b"\0" in data else data.decode(errors="replace")
+
+
+def _databases(output: StagedOutput, new: Listing) -> Iterator[Note]:
+    """DuckDB opens its file in native code, which leaves no note, and keeps the tables that are there."""
+    for name in new:
+        path = (output.staged / name if name else output.staged).local
+        if path and path.suffix in ("", ".db", ".duckdb", ".ddb") and name.count("/") == 0 and path.is_file():
+            with path.open("rb") as file:
+                if file.read(12)[8:] == b"DUCK":
+                    yield Note("update", name)
 
 
 def _unmoved_table(notes: Sequence[Note]) -> Objection | None:

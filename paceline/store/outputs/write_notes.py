@@ -27,6 +27,7 @@ Op = Literal[
     "read",  # the script looked for data at the path, found none, and went on accordingly
     "finished",  # a write by Spark has ended
     "failed",
+    "watched",  # a watched Python has used the output
     "marked",  # the script put a _SUCCESS file there itself, so that says nothing of the folder
     "stream",  # refused as it started
     "catalog",  # refused, since the catalog's record of the path could not be corrected

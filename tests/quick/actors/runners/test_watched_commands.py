@@ -20,4 +20,4 @@ def test_the_python_of_a_command_is_watched_and_keeps_its_own_sitecustomize(tmp_
     attempt = LocalAttempt(tmp_path, command=[sys.executable, "-c", code], env={"PYTHONPATH": "lib"})
     assert attempt.run().error is None
     assert attempt.output.read_text() == "mine"
-    assert read_notes(tmp_path / "scratch") == [("append", str(attempt.output))]
+    assert read_notes(tmp_path / "scratch") == [(op, str(attempt.output)) for op in ("watched", "append")]

@@ -143,6 +143,7 @@ REFUSED = {
         FOLDER + "Path(out, 'part-' + day).write_text(day)\nPath(out, '_SUCCESS').touch()",
         "update",
     ),
+    "a DuckDB file": ("Path(out).write_text(day * 8 + 'DUCK')", "update"),
     "a database": ("sqlite3.connect(out).execute(f'create table t{day}(x)')", "update"),
 }
 SAME_COMMANDS = [
@@ -323,3 +324,10 @@ def test_a_table_that_is_there_already_is_answered_with_the_way_to_replace_it(pr
 def test_a_command_is_understood_however_it_is_given_the_path(project, args, script):
     application = project.add("a", kind="command", args=args)
     assert ("append", "") in command_notes(application, 1, [script], ["_SUCCESS"], [])
+
+
+def test_the_text_of_a_python_counts_only_if_it_was_not_watched(project):
+    application = project.add("a", kind="command", args=("python", "a.py", "{o1}"))
+    script = "out = sys.argv[1]\nif full:\n    shutil.rmtree(out)\nopen(out, 'a')"
+    assert command_notes(application, 1, [script], [], []) == [("append", "")]
+    assert command_notes(application, 1, [script], [], [("watched", "")]) == [("watched", "")]
