@@ -113,7 +113,7 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
 
 
 def _late_inputs(plan: Plan) -> Iterator[tuple[str, str]]:
-    late = [each for each in plan.applications if each.awaits]
+    late = [each for each in plan.applications if each.awaits and not plan.days]  # a backfill does not wait
     for each in late[:MOST_NAMES]:
         by = "" if each.latest_arrival is None else f"; it is needed within {duration(each.latest_arrival)}"
         yield "Late input", f"{each.id} waits for {each.awaits}. This plan takes it to come at once{by}"

@@ -8,7 +8,7 @@ from paceline.dsl.dates import parse_date
 from paceline.dsl.pipeline import Application
 from paceline.dsl.secrets import shown_parameters
 from paceline.store.reuse.fingerprints import Fingerprints
-from paceline.store.reuse.results import StoredResult, results_by_key
+from paceline.store.reuse.results import StoredResult, read_result, results_by_key
 
 
 class AppendedDays:
@@ -26,6 +26,13 @@ class AppendedDays:
         """
         pipeline, day = self._fingerprints.pipeline, application.day
         if not (pipeline.backfill and day and application.appends):
+            return {}
+        key = self._fingerprints.key(application)
+        old = read_result(self._state, key)
+        # An earlier release stored no day, so the key alone can tell.
+        if old and not old.lineage and self._fingerprints.has_key_of_its_day(application, day):
+            return {key: old}
+        if not self._by_day[day.value]:
             return {}
         lineage, origin = self._fingerprints.lineage(application), self._fingerprints.origin(application)
         now = shown_parameters(pipeline.parameters_of(application), self._fingerprints.secrets)

@@ -17,7 +17,7 @@ from itertools import accumulate
 from paceline.dsl.check.spark_keys import result_settings
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.invocation import Invocation, fill
-from paceline.dsl.pipeline import Application, Backfill, FromEnvironment, Pipeline, SparkSettings
+from paceline.dsl.pipeline import Application, Backfill, Day, FromEnvironment, Pipeline, SparkSettings
 from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.selection import with_ancestors
 from paceline.dsl.templates import item_values
@@ -83,6 +83,13 @@ class Fingerprints:
         """Where its result is stored. Days of a backfill that would share a place get one each."""
         key = self.plain_key(application)
         return _day_key(key, application.day.value) if application.day and self._key_counts[key] > 1 else key
+
+    def has_key_of_its_day(self, application: Application, day: Day) -> bool:
+        """Whether a run of any other day would store an append's result elsewhere."""
+        if self._key_counts[self.plain_key(application)] > 1:
+            return False
+        copies = sum(each.plain_id == day.application for each in self.pipeline.applications)
+        return copies > 1 or any(day.value in text for text in self._call_texts(application))
 
     @cached_property
     def _key_counts(self) -> Counter[str]:

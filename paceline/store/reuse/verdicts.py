@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from paceline.dsl.pipeline import Application, Pipeline
+from paceline.dsl.pipeline import Application, DirectInput, Pipeline
 from paceline.wording import counted
 
 
@@ -76,11 +76,21 @@ def done_out_of_order(
         elif each.day and not after_a_rerun.isdisjoint(each.waits_for):
             after_a_rerun.add(each.id)
             updates = any(output.write == "update" for output in each.outputs)
-            if each.id in selected and (updates or each.day.shared_inputs):
+            if each.id in selected and (updates or _reads_other_days(pipeline, each)):
                 days.setdefault(each.day.value, each)
+    caution = " That appends again: remove those days' rows first, or leave the appends out with --only."
+    if not any(each.appends for each in pipeline.applications):
+        caution = ""
     for value, first in list(days.items())[:1]:
         yield (
             first.id,
             f"An earlier day runs now, and shares data with {counted(len(days), 'later day')} already done. "
-            f"If the results depend on the order of the days, backfill from {value} with --force.",
+            f"If the results depend on the order of the days, backfill from {value} with --force.{caution}",
         )
+
+
+def _reads_other_days(pipeline: Pipeline, application: Application) -> bool:
+    """What its own day has just replaced holds nothing of the others."""
+    shared = application.day.shared_inputs if application.day else ()
+    sources = (pipeline.source_of(application.inputs[number]) for number in shared)
+    return any(isinstance(each, DirectInput) or each.accumulates for each in sources)

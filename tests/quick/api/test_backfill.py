@@ -1,135 +1,28 @@
 """A backfill leaves what a loop of runs leaves. The real run loop and store work on the fake back end."""
 
-import asyncio
 import json
 import os
 import shutil
+from dataclasses import replace
 from datetime import date
-from hashlib import sha256
-from pathlib import Path
 from random import Random
 
 import pytest
-from fake_backend import FakeBackend, ScriptFailed
+from fake_nights import DAYS, Nights, append, files_in, update
 
 import paceline
-from paceline.actors.spark.host import port_key, port_scope
 from paceline.api.plan import plan
-from paceline.api.run import resume_job, run_job
 from paceline.cli.commands.runs import _logged_attempts
 from paceline.controller import forecast
-from paceline.dsl.backfill.merge import load_backfill
-from paceline.dsl.load import PipelineFiles
 from paceline.report.page import render
 from paceline.report.recorded import report_of_run
-
-DAYS = [f"2026-01-0{day}" for day in range(1, 5)]
+from paceline.store.packing import write_document
+from paceline.store.reuse.results import result_path, results_by_key
 
 
 @pytest.fixture(autouse=True)
 def no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-
-
-def files_in(folder):
-    found = (path for path in sorted(Path(folder).rglob("*")) if path.is_file())
-    names = {path.relative_to(folder): path for path in found}
-    return {str(name): path.read_text() for name, path in names.items() if "/." not in f"/{name}"}
-
-
-class Nights:
-    """Each step is `id: (inputs, outputs)`. Its outputs are a digest of the day and of all that it read."""
-
-    def __init__(self, folder, steps, *, undated=(), seed=0, keys=None, **top):
-        self.folder, self.ran, self.bad, self.most_days_at_once = folder, [], set(), 0
-        self.today, self.parameters, self.idle = None, {}, set()
-        self._random, self._undated = Random(seed), undated
-        for day in ("2025-12-31", *DAYS):
-            self.write(f"in/{day}/rows", day)
-        self.write("step.py", "")
-        applications = [
-            {"id": name, "path": "step.py", "args": [] if name in undated else ["{day}"]} for name in steps
-        ]
-        for application, (_, outputs, *_) in zip(applications, steps.values(), strict=True):
-            application["args"] += [f"{{o{n + 1}}}" for n in range(len(outputs))]
-            application |= (keys or {}).get(application["id"], {})
-        wiring = [
-            dict(zip(("id", "i", "o", "after"), (name, *step), strict=False)) for name, step in steps.items()
-        ]
-        document = {"parameters": {"day": None}, "slots": 3, "spark": {"executors": 1, "cores": 1}, **top}
-        self.file = self.write(
-            "p.json", json.dumps(document | {"spark-applications": applications, "configuration": wiring})
-        )
-
-    def write(self, name, text):
-        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / name).write_text(text)
-        return self.folder / name
-
-    def days(self, days=DAYS, in_order=False):
-        files = PipelineFiles([self.file], today=self.today)
-        return load_backfill(files, self.parameters, {"day": days}, in_order=in_order)
-
-    def backfill(self, days=DAYS, *, in_order=False, only=(), **settings):
-        pipeline = self.days(days, in_order)
-        return self._execute(lambda clock: run_job(pipeline, clock, settings, state=None, only=only))
-
-    def run(self, day):
-        pipeline = paceline.load(self.file, parameters={"day": day})
-        return self._execute(lambda clock: run_job(pipeline, clock, {}, state=None, only=()))
-
-    def resume(self):
-        return self._execute(
-            lambda clock: resume_job(None, clock, {}, state=self.folder / ".paceline", parameters={})
-        )
-
-    def _execute(self, job_of):
-        self.ran, backend = [], FakeBackend(self._script)
-        return backend.execute(job_of(backend.clock))
-
-    async def _script(self, actor):
-        application, backend = actor.application, actor.backend
-        name, day = application.plain_id, backend.request.pipeline.parameters_of(application)["day"]
-        self.ran.append(f"{name}@{day[-1]}")
-        under_way = {
-            each.application.day.value for each in backend.actors if each.in_script and each.application.day
-        }
-        self.most_days_at_once = max(self.most_days_at_once, len(under_way))
-        scope = port_scope(actor.spec.run, application)
-
-        def read():
-            return [
-                actor.session.ports[port_key(scope, place)] if source.kind == "memory" else files_in(place)
-                for source, place in zip(actor.spec.sources, actor.inputs, strict=True)
-            ]
-
-        before = read()
-        await asyncio.sleep(self._random.uniform(0.1, 3))
-        assert read() == before, f"the inputs of {application.id} changed while it ran"
-        if (name, day) in self.bad:
-            raise ScriptFailed("The script exited with status 1.")
-        if (name, day) in self.idle:
-            raise ScriptFailed("The script exited with status 99.", 99)
-        row = sha256(repr([name in self._undated or day, before]).encode()).hexdigest()[:8] + "\n"
-        for output, place in zip(application.outputs, actor.spec.outputs, strict=True):
-            if output.kind == "memory":
-                actor.session.ports[port_key(scope, place)] = row
-                continue
-            Path(place).mkdir(parents=True, exist_ok=True)
-            if output.write == "append":
-                Path(place, f"part-{len(files_in(place))}").write_text(row)
-            else:
-                Path(place, "part-0").write_text(row)
-                if output.write == "update":
-                    Path(place, f"day-{day}").write_text(row)
-
-
-def update(path):
-    return {"path": path, "write": "update"}
-
-
-def append(path):
-    return {"path": path, "write": "append"}
 
 
 def random_steps(random):
@@ -199,6 +92,7 @@ def test_a_bad_day_stops_no_other_and_is_all_that_is_done_again(tmp_path, carry_
     mended = carry_on(nights)
     assert (mended.status, nights.ran) == ("succeeded", ["silver@2", "notify@2"])
     assert "shares data with 2 later days already done" in mended.warnings[0]
+    assert "That appends again" in mended.warnings[0]
     assert len(files_in(tmp_path / "out/bronze")) == 4
 
 
@@ -238,7 +132,7 @@ def test_a_place_that_every_day_replaces_is_made_again_for_its_reader_and_ends_a
     mended.bad = {("load", DAYS[1])}
     mended.backfill()
     mended.bad = set()
-    mended.backfill()
+    assert not any("shares data" in each for each in mended.backfill().warnings)
     assert mended.ran == ["stage@2", "load@2", "stage@4"]
     expected, found = (files_in(each.folder / "out") for each in (clean, mended))
     assert (
@@ -441,3 +335,14 @@ def test_optional_days_that_the_deadline_dropped_are_done_the_next_time(tmp_path
     nights.write("out/b/2025-12-31/part-0", "0")
     assert nights.backfill(DAYS[:2], deadline=60).met and sorted(nights.ran) == ["a@1", "a@2"]
     assert (nights.backfill(DAYS[:2]).status, nights.ran) == ("succeeded", ["b@1", "b@2"])
+
+
+@pytest.mark.parametrize("days", [DAYS[:1], DAYS[:2]])
+def test_a_day_that_the_first_release_appended_is_not_appended_again(tmp_path, days):
+    steps = {"stage": (["in/{day}"], ["mem:stage"]), "load": (["#stage.o1"], [append("out/rows")])}
+    nights, state = Nights(tmp_path, steps), tmp_path / ".paceline"
+    nights.run(DAYS[0])
+    nights.run(DAYS[3])
+    for key, result in list(results_by_key(state)):
+        write_document(replace(result, parameters={}, lineage="", origin=""), result_path(state, key))
+    assert (nights.backfill(days).status, rows_in(nights)) == ("succeeded", len(days) + 1)
