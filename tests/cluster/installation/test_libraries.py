@@ -10,7 +10,8 @@ PANDAS = """
         spark.conf.set("spark.sql.execution.arrow.pyspark.enabled", arrow)
         spark.conf.set("spark.sql.execution.arrow.pyspark.fallback.enabled", False)
         rows = spark.createDataFrame(expected).coalesce(1)
-        pd.testing.assert_frame_equal(rows.toPandas(), expected)
+        # Through Arrow, timestamps come back in microseconds.
+        pd.testing.assert_frame_equal(rows.toPandas().astype({"at": "datetime64[ns]"}), expected)
     doubled = pandas_udf(lambda column: column * 2, "long")
     assert [row[0] for row in rows.select(doubled("n")).collect()] == [2, 4, 6]
     frame = ps.from_pandas(expected)

@@ -16,7 +16,7 @@ parser.add_argument("--separately", action="store_true", help="give each case a 
 options = parser.parse_args()
 folder = options.folder.resolve()
 cases = [
-    each for each in wheel_cases.examples() + wheel_cases.doctests() if re.search(options.only, each.name)
+    each for each in wheel_cases.doctests() + wheel_cases.examples() if re.search(options.only, each.name)
 ]
 
 if options.step == "report":

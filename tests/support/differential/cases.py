@@ -7,7 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SCRIPTS = Path(__file__).with_name("scripts")
-CONF = {"spark.sql.shuffle.partitions": 2}
+CONF = {
+    "spark.sql.shuffle.partitions": 2,
+    # A doctest's barrier stage needs four cores. With two, Spark would wait ten minutes before it refuses.
+    "spark.scheduler.barrier.maxConcurrentTasksCheck.maxFailures": 1,
+    "spark.scheduler.barrier.maxConcurrentTasksCheck.interval": "1s",
+}
 # The quick compiler alone suits such short jobs. With it, ALS overflows the usual stack.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -Xss4m"
 TIMEOUT = 300

@@ -13,6 +13,7 @@ _INCIDENTAL = {
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}": "UUID",
     r"(?<=[A-Za-z\d])_[0-9a-f]{12}(?![0-9a-f])": "_UID",
     r"\b0x[0-9a-f]{6,}|(?<=\w@)[0-9a-f]{5,8}\b": "ADDRESS",
+    r"(?m)^Time: [\d: -]+$": "Time: NOW",
     r"/tmp[a-z0-9_]{8}\b": "/TEMPORARY",
     r"(?<=\w)#\d+|(?<=plan_id=)\d+|(?<=RDD\[)\d+|\bo\d+(?=\.\w)": "#ID",
 }

@@ -73,6 +73,13 @@ def write_inputs(folder):
         parquet.write_table(pa.table({"file": [name]}), resources / name)
 
 
+def _write_inputs_with_ages(folder):
+    """The data source example sorts the users by a column that no other example expects."""
+    write_inputs(folder)
+    path = folder / "examples/src/main/resources/users.parquet"
+    parquet.write_table(parquet.read_table(path).append_column("age", [[17, 34]]), path)
+
+
 def _example(path):
     name = ".".join(path.relative_to(EXAMPLES).with_suffix("").parts)
     args = tuple(_ARGUMENTS.get(name, "").split())
@@ -83,7 +90,7 @@ def _example(path):
         name,
         path,
         args,
-        write_inputs,
+        _write_inputs_with_ages if name == "sql.datasource" else write_inputs,
         uses_catalog=name == "sql.datasource",
         own_jvm=hive or "streaming" in name,
         own_session=hive,
