@@ -26,6 +26,7 @@ from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
     AttemptStarted,
+    InputAwaited,
     Notice,
     RunEnded,
     RunOpened,
@@ -69,6 +70,11 @@ ENTRIES_ON_S3 = [
     ),
     CopiesArrived("train", 1),
 ]  # fmt: skip
+LATER_ENTRIES = [
+    InputAwaited(2.0, "train", "it waits for /data/in"),
+    InputAwaited(9.0, "train", "/data/in arrived", arrived=True),
+    AttemptEnded(12.0, "train", 1, 9.5, 11.5, "it had nothing to do (exit code 99)", nothing_to_do=True),
+]
 DOCUMENTS = {
     "receipt-1-s3.msgpack": Receipt(({},), arrival=PendingCopy(STAGED_ON_S3, {}, FILES, True)),
     "claim-1.msgpack": Claim(RUN, "/project/.paceline", "node", 100, 1769824799.0, ("model", "scores")),
@@ -91,7 +97,8 @@ def test_the_first_journal_opens():
     journal = Journal(SAMPLES / "journal-1.msgpack")
     assert journal.entries() == ENTRIES
     assert Journal(SAMPLES / "journal-1-s3.msgpack").entries() == ENTRIES_ON_S3
-    assert set(map(type, ENTRIES + ENTRIES_ON_S3)) == set(get_args(Entry))
+    assert Journal(SAMPLES / "journal-1-late-input.msgpack").entries() == LATER_ENTRIES
+    assert set(map(type, ENTRIES + ENTRIES_ON_S3 + LATER_ENTRIES)) == set(get_args(Entry))
     assert result_of(RecordedRun(journal.records())).met
 
 
