@@ -88,7 +88,7 @@ def test_a_terminal_that_has_closed_does_not_end_the_run():
 
 def test_off_a_terminal_it_prints_plain_lines(capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
-    with progress_of(SimpleNamespace()) as listen:
+    with progress_of(SimpleNamespace(pipeline=SimpleNamespace(backfill=None))) as listen:
         for news in (opened("a"), Progress(1.0, 5.0, {}), started("a")):
             listen(news)
     assert capsys.readouterr().err == (
