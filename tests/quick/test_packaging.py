@@ -13,7 +13,8 @@ CHECKOUT = Path(__file__).parents[2]
 IMPORT_ALL = """
 import importlib, pkgutil, sys, paceline
 for module in pkgutil.walk_packages(paceline.__path__, "paceline."):
-    if not module.name.endswith("__main__"):
+    # The Airflow operator needs an extra that the tests do not install.
+    if not module.name.endswith("__main__") and not module.name.startswith("paceline.airflow"):
         assert importlib.import_module(module.name).__file__.startswith(sys.argv[1]), module.name
 """
 
