@@ -3,6 +3,7 @@
 Nothing connects until the script asks for a context. The other half is Tenant.java.
 """
 
+import functools
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -70,7 +71,7 @@ class Tenant:
         session: Any = SparkSession
         session.__init__ = lambda *arguments, **named: self._init_session(*arguments, **named)
         session.stop = _stop_session
-        session.Builder.getOrCreate = lambda builder: self._get_or_create(builder)
+        session.Builder.getOrCreate = functools.wraps(_get_or_create)(lambda each: self._get_or_create(each))
         conf: Any = SparkConf
         conf.__init__ = lambda *arguments, **named: self._init_conf(*arguments, **named)
         conf.getAll = lambda settings: self._all_of(settings)

@@ -15,7 +15,7 @@ _INCIDENTAL = {
     r"\b0x[0-9a-f]{6,}|(?<=\w@)[0-9a-f]{5,8}\b": "ADDRESS",
     r"(?m)^Time: [\d: -]+$": "Time: NOW",
     r"/tmp[a-z0-9_]{8}\b": "/TEMPORARY",
-    r"(?<=\w)#\d+|(?<=plan_id=)\d+|(?<=RDD\[)\d+|\bo\d+(?=\.\w)": "#ID",
+    r"(?<=\w)#\d+|(?<=Lambda\$)\d+|(?<=plan_id=)\d+|(?<=RDD\[)\d+|\bo\d+(?=\.\w)": "#ID",
 }
 _BOOKKEEPING = re.compile(r"\.crc$|/doctests.json$|/\.paceline[^/]*/")
 # spark-submit leaves log4j's lines on standard error, and a Paceline log has them among the script's own.

@@ -8,12 +8,27 @@ FAILS_UNDER_SPARK_SUBMIT = {
     "ml.cross_validator": "with two partitions, one of its folds holds only one class",
 }
 
+_TASK_PRINTS = (
+    "what a task prints is in the application's log; spark-submit leaves it on the JVM's standard error"
+)
+_WAREHOUSE = "the warehouse lies beside the pipeline file, and spark-submit has it in the working folder"
+_SHARED_TABLES = "managed tables are shared by design, and a doctest of DataFrame leaves my_table behind"
+
 # A pattern for "case, where", a pattern that every differing line must match, and the reason.
 _KNOWN = [
+    (r"^logistic_regression, printed", r"RuntimeWarning: overflow|np\.exp", _TASK_PRINTS),
+    (r"^doctest.sql.dataframe.\d, printed", r"^(Tom|Alice|Bob)$", _TASK_PRINTS),
+    (r"^doctest.rdd.\d, printed", r"^[1-5]$", _TASK_PRINTS),
+    (r"^doctest.sql.dataframe.\d, printed", r"^\|\{\d{4}-", "the windows of a rate stream follow the clock"),
+    (r"^doctest.sql.dataframe.\d, file spark-warehouse/my_table/", "", _WAREHOUSE),
+    (r"Catalog\.(getDatabase|listDatabases):", r"locationUri=", _WAREHOUSE),
+    (r"(SparkSession\.catalog:2|Catalog\.listTables:[15]|Catalog\.dropTempView:2) ", "", _SHARED_TABLES),
+    (r"^doctest", r"^<SparkContext master=", "the master is RayDP's"),
+    (r"^doctest.sql.session.1, printed", r"^paceline: spark.master is overridden", "the master is RayDP's"),
     (
-        r"^logistic_regression, printed",
-        r"RuntimeWarning: overflow|np\.exp",
-        "what a task prints is in the application's log; spark-submit leaves it on the JVM's standard error",
+        r"^doctest.sql.streaming.*, printed",
+        r"^java.lang.InterruptedException$",
+        "the second line of a log4j warning, when a query is stopped while it writes its checkpoint",
     ),
 ]
 
