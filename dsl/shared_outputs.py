@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from paceline.dsl.check.wiring import Ancestry
 from paceline.dsl.locations import Address, addresses
 from paceline.dsl.pipeline import Application, DirectInput, Output, Pipeline
 
@@ -89,6 +88,9 @@ def _unordered_reads(
     pipeline: Pipeline, shared: SharedOutputs
 ) -> Iterator[tuple[Application, SharedOutput, list[str], list[str]]]:
     """With the writers that come before the reader, and those that come neither before nor after."""
+    # Imported late: it brings the schema, which a run's coordinator would wait for and never use.
+    from paceline.dsl.check.wiring import Ancestry
+
     ancestry = Ancestry(list(pipeline.by_id), {each.id: each.runs_after for each in pipeline.applications})
     for reader in pipeline.applications:
         for output in shared.read_by(reader):

@@ -34,6 +34,8 @@ def await_turn(descriptor: int, imports: Sequence[str]) -> None:
     gc.disable()  # imports make many objects and little garbage
     for module in imports:
         importlib.import_module(module)
+    gc.freeze()
+    gc.unfreeze()  # which puts them all in the oldest generation, without going over them
     gc.enable()
     channel.send(Ready())
     spec = channel.receive() or os._exit(0)

@@ -83,12 +83,14 @@ def _has_children() -> bool:
 def main() -> None:
     # The zipped copy has no bytecode, and the installed one is the same version.
     sys.path[:] = [entry for entry in sys.path if not entry.endswith(("pyspark.zip", "-src.zip"))]
+    gc.disable()  # imports make many objects and little garbage
     from pyspark import daemon, worker
 
     workspace = Workspace.from_environment()
     for module in workspace.slow_imports:
         importlib.import_module(module)
     gc.freeze()  # a worker collects garbage after every task, and would go over all these modules each time
+    gc.enable()
     hooks: Any = worker
     hooks.add_path = _Worker(workspace, hooks.add_path).add_path
     os.setpgid(0, 0)
