@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import yaml
 
 SCRIPT = """\
@@ -24,6 +25,7 @@ JOBS = {
 }
 
 
+@pytest.mark.slow
 def test_two_nights(project):
     for name, code in JOBS.items():
         project.write(name, HEAD + code)

@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from access_kit import CLOSED_TO_STRANGERS
 from jar_kit import build_jar
 
@@ -32,7 +33,8 @@ SCALA = """
 """
 
 
-def test_one_pipeline_of_every_kind_under_a_deadline(project):
+@pytest.mark.parametrize("scala_is_isolated", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_one_pipeline_of_every_kind_under_a_deadline(project, scala_is_isolated):
     times = {"average": 30, "worst": 80}
     project.add(
         "make",
@@ -54,7 +56,14 @@ def test_one_pipeline_of_every_kind_under_a_deadline(project):
         worst=[80, 80, 900],
     )
     scala = build_jar(project, "Reverse.scala", SCALA)
-    project.add("scala", path=scala, i=["#java.o1"], o=["out/scala"], **{"class": "Reverse"}, **times)
+    project.add(
+        "scala",
+        path=scala,
+        i=["#java.o1"],
+        o=["out/scala"],
+        **{"class": "Reverse", "isolated": scala_is_isolated},
+        **times,
+    )
     project.write("helper.py", "MARK = '!'")
     project.write("closed.py", CLOSED_TO_STRANGERS)
     class_path = ":".join(str(project.write(f"{name} folder/{name}.txt", "").parent) for name in "xy")

@@ -100,10 +100,14 @@ def stop_as_ray_stops_a_job(process):
             process.wait(3)
 
 
-def test_a_stopped_job_leaves_nothing_and_a_program_resumes_it_on_its_own_ray(cold_project):
+@pytest.mark.parametrize("stopped_in", ["command", pytest.param("app", marks=pytest.mark.slow)])
+def test_a_stopped_job_leaves_nothing_and_a_program_resumes_it_on_its_own_ray(cold_project, stopped_in):
+    hold = 'echo 10 >"$0"; test -e stopped || { echo $$ >pid; mv pid running; exec sleep 600; }'
+    cold_project.add("command", command=["sh", "-c", hold, "{o1}"], o=["held"])
     cold_project.add(
         "app",
         """
+        assert sc.getConf().get("spark.executor.cores") == "3"  # half of the cluster, as planned
         Path(sys.argv[1]).write_text(str(sc.range(5).sum()))
         if not (HERE / "stopped").exists():
             signal("running", os.getpid())
@@ -112,7 +116,6 @@ def test_a_stopped_job_leaves_nothing_and_a_program_resumes_it_on_its_own_ray(co
         o=["sum"],
     )
     del cold_project.spark["memory"]  # so that the whole session has its default size
-    cold_project.add("after", command=["true"], after=["app"])
     program = cold_project.write(
         "program.py",
         """
@@ -124,7 +127,7 @@ def test_a_stopped_job_leaves_nothing_and_a_program_resumes_it_on_its_own_ray(co
         os.rename("part", "address")
         while not os.path.exists("stopped"):
             time.sleep(0.05)
-        results = [paceline.resume(deadline=300), paceline.run(paceline.load("pipeline.json"), only="after")]
+        results = [paceline.resume(deadline=300), paceline.run(paceline.load("pipeline.json"))]
         assert ray.get(kept) == "mine"
         assert ray.get(ray.remote(num_cpus=6)(lambda: 1).remote(), timeout=60) == 1
         print(json.dumps([each.to_dict() for each in results]))
@@ -134,22 +137,21 @@ def test_a_stopped_job_leaves_nothing_and_a_program_resumes_it_on_its_own_ray(co
     try:
         address = owner.await_signal("address")
         planned = cold_project.call("plan", cold_project.save(), "--address", address, "--json").expect()
-        job = cold_project.start("--address", address)
+        job = cold_project.start("--address", address, "--only", stopped_in)
         script = psutil.Process(int(job.await_signal("running")))
-        assert planned.result["slots"] == 3 and "1 executor, 3 cores" in job.progress  # half of the cluster
+        assert planned.result["slots"] == 3
         ours = {Path(each.cwd()) for each in psutil.Process(job.process.pid).children()}
         stop_as_ray_stops_a_job(job.process)
-        assert job.finish().expect(130).statuses == {"app": "cancelled", "after": "cancelled"}
+        assert job.finish().expect(130).statuses[stopped_in] == "cancelled"
         assert cold_project.call("show", "--json").result["reason"] == "interrupted by SIGTERM"
         assert not describe(script) and not any(map(Path.exists, ours))
-        assert not (cold_project / "sum").exists()
-        assert not [each for each in (cold_project / ".paceline-outputs").rglob("sum") if each.is_file()]
+        assert not [each for name in ("sum", "held") for each in cold_project.folder.rglob(name)]
     finally:
         cold_project.write("stopped", "")
         outcome = owner.finish()
     resumed, again = json.loads(outcome.expect().stdout.splitlines()[-1])
     assert (resumed["met"], again["status"]) == (True, "succeeded")
-    assert cold_project.lines("sum") == ["10"]
+    assert cold_project.lines("sum") == cold_project.lines("held") == ["10"]
 
 
 def test_ray_is_told_of_the_cores_that_the_affinity_leaves(cold_project):

@@ -45,7 +45,9 @@ def random_steps(random):
     return steps
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 100))]
+)
 def test_a_backfill_leaves_what_a_loop_of_runs_leaves_and_then_has_nothing_to_do(tmp_path, seed):
     steps = random_steps(Random(seed))
     loop, together = (Nights(tmp_path / name, steps, seed=seed) for name in ("loop", "together"))

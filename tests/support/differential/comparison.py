@@ -17,7 +17,7 @@ _INCIDENTAL = {
     r"/tmp[a-z0-9_]{8}\b": "/TEMPORARY",
     r"(?<=\w)#\d+|(?<=Lambda\$)\d+|(?<=plan_id=)\d+|(?<=RDD\[)\d+|\bo\d+(?=\.\w)": "#ID",
 }
-_BOOKKEEPING = re.compile(r"\.crc$|/doctests.json$|/\.paceline[^/]*/")
+_BOOKKEEPING = re.compile(r"__pycache__|\.crc$|/doctests.json$|/\.paceline[^/]*/")
 # spark-submit leaves log4j's lines on standard error, and a Paceline log has them among the script's own.
 _JVM_NOISE = re.compile(
     r"^(\d\d/\d\d/\d\d [\d:]{8} (INFO|WARN|ERROR) .*|\tat .*|\t\.\.\. \d+ more)\n", re.MULTILINE

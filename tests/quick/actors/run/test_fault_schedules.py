@@ -97,7 +97,7 @@ def start_a_failed_attempt_again_without_asking(patch):
 @pytest.mark.parametrize(
     ("bug", "violation"),
     [
-        (trust_an_exit_with_0_though_the_session_died, "is damaged"),
+        pytest.param(trust_an_exit_with_0_though_the_session_died, "is damaged", marks=pytest.mark.slow),
         (publish_an_early_consumer_before_its_producer_ends, "rests on a failed attempt"),
         (ignore_what_a_restarted_controller_answers, "the run is still going"),
         (start_a_failed_attempt_again_without_asking, "has appended twice"),

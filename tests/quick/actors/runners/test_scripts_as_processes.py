@@ -93,7 +93,7 @@ SELF_PORTRAIT = """
     if __name__ == "__main__":
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             doubled = pool.map(double, [1, 2])
-        handlers = [str(signal.getsignal(each)) for each in (signal.SIGINT, signal.SIGTERM, signal.SIGCHLD)]
+        handlers = [str(signal.getsignal(each)) for each in (signal.SIGTERM, signal.SIGPIPE, signal.SIGCHLD)]
         json.dump(
             [__file__, sys.path[0], sys.flags.optimize, hash("text"), time.tzname, os.environ["PYTHONPATH"],
              sitecustomize.MINE, doubled, handlers, sys.stdin.read()],
