@@ -26,6 +26,11 @@ _PINNED = ("paceline", "pyspark", "py4j")
 _ALWAYS_IMPORTED = ("paceline.actors.spark.script.tenant", "paceline.actors.runners.process.memory")
 # What else to import ahead of the turn, by what the script mentions.
 _SLOW_IMPORTS = {b"pyspark.ml.": "pyspark.ml", b"pyspark.mllib.": "pyspark.mllib.classification"}
+_SECOND_STREAMING_CONTEXT = "Only one StreamingContext may be started in this JVM"
+_ONE_STREAMING_CONTEXT = (
+    "Another application is running DStreams in the shared Spark session, which has room for one. "
+    'Give both the same `lock`, or give one "isolated": true.'
+)
 
 
 class _Interpreter:
@@ -108,6 +113,8 @@ class SharedRunner(Runner):
         self._interpreter.begin(self._script_spec(turn), turn.runtime)
         findings, spec = Findings(turn.spec.scratch), turn.spec
         error = run_to_end(self._interpreter.program, self.NAME, spec.log, spec.outputs, findings.error)
+        if error and _SECOND_STREAMING_CONTEXT in error:
+            return _ONE_STREAMING_CONTEXT  # the log has Spark's own error
         return error or self._missing_memory_port(findings)
 
     def was_lost(self) -> bool:

@@ -65,7 +65,7 @@ def run_as_pipeline(records, project, seconds=math.inf):
             o=[str(record.work / name) for name in case.outputs],
             cwd=str(record.work),
             timeout=TIMEOUT,
-            lock=["catalog"] if case.uses_catalog else [],
+            lock=["catalog"] * case.uses_catalog + ["DStreams"] * ("streaming" in case.name),
         )
     running = project.start()
     with suppress(subprocess.TimeoutExpired):

@@ -5,11 +5,16 @@ import re
 FAILS_UNDER_SPARK_SUBMIT = {
     "avro_inputformat": "it needs a converter from Spark's examples JAR, which the wheel leaves out",
     "parquet_inputformat": "it needs parquet-avro, which the wheel leaves out",
+    "sql.datasource": "at its line 87 it reads as Parquet a file that it has said is not",
     "ml.cross_validator": "with two partitions, one of its folds holds only one class",
 }
 
 _TASK_PRINTS = (
     "what a task prints is in the application's log; spark-submit leaves it on the JVM's standard error"
+)
+_UNSEEDED = (
+    "gaussian_mixture_example k_means_example latent_dirichlet_allocation_example word2vec"
+    " word2vec_example random_rdd_generation ranking_metrics_example recommendation_example"
 )
 _WAREHOUSE = "the warehouse lies beside the pipeline file, and spark-submit has it in the working folder"
 _SHARED_TABLES = "managed tables are shared by design, and a doctest of DataFrame leaves my_table behind"
@@ -17,6 +22,27 @@ _SHARED_TABLES = "managed tables are shared by design, and a doctest of DataFram
 # A pattern for "case, where", a pattern that every differing line must match, and the reason.
 _KNOWN = [
     (r"^logistic_regression, printed", r"RuntimeWarning: overflow|np\.exp", _TASK_PRINTS),
+    (r"^mllib.power_iteration_clustering_example, printed", r"^\d+ -> \d$", _TASK_PRINTS),
+    (r"^doctest.sql.streaming.readwriter", r"^Row\(timestamp=", _TASK_PRINTS),
+    (
+        r"^doctest.sql.streaming.readwriter",
+        r"^[|+]|^only showing",
+        "the rows of a rate stream follow the clock",
+    ),
+    (
+        rf"^mllib.({'|'.join(_UNSEEDED.split())}), (printed|file)",
+        "",
+        "it gives no seed, so the JVM draws one",
+    ),
+    (r"^ml.min_hash_lsh_example, printed", r" 0\.75\|$", "two rows tie in a sort"),
+    (
+        r"^sql.datasource, printed",
+        r"Job aborted",
+        "on a cluster Spark tries a task four times, and locally once",
+    ),
+    (r"^sql.hive, file (derby.log|metastore_db/)", "", "Derby's own files hold times and ids"),
+    (r"^sql.hive, file (pipeline.json|stderr-)", "", "the pipeline's own files lie in this case's folder"),
+    (r"^status_api_demo, printed", r"^(Job|Stage) \d+", "it prints ids and progress as time passes"),
     (r"^doctest.sql.dataframe.\d, printed", r"^(Tom|Alice|Bob)$", _TASK_PRINTS),
     (r"^doctest.rdd.\d, printed", r"^[1-5]$", _TASK_PRINTS),
     (r"^doctest.sql.dataframe.\d, printed", r"^\|\{\d{4}-", "the windows of a rate stream follow the clock"),

@@ -38,6 +38,7 @@ _ARGUMENTS = {
     "parquet_inputformat": "examples/src/main/resources/users.parquet",
     "sort": "examples/numbers.txt",
     "streaming.hdfs_wordcount": "examples/arriving",
+    "transitive_closure": "1",
     "wordcount": "data/mllib/sample_lda_data.txt",
 }
 _RANDOM_OR_ENDLESS = re.compile(

@@ -34,6 +34,10 @@ def test_files_left_open_are_written_out_whole(tmp_path):
         ("os.execvp('sh', ['sh', '-c', 'exit 7'])", "exited with status 7."),
         ("import ctypes; ctypes.string_at(0)", "was killed by SIGSEGV."),
         ("def broken(:", "SyntaxError"),
+        (
+            "raise OSError('Only one StreamingContext may be started in this JVM.')",
+            "Give both the same `lock`",
+        ),
     ],
 )
 def test_every_way_to_fail(tmp_path, code, error):
