@@ -120,7 +120,7 @@ def test_misbehaving_scripts_fail_beside_a_healthy_one(project):
         print(f"\nFAULT script {name}: exit 1, failed after {seconds:.1f} s, outputs old, 0 processes left")
 
 
-@pytest.mark.parametrize("holds_state", [False, True])
+@pytest.mark.parametrize("holds_state", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_a_full_disk_fails_the_run_and_a_resume_finishes_it(project, holds_state, request):
     small = project / "small"
     small.mkdir()

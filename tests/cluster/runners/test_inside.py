@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from cluster_kit import EXAMPLES, runtime_processes
 from fault_kit import victims
 from jar_kit import build_jar
@@ -90,6 +91,7 @@ assert spark.table("two").count() == 100
     assert running.finish().expect()["produce"]["attempts"] == 1
 
 
+@pytest.mark.slow
 def test_a_resume_runs_again_only_the_producers_that_are_needed(project):
     count = "open(HERE / 'ran', 'a').write(Path(__file__).stem + '\\n')\n"
     project.add("needed", APP + count + "app.write(1, spark.range(3))", o=["mem:a"])

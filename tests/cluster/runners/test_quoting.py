@@ -4,6 +4,7 @@ import json
 from datetime import date, timedelta
 
 import pyarrow.parquet as pq
+import pytest
 
 VALUES = [
     "x' union all select 'y",
@@ -57,6 +58,7 @@ def test_a_quoted_value_is_itself_in_a_late_run_for_yesterday(project):
     assert pq.read_table(project / "out/partition").to_pylist() == [{"who": VALUES[0]}]
 
 
+@pytest.mark.slow
 def test_two_nights_with_an_overlay_are_not_appended_again_after_a_clean(project):
     project.add("raw", command=["sh", "-c", "echo {day} > {o1}"], o=["raw/{day}"])
     table = {"path": "table", "write": "append"}
