@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from paceline.dsl.pipeline import Application, DirectInput, Edge, Output, Pipeline
-from paceline.dsl.schema.findings import counted
 from paceline.dsl.secrets import redact
+from paceline.wording import counted
 
 GRAPH_VERSION = 1
 

@@ -9,8 +9,8 @@ from paceline.controller.estimation.evidence import Evidence, Measurement
 from paceline.controller.estimation.model import Forecast, forecast, to_seconds
 from paceline.controller.estimation.overlap import Overlap
 from paceline.controller.estimation.points import Point
-from paceline.controller.estimation.wording import counted
 from paceline.controller.timing import Timing
+from paceline.wording import counted
 
 _BEYOND_THE_KILL = math.log(1.25)
 """An attempt that outlasted its forecast and was killed is taken to have needed a quarter more."""

@@ -4,8 +4,8 @@ from dataclasses import replace
 from statistics import fmean
 
 from paceline.controller.estimation.scatter import DEFAULT_MARGIN, limits
-from paceline.controller.estimation.wording import counted
 from paceline.controller.timing import History, Timing
+from paceline.wording import counted
 
 _ASSUMED_COLD = Timing(25.0, 40.0, "assumed: no start-up measured yet")
 _ASSUMED_WARM = Timing(4.0, 10.0, "assumed: no warm start-up measured yet")

@@ -6,9 +6,9 @@ from statistics import fmean
 from paceline.controller.estimation.belief import log_normal_timing
 from paceline.controller.estimation.scatter import limits
 from paceline.controller.estimation.settings import axis_of, setting_of
-from paceline.controller.estimation.wording import counted
 from paceline.controller.timing import Timing
 from paceline.dsl.pipeline import Application
+from paceline.wording import counted
 
 _WORST_OVER_AVERAGE = 1.5
 """Near what four samples of the typical scatter would give."""

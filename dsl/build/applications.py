@@ -14,9 +14,10 @@ from paceline.dsl.check.template_use import check_templates
 from paceline.dsl.inspect.imports import AppUse
 from paceline.dsl.locations import existing
 from paceline.dsl.pipeline import AddedFile, Application, DirectInput, Edge
-from paceline.dsl.schema.findings import Findings, counted
+from paceline.dsl.schema.findings import Findings
 from paceline.dsl.schema.sections import Section
 from paceline.dsl.shared_outputs import is_own_target
+from paceline.wording import counted
 
 
 def build_application(

@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from paceline.dsl.pipeline import Application, Level, Metric
-from paceline.dsl.schema.findings import Findings, counted
+from paceline.dsl.schema.findings import Findings
 from paceline.dsl.schema.sections import Section
+from paceline.wording import counted
 
 
 def with_quality(application: Application, keys: Section, own: Section, findings: Findings) -> Application:

@@ -10,8 +10,9 @@ from paceline.dsl.check.misspellings import warn_of_misspellings
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.parse.reading import read_text
 from paceline.dsl.pipeline import Application
-from paceline.dsl.schema.findings import Findings, Positioned, counted
+from paceline.dsl.schema.findings import Findings, Positioned
 from paceline.dsl.schema.sections import Section
+from paceline.wording import counted
 
 
 def check_templates(

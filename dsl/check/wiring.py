@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 from paceline.dsl.build.ports import Ports
 from paceline.dsl.pipeline import Edge
-from paceline.dsl.schema.findings import Findings, Position, counted
+from paceline.dsl.schema.findings import Findings, Position
+from paceline.wording import counted
 
 Upstream = Mapping[str, Mapping[str, Position]]
 """For each id, the ids that it waits for, each with the place that says so."""

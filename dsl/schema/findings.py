@@ -60,7 +60,3 @@ class Findings:
         by_lower_case = {candidate.lower(): candidate for candidate in candidates}
         nearest = get_close_matches(name.lower(), by_lower_case, n=1)
         return f'; did you mean "{by_lower_case[nearest[0]]}"?' if nearest else ""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
