@@ -78,8 +78,8 @@ def main(count=14):
         copy_example(project, days)
         _, ours = timed(lambda: backfill_and_mend(project, days))
         _, theirs = timed(lambda: [night(loop, day) for day in days])
+        print(f"The loop took {theirs:.1f} s, and Paceline {ours:.1f} s: {ours / theirs:.2f} of it.")
         compare(loop, project)
-    print(f"The loop took {theirs:.1f} s, and Paceline {ours:.1f} s: {ours / theirs:.2f} of it.")
 
 
 if __name__ == "__main__":
