@@ -48,12 +48,28 @@ class AppendedDays:
             or (result.origin == origin and parse_date(day.value) and has_same_parameters(result))
         }
 
+    def backfilled(self, application: Application) -> dict[str, StoredResult]:
+        """By key: what a backfill appended for the very parameters of a plain run."""
+        pipeline = self._fingerprints.pipeline
+        if pipeline.backfill or not (application.appends and pipeline.parameters):
+            return {}
+        lineage = self._fingerprints.lineage(application)
+        now = shown_parameters(pipeline.parameters, self._fingerprints.secrets)
+        return {
+            key: result
+            for key, result in self._appends.items()
+            if result.in_backfill and (result.lineage, result.parameters) == (lineage, now)
+        }
+
+    @cached_property
+    def _appends(self) -> dict[str, StoredResult]:
+        return {key: result for key, result in results_by_key(self._state) if result.lineage}
+
     @cached_property
     def _by_day(self) -> defaultdict[str | None, dict[str, StoredResult]]:
         backfill = self._fingerprints.pipeline.backfill
         assert backfill
         found: defaultdict[str | None, dict[str, StoredResult]] = defaultdict(dict)
-        for key, result in results_by_key(self._state):
-            if result.lineage:
-                found[result.parameters.get(backfill.parameter)][key] = result
+        for key, result in self._appends.items():
+            found[result.parameters.get(backfill.parameter)][key] = result
         return found

@@ -1,6 +1,5 @@
 """Decides which stored results still stand, and says why the others do not. Writes nothing."""
 
-from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,6 +16,7 @@ from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
 from paceline.store.journal.records import ApplicationSettled, AttemptEnded, AttemptStarted, RunOpened
 from paceline.store.journal.run_folders import RunFolder, resume_chain, run_folders
+from paceline.store.reuse import append_warnings
 from paceline.store.reuse.appended_days import AppendedDays
 from paceline.store.reuse.code import UNREADABLE, content_digest
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
@@ -225,7 +225,10 @@ class _Assessor:
         doubts = self._outputs.doubts
         yield from [(name, doubts[name]) for name in doubts if name in selected and verdicts[name].level]
         yield from done_out_of_order(self._fingerprints.pipeline, verdicts, selected)
-        yield from _not_appended_again(chosen, self.kept_appends)
+        yield from append_warnings.kept_though_changed(chosen, self.kept_appends)
+        yield from append_warnings.kept_unseen(chosen, self.kept_appends, self._storages)
+        backfilled = dict(self._backfilled(running))
+        yield from backfilled.items()
         if not any(each.appends and self._results[each.id] for each in running):
             return
         with_new_data: set[str] = set()
@@ -238,8 +241,14 @@ class _Assessor:
                 or self._has_new_data(each, stored)
             ):
                 with_new_data.add(each.id)
-            elif each.appends and not any(self._outputs.changes(each, stored)):
-                yield each.id, _appended_twice(each, stored, verdicts[each.id].reason)
+            elif each.appends and each.id not in backfilled and not any(self._outputs.changes(each, stored)):
+                yield each.id, append_warnings.same_input(each, stored, verdicts[each.id].reason)
+
+    def _backfilled(self, running: Sequence[Application]) -> Iterator[tuple[str, str]]:
+        for each in running:
+            for key, earlier in self._appended_days.backfilled(each).items():
+                if self._outputs.holds_appended(each, earlier, key):
+                    yield each.id, append_warnings.backfilled(each, earlier)
 
     def _has_new_data(self, application: Application, stored: StoredResult) -> bool:
         """Whether it may be given other data than last time, rather than the same again."""
@@ -349,29 +358,3 @@ class _Assessor:
                 yield f"input {source.location} is {found}"
             elif found not in (None, then) and not self._outputs.is_writers_own_doing(source):
                 yield f"input {source.location} changed"
-
-
-def _not_appended_again(
-    applications: Sequence[Application], changes: Mapping[str, str | None]
-) -> Iterator[tuple[str, str]]:
-    """One warning for each application, however many days it concerns."""
-    copies: defaultdict[str, list[str]] = defaultdict(list)
-    for each in applications:
-        if changes.get(each.id):
-            copies[each.plain_id].append(each.id)
-    for first, *others in copies.values():
-        more = f" The same goes for {counted(len(others), 'other day')}." if others else ""
-        yield (
-            first,
-            f"{first} has appended its rows already and does not run again, although {changes[first]}.{more} "
-            "To redo a day, remove its rows and backfill it with --force.",
-        )
-
-
-def _appended_twice(application: Application, stored: StoredResult, reason: str) -> str:
-    places = " and ".join(each.location for each in application.outputs if each.write == "append")
-    return (
-        f"{application.id} runs again ({reason}), and will append to {places} the same input that it "
-        f"appended in run {stored.run}. To avoid doubled rows, undo the change, leave it out with --only, or "
-        'remove those rows first. Or have the script replace its own rows, and declare "write": "update".'
-    )

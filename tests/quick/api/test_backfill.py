@@ -209,6 +209,24 @@ def test_a_run_of_the_last_day_finds_it_done(tmp_path, port):
     assert rows_in(nights) == 3
 
 
+@pytest.mark.parametrize("port", ["mem:stage", "out/stage"])
+def test_a_run_of_an_earlier_day_warns_that_it_appends_again(tmp_path, port):
+    nights = staged_load(tmp_path, port)
+    run = nights.backfill(DAYS[:2]).run
+    assert not nights.run(DAYS[2]).warnings
+    (warning,) = nights.run(DAYS[0]).warnings
+    assert f"although the backfill in run {run} did so with the same parameters" in warning
+
+
+def test_days_that_count_as_appended_to_a_table_are_warned_of(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nights = Nights(tmp_path, {"load": (["in/{day}"], [append("table:rows")])})
+    assert not nights.backfill(DAYS[:2]).warnings
+    (warning,) = nights.backfill().warnings
+    assert nights.ran == ["load@3", "load@4"]
+    assert "cannot look into. The same goes for 1 other day. If those rows are gone" in warning
+
+
 def test_another_parameter_is_another_load_of_the_same_days(tmp_path):
     keys = {"stage": {"env": {"REGION": "{region}"}}}
     nights = staged_load(tmp_path, parameters={"day": None, "region": "eu", "owner": "ann"}, keys=keys)
