@@ -4,8 +4,9 @@ import pytest
 from cluster_kit import tag_processes
 from s3_kit import running_s3_server
 
-# Tests that need the same server go to the same worker, which starts it once. The longest start first.
-_SHARED, _S3 = "shared-session", "s3"
+# Tests that need the same server go to the same worker, which starts it once. The shared session has too many
+# for one worker. These groups are the longest, so they start first.
+_RUNNERS, _SHARED, _S3 = _FIRST = ("shared-session-runners", "shared-session", "s3")
 
 
 def pytest_configure():
@@ -14,7 +15,7 @@ def pytest_configure():
 
 def _group(item):
     if "shared_session" in item.fixturenames:
-        return _SHARED
+        return _RUNNERS if item.path.parent.name == "runners" else _SHARED
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     if "s3" in item.fixturenames or parameters.get("project") == "s3":
         return _S3
@@ -25,7 +26,7 @@ def _group(item):
 def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group(item)))
-    items.sort(key=lambda item: (_group(item) != _SHARED, _group(item) != _S3))
+    items.sort(key=lambda item: _group(item) not in _FIRST)
 
 
 @pytest.fixture(scope="session")
