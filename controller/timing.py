@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from paceline.controller.distribution import Distribution
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -74,10 +76,12 @@ class Timing:
     """The belief about one application at one level.
 
     `spread` holds equally likely times, and is empty where only an average and a worst are known.
-    `source` tells a user where the figures came from.
+    `source` tells a user where the figures came from. Measured times have a `distribution`, which reaches
+    past `worst`. Times that the user states have none: they are bounds.
     """
 
     average: float
     worst: float
     source: str
     spread: tuple[float, ...] = ()
+    distribution: Distribution | None = field(default=None, repr=False)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Literal
 
+from paceline.controller.distribution import Distribution
 from paceline.controller.timing import Timing, Worth
-from paceline.dsl.pipeline import Application, Edge, Pipeline, Settings
+from paceline.dsl.pipeline import DEFAULT_RISK, Application, Edge, Pipeline, Settings
 
 FEWEST_DEFAULT_SLOTS = 2
 MOST_DEFAULT_SLOTS = 8
@@ -15,7 +16,10 @@ SECONDS_PER_HOUR = 3600
 
 @dataclass(frozen=True, slots=True)
 class Option:
-    """One level at which an application may run. `average` and `spread` never exceed `worst`."""
+    """One level at which an application may run. `average` and `spread` never exceed `worst`.
+
+    The `distribution` does. It is None for times that the user states, whose `worst` is taken as a bound.
+    """
 
     level: int
     value: float
@@ -23,6 +27,7 @@ class Option:
     worst: float
     spread: tuple[float, ...] = ()
     source: str = ""
+    distribution: Distribution | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +85,8 @@ class Workload:
 
     `restart` is the time from an order to kill until the next attempt can start. `shutdown` is what
     the caller has taken off the deadline; messages add it back, to speak in the user's own figures.
-    `handover` is what an early consumer still needs once its producers have ended.
+    `handover` is what an early consumer still needs once its producers have ended. `risk` is the chance of
+    a miss that `best` may take where times are measured.
     """
 
     tasks: tuple[Task, ...]
@@ -94,6 +100,7 @@ class Workload:
     restart: float = 0.0
     shutdown: float = 0.0
     handover: float = 0.0
+    risk: float = DEFAULT_RISK
 
     @property
     def paced(self) -> bool:
@@ -178,6 +185,7 @@ def build_workload(
         start_up=start_up,
         upgrade=upgrade and not pipeline.backfill,
         handover=handover,
+        risk=settings.risk,
     )
 
 
@@ -221,7 +229,8 @@ def _options(application: Application, times: Sequence[Timing] | None, handover:
 def _option(level: int, value: float, timing: Timing, extra: float) -> Option:
     worst = max(timing.worst, timing.average)
     spread = tuple(min(seconds, worst) + extra for seconds in timing.spread)
-    return Option(level, value, timing.average + extra, worst + extra, spread, timing.source)
+    distribution = timing.distribution and timing.distribution.scaled(1.0, extra)
+    return Option(level, value, timing.average + extra, worst + extra, spread, timing.source, distribution)
 
 
 def _permitted(options: list[Option], policy: str, limited: bool, timed: bool) -> tuple[Option, ...]:

@@ -259,6 +259,9 @@ class Application:
         return any(each.kind == "table" or not each.check for each in lasting)
 
 
+DEFAULT_RISK = 0.01
+
+
 @dataclass(frozen=True)
 class Settings:
     """The top-level keys. `deadline` is seconds from the call, a time of day, or an instant."""
@@ -273,6 +276,7 @@ class Settings:
     budget: float | None = None
     price_per_hour: float | None = None
     spark: SparkSettings = field(default_factory=SparkSettings)
+    risk: float = DEFAULT_RISK
 
 
 @dataclass(frozen=True)

@@ -35,14 +35,20 @@ class Pace:
             average=min(option.average * self.factor, worst),
             worst=worst,
             spread=tuple(min(seconds * self.factor, worst) for seconds in option.spread),
+            distribution=option.distribution and option.distribution.scaled(self.factor),
         )
 
 
 def stretched(option: Option, factor: float) -> Option:
     if factor == 1:
         return option
-    spread = tuple(seconds * factor for seconds in option.spread)
-    return replace(option, average=option.average * factor, worst=option.worst * factor, spread=spread)
+    return replace(
+        option,
+        average=option.average * factor,
+        worst=option.worst * factor,
+        spread=tuple(seconds * factor for seconds in option.spread),
+        distribution=option.distribution and option.distribution.scaled(factor),
+    )
 
 
 class PaceGauge:

@@ -177,6 +177,7 @@ class SettingKeys(Keys):
     timezone: values.Timezone | None = _key("The zone of the deadline and of {today}.")
     policy: values.Policy | None = _key("best (the default), safe, simple, mixed or fixed:N.")
     slots: values.PositiveCount | None = _key("How many applications may run at once.")
+    risk: values.Risk | None = _key("The chance of a miss to accept where times are measured: 0.01 or 1%.")
     margin: values.Amount | None = _key("The fraction added to worst times from samples or history.")
     on_miss: Literal["finish", "stop"] | None = _key("What to do if the deadline cannot be met.")
     budget: values.PositiveAmount | None = _key("A cost ceiling. Needs price-per-hour.")

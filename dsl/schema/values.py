@@ -80,6 +80,17 @@ def positive_amount(value: object) -> float:
     return amount(value)
 
 
+def risk(value: object) -> float:
+    written = text(value).strip()
+    try:
+        number = float(written.removesuffix("%")) / (100 if written.endswith("%") else 1)
+    except ValueError:
+        number = -1.0
+    if not 0 <= number < 1:
+        raise ValueError("must be a chance of at least 0 and less than 1, such as 0.01 or 1%")
+    return number
+
+
 def whole_number(least: int) -> Callable[[object], int]:
     def read(value: object) -> int:
         match = re.fullmatch(r"\+?([0-9]{1,9})(?:\.0*)?", str(value).strip())
@@ -268,6 +279,7 @@ Identifier = Annotated[str, _read_by(identifier, str | float)]
 Flag = Annotated[bool, _read_by(flag, bool)]
 Amount = Annotated[float, _read_by(amount, float | str)]
 PositiveAmount = Annotated[float, _read_by(positive_amount, float | str)]
+Risk = Annotated[float, _read_by(risk, float | str)]
 Count = Annotated[int, _read_by(whole_number(0), int | str)]
 PositiveCount = Annotated[int, _read_by(whole_number(1), int | str)]
 Seconds = Annotated[float, _read_by(seconds, float | str)]

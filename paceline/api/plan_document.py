@@ -76,7 +76,7 @@ class Plan:
         if not self.days:
             del document["days"]
         if self.start_up:
-            del document["start_up"]["spread"]
+            del document["start_up"]["spread"], document["start_up"]["distribution"]
         return {"version": PLAN_VERSION, **document}
 
 

@@ -43,7 +43,7 @@ def run(
 ) -> Result:
     """Runs the pipeline. Raises `PipelineError` only for a bad file, usage or set-up.
 
-    `settings` are deadline, timezone, policy, slots, margin, on_miss, budget and price_per_hour.
+    `settings` are deadline, timezone, policy, slots, risk, margin, on_miss, budget and price_per_hour.
     A failure, a missed deadline and Ctrl-C are all told by the result.
     """
     clock = Clock(instant())

@@ -20,6 +20,7 @@ class Overrides(TypedDict, total=False):
     timezone: str | None
     policy: str | None
     slots: int | None
+    risk: float | str | None
     margin: float | None
     on_miss: str | None
     budget: float | None

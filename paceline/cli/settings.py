@@ -24,6 +24,10 @@ _FLAGS: dict[str, object] = {
         str | None, typer.Option("--policy", metavar="NAME", help="best, safe, simple, mixed or fixed:N.")
     ],
     "slots": Annotated[int | None, typer.Option("--slots", help="How many applications may run at once.")],
+    "risk": Annotated[
+        str | None,
+        typer.Option("--risk", metavar="CHANCE", help="The chance of a miss to accept, such as 0.01 or 1%."),
+    ],
     "margin": Annotated[
         float | None,
         typer.Option("--margin", help="The fraction added to measured worst times, such as 0.2."),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from paceline.controller.distribution import Distribution
 from paceline.controller.timing import Timing
 from paceline.controller.workload import Option, Task, Workload
 from paceline.dsl.pipeline import Level, Pipeline
@@ -54,11 +55,16 @@ def _setting(level: Level) -> str:
 
 def _workload(stored: dict[str, Any]) -> Workload:
     tasks = tuple(map(_task, stored["tasks"]))
-    start_up = stored["start_up"] and build(Timing, stored["start_up"])
+    start_up = stored["start_up"] and build(Timing, _with_distribution(stored["start_up"]))
     return build(Workload, stored | {"tasks": tasks, "start_up": start_up})
 
 
 def _task(stored: dict[str, Any]) -> Task:
-    options = tuple(build(Option, option) for option in stored["options"])
+    options = tuple(build(Option, _with_distribution(option)) for option in stored["options"])
     early_ports = {parent: frozenset(ports) for parent, ports in stored.get("early_ports", {}).items()}
     return build(Task, stored | {"options": options, "early_ports": early_ports})
+
+
+def _with_distribution(times: dict[str, Any]) -> dict[str, Any]:
+    stored = times.get("distribution")
+    return times | {"distribution": stored and build(Distribution, stored)}

@@ -43,6 +43,7 @@ def test_seconds_left_in_paris(deadline, now, seconds):
         ("slots", 0),
         ("slots", 1.5),
         ("margin", -0.1),
+        *(("risk", each) for each in (-0.1, 1, 5, "100%", "low", "nan", True)),
         ("on-miss", "panic"),
         ("budget", 5),
         ("price-per-hour", 0),
@@ -53,6 +54,11 @@ def test_a_flag_is_checked_as_the_file_is(key, value):
         override(load(one()), **{key.replace("-", "_"): value})
     assert str(caught.value) == only_fault(one(top={key: value}))
     assert str(caught.value).startswith(f"{key}: ")
+
+
+@pytest.mark.parametrize(("given", "risk"), [(None, 0.01), (0, 0), (0.2, 0.2), ("0.2", 0.2), ("0.5%", 0.005)])
+def test_risk_is_a_fraction_or_a_percentage(given, risk):
+    assert override(load(one()), risk=given).settings.risk == risk
 
 
 def test_none_keeps_a_setting_and_zero_does_not():
