@@ -10,6 +10,8 @@ from paceline.store.journal.records import (
     AttemptStarted,
     InputAwaited,
     Notice,
+    PassBegan,
+    PassEnded,
     Record,
     RunEnded,
     RunOpened,
@@ -19,13 +21,27 @@ from paceline.store.journal.records import (
 
 @dataclass(frozen=True)
 class RecordedAttempt:
+    """An attempt in an improvement is `provisional` unless its pass has published it."""
+
     started: AttemptStarted
     ended: AttemptEnded | None = None
+    provisional: bool = False
+
+
+@dataclass(frozen=True)
+class RecordedPass:
+    """One improvement."""
+
+    began: PassBegan
+    ended: PassEnded | None = None
 
 
 @dataclass(frozen=True)
 class RecordedApplication:
-    """`settled` is None again when a new attempt starts, and `settled_before` then has what it was."""
+    """`settled` is None again when a new attempt starts, and `settled_before` then has what it was.
+
+    An improvement changes neither, nor `started` and `ended`, until it is published.
+    """
 
     attempts: tuple[RecordedAttempt, ...] = ()
     settled: ApplicationSettled | None = None
@@ -34,12 +50,22 @@ class RecordedApplication:
 
     @property
     def started(self) -> AttemptStarted | None:
-        """Of its latest attempt, as is `ended`."""
-        return self.attempts[-1].started if self.attempts else None
+        """Of its latest attempt that is not provisional, as is `ended`."""
+        return self._standing.started if self._standing else None
 
     @property
     def ended(self) -> AttemptEnded | None:
-        return self.attempts[-1].ended if self.attempts else None
+        return self._standing.ended if self._standing else None
+
+    @property
+    def improving(self) -> AttemptStarted | None:
+        """The provisional attempt that is running."""
+        latest = self.attempts[-1] if self.attempts else None
+        return latest.started if latest and latest.provisional and not latest.ended else None
+
+    @property
+    def _standing(self) -> RecordedAttempt | None:
+        return next((each for each in reversed(self.attempts) if not each.provisional), None)
 
     @property
     def level(self) -> int | None:
@@ -61,6 +87,8 @@ class RecordedApplication:
     ) -> "RecordedApplication":
         if isinstance(record, InputAwaited):
             return replace(self, awaiting="" if record.arrived else record.message)
+        if isinstance(record, AttemptStarted) and record.pass_number > 1:
+            return replace(self, attempts=(*self.attempts, RecordedAttempt(record, provisional=True)))
         if isinstance(record, AttemptStarted):
             attempt = RecordedAttempt(record)
             return RecordedApplication((*self.attempts, attempt), None, self.settled or self.settled_before)
@@ -71,6 +99,18 @@ class RecordedApplication:
             for each in self.attempts
         )
         return replace(self, attempts=tuple(attempts))
+
+    def improved_by(self, attempt: int, at: float) -> "RecordedApplication":
+        attempts = (
+            replace(each, provisional=False) if each.started.attempt == attempt else each
+            for each in self.attempts
+        )
+        improved = replace(self, attempts=tuple(attempts))
+        if not (self.settled and (started := improved.started)):
+            return improved
+        return replace(
+            improved, settled=replace(self.settled, at=at, level=started.level, reason=started.reason)
+        )
 
 
 class RecordedRun:
@@ -85,6 +125,7 @@ class RecordedRun:
         self.applications = dict.fromkeys(opened.applications, RecordedApplication())
         self.session: SessionStarted | None = None
         self.warnings: list[str] = []
+        self.passes: list[RecordedPass] = []
         self.ended: RunEnded | None = None
         for record in records:
             self._add(record)
@@ -101,6 +142,12 @@ class RecordedRun:
                 self.session = record
             case Notice():
                 self.warnings.append(record.message)
+            case PassBegan():
+                self.passes.append(RecordedPass(record))
+            case PassEnded():
+                self.passes[-1:] = [replace(each, ended=record) for each in self.passes[-1:]]
+                for name, attempt in record.published.items():
+                    self.applications[name] = self.applications[name].improved_by(attempt, record.at)
             case RunEnded():
                 self.ended = record
             case AttemptStarted() | AttemptEnded() | ApplicationSettled() | InputAwaited():

@@ -53,12 +53,15 @@ class SessionStarted:
 
 @dataclass(frozen=True)
 class AttemptStarted:
+    """With a `pass_number` above 1 it is part of an improvement, and publishes nothing by itself."""
+
     at: float
     application: str
     attempt: int
     level: int
     reason: str
     log: str
+    pass_number: int = 1
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,26 @@ class ApplicationSettled:
 
 
 @dataclass(frozen=True)
+class PassBegan:
+    """An improvement, which means to run these `applications` again. The first has the `number` 2."""
+
+    at: float
+    number: int
+    applications: tuple[str, ...]
+    reason: str
+
+
+@dataclass(frozen=True)
+class PassEnded:
+    """`published` has the attempt of each application that it replaced. `reason` is why any other was not."""
+
+    at: float
+    number: int
+    published: Mapping[str, int]
+    reason: str
+
+
+@dataclass(frozen=True)
 class Notice:
     at: float
     kind: str
@@ -122,4 +145,6 @@ Record = (
     | Notice
     | RunEnded
     | InputAwaited
+    | PassBegan
+    | PassEnded
 )
