@@ -1,5 +1,6 @@
 """The controller: events in, instructions out. It reads no clock, so replaying the events rebuilds it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -12,6 +13,7 @@ from paceline.controller.decide.waiting import Waiting
 from paceline.controller.decide.watch import Watch
 from paceline.controller.messages import (
     AttemptFailed,
+    AttemptProgressed,
     AttemptSucceeded,
     AttemptUnderWay,
     Event,
@@ -67,7 +69,8 @@ class Controller:
         if self._finished:
             return []
         self._now = max(self._now, event.now)
-        instructions = [*self._absorb(event), *self._refills.update(), *self._advance()]
+        instructions = [*self._absorb(event), *self._refills.update()]
+        instructions += self._watch.inspect(self._now) if self._is_routine(event) else self._advance()
         instructions += self._refills.update()
         if not self._state.pending and not self._state.running:
             self._finished = True
@@ -100,6 +103,16 @@ class Controller:
             return None
         return predicted_end(self._state.remaining(max(now, self._now)), self._dispatcher.certificate)
 
+    def _is_routine(self, event: Event) -> bool:
+        """Progress that foretells no overrun frees no slot, and is not worth a new plan."""
+        if (
+            not isinstance(event, AttemptProgressed)
+            or self._ending
+            or self._now >= (self.wake_at or math.inf)
+        ):
+            return False
+        return not any(attempt.will_overrun(self._now) for attempt in self._state.running.values())
+
     def _absorb(self, event: Event) -> Iterator[Instruction]:
         match event:
             case RunBegan():
@@ -112,16 +125,23 @@ class Controller:
                 self._state.lose_session(self._now)
             case SessionResized(share=share):
                 self._state.resize(share, self._now)
-            case AttemptUnderWay():
-                if (task := self._running(event)) is not None:
-                    self._state.running[task].under_way_from = self._now
-            case OutputReady(port=port):
-                if (task := self._running(event)) is not None:
-                    self._state.offer(task, port)
+            case AttemptUnderWay() | AttemptProgressed() | OutputReady():
+                self._follow_attempt(event)
             case RunAborted(status=status, reason=reason):
                 yield from self._end(status, reason, reason)
             case AttemptSucceeded() | AttemptFailed():
                 yield from self._conclude(event)
+
+    def _follow_attempt(self, event: AttemptUnderWay | AttemptProgressed | OutputReady) -> None:
+        if (task := self._running(event)) is None:
+            return
+        match event:
+            case AttemptUnderWay():
+                self._state.running[task].under_way_from = self._now
+            case AttemptProgressed(left=left):
+                self._state.running[task].hear(left, self._now)
+            case OutputReady(port=port):
+                self._state.offer(task, port)
 
     def _end_wait(self, event: InputsArrived | InputsOverdue) -> Iterator[Instruction]:
         if (task := self._positions[event.application]) not in self._state.awaiting:
@@ -179,7 +199,9 @@ class Controller:
             f"at {levels} the run takes about {usual}, and {wording.end(workload, certificate.end)} at worst"
         )
 
-    def _running(self, event: AttemptUnderWay | OutputReady | AttemptSucceeded | AttemptFailed) -> int | None:
+    def _running(
+        self, event: AttemptUnderWay | AttemptProgressed | OutputReady | AttemptSucceeded | AttemptFailed
+    ) -> int | None:
         """None for news of an attempt that is over."""
         task = self._positions.get(event.application)
         return task if task in self._state.running and event.attempt == self._state.attempts[task] else None

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from paceline.controller.progress.time_left import TimeLeft
+
 RunStatus = Literal["succeeded", "failed", "refused", "cancelled"]
 ApplicationStatus = Literal["succeeded", "reused", "failed", "cancelled", "skipped"]
 SkipCause = Literal["dropped", "upstream", "unselected", "nothing-to-do"]
@@ -49,6 +51,16 @@ class AttemptUnderWay:
     now: float
     application: str
     attempt: int
+
+
+@dataclass(frozen=True)
+class AttemptProgressed:
+    """Its progress tells how long it has left. None takes back what was said before."""
+
+    now: float
+    application: str
+    attempt: int
+    left: TimeLeft | None
 
 
 @dataclass(frozen=True)
@@ -127,6 +139,7 @@ Event = (
     | SessionLost
     | SessionResized
     | AttemptUnderWay
+    | AttemptProgressed
     | OutputReady
     | AttemptSucceeded
     | AttemptFailed

@@ -1,11 +1,14 @@
 """Drives the controller as a real run does, against a made-up clock."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from random import Random
 
 from paceline.controller.core import Controller
 from paceline.controller.messages import (
     AttemptFailed,
+    AttemptProgressed,
     AttemptSucceeded,
     AttemptUnderWay,
     Event,
@@ -20,6 +23,7 @@ from paceline.controller.messages import (
     TimePassed,
     Warn,
 )
+from paceline.controller.progress.time_left import FIRST_REPORT, SOONEST_REPORT, TimeLeft, next_report
 from paceline.controller.state.remaining import TOLERANCE
 from paceline.controller.workload import Workload
 
@@ -67,17 +71,36 @@ def assumed(workload: Workload, *, worst: bool) -> Actual:
     return seconds
 
 
-def simulate(workload: Workload, actual: Actual, start_up: float = 0.0) -> Trace:
-    simulation = Simulation(workload, actual, start_up)
+def simulate(
+    workload: Workload, actual: Actual, start_up: float = 0.0, *, progress_error: float = 0.0, seed: int = 0
+) -> Trace:
+    simulation = Simulation(workload, actual, start_up, progress_error=progress_error, seed=seed)
     for _ in simulation.steps():
         pass
     return simulation.trace
 
 
 class Simulation:
-    """Late inputs arrive at once."""
+    """Late inputs arrive at once. An attempt at a `watched` level reports the time that it has left.
 
-    def __init__(self, workload: Workload, actual: Actual, start_up: float = 0.0) -> None:
+    Each report is off by a log-normal factor, with `progress_error` as its deviation. The factor is drawn
+    once for each attempt, so more reports do not average it away.
+    """
+
+    def __init__(
+        self,
+        workload: Workload,
+        actual: Actual,
+        start_up: float = 0.0,
+        *,
+        progress_error: float = 0.0,
+        seed: int = 0,
+    ) -> None:
+        self._progress_error = progress_error
+        self._random = Random(seed)
+        self._reports: dict[str, Iterator[AttemptProgressed]] = {}
+        self._next_reports: dict[str, AttemptProgressed] = {}
+        self._tasks = {task.id: task for task in workload.tasks}
         self.trace = Trace()
         self._controller = Controller(workload)
         self._actual = actual
@@ -107,9 +130,25 @@ class Simulation:
         if self._under_way:
             return self._under_way.pop(0)
         wake_at = self._controller.wake_at
-        if wake_at is not None and all(wake_at < event.now for event in self._coming.values()):
+        coming = (*self._coming.values(), *self._next_reports.values())
+        if wake_at is not None and all(wake_at < event.now for event in coming):
             return TimePassed(wake_at)
+        if isinstance(first := min(coming, key=lambda event: event.now), AttemptProgressed):
+            self._queue_report(first.application)
+            return first
         return self._coming.pop(min(self._coming, key=lambda key: self._coming[key].now))
+
+    def _queue_report(self, name: str) -> None:
+        self._next_reports.pop(name, None)
+        if report := next(self._reports[name], None):
+            self._next_reports[name] = report
+
+    def _reports_of(self, span: Span, attempt: int, usual: float) -> Iterator[AttemptProgressed]:
+        off = math.exp(self._random.gauss(0.0, self._progress_error))
+        elapsed = max(FIRST_REPORT * usual, SOONEST_REPORT)
+        while (now := span.start + elapsed) < span.end:
+            yield AttemptProgressed(now, span.application, attempt, TimeLeft.about((span.end - now) * off))
+            elapsed = next_report(elapsed, usual)
 
     def _fill_allowances(self, now: float) -> None:
         for name, coming in self._coming.items():
@@ -126,10 +165,14 @@ class Simulation:
                 self._spans[name] = Span(name, level, now, end, refill)
                 self.trace.spans.append(self._spans[name])
                 self._coming[name] = AttemptSucceeded(end, name, attempt)
+                if (option := self._tasks[name].option_at(level)).watched:
+                    self._reports[name] = self._reports_of(self._spans[name], attempt, option.average)
+                    self._queue_report(name)
                 if name in self._with_timeout:
                     self._under_way.append(AttemptUnderWay(now, name, attempt))
             case Kill(application=name, attempt=attempt, reason=reason):
                 self._spans[name].end = now
+                self._next_reports.pop(name, None)
                 self._coming[name] = AttemptFailed(
                     now + self._controller.workload.restart, name, attempt, reason
                 )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from paceline.controller.distribution import Distribution
+from paceline.controller.progress.shape import Shape
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Observation:
     finished: bool = True
     metrics: Mapping[str, float] = field(default_factory=dict)
     ending: float | None = None
+    shape: Shape | None = None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ class Option:
     """One level at which an application may run. `average` and `spread` never exceed `worst`.
 
     The `distribution` does. It is None for times that the user states, whose `worst` is taken as a bound.
+    If it is `watched`, an attempt's progress is expected to foretell its end.
     """
 
     level: int
@@ -28,6 +29,7 @@ class Option:
     spread: tuple[float, ...] = ()
     source: str = ""
     distribution: Distribution | None = field(default=None, repr=False)
+    watched: bool = False
 
 
 @dataclass(frozen=True, slots=True)

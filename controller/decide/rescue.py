@@ -1,7 +1,11 @@
 """Decides when to kill an interruptible application, to run it at its fallback level or drop it.
 
-A kill throws work away, so it waits for the last moment at which it can still save the deadline.
+A kill throws work away, so it waits for the last moment at which it can still save the deadline. It comes
+sooner only if the attempt's progress shows that waiting is of no use.
 """
+
+from collections.abc import Mapping
+from dataclasses import replace
 
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.graph import lay_out
@@ -48,7 +52,10 @@ def kill_time(
         rerun = rerun.without_descendants(task)
     if not remaining.fits(likely_end(rerun, certificate)):
         return None
+    if attempt.will_overrun(now):
+        return _by_progress(remaining, rerun, certificate, task, attempt, restart, (usual, worst))
     if not attempt.overruns(now):
+        remaining = at_soonest(remaining, {task: attempt})
         return None if remaining.fits(likely_end(remaining, certificate)) else now
 
     safe = _latest_end(rerun, rerun.worst, certificate, task) - restart
@@ -57,6 +64,38 @@ def kill_time(
     # No rerun is certain to fit. Share what room there is between this attempt and the next.
     likely = _latest_end(rerun, rerun.usual, certificate, task) - restart - usual
     return (attempt.worst_end + likely) / 2
+
+
+def at_soonest(remaining: RemainingWork, running: Mapping[int, RunningAttempt]) -> RemainingWork:
+    """With the benefit of the doubt for each end that progress has put later."""
+    usual, now = remaining.usual, remaining.usual.opens
+    for task, attempt in running.items():
+        if task in usual.ends and not attempt.killed_for and (forecast := attempt.forecast(now)):
+            soonest = max(attempt.began + max(forecast.least, attempt.option.average), now)
+            usual = usual.ending(task, min(usual.ends[task], soonest))
+    return replace(remaining, usual=usual)
+
+
+def _by_progress(
+    remaining: RemainingWork,
+    rerun: RemainingWork,
+    certificate: Certificate,
+    task: int,
+    attempt: RunningAttempt,
+    restart: float,
+    rerun_seconds: tuple[float, float],
+) -> float | None:
+    now, (usual, worst) = remaining.usual.opens, rerun_seconds
+    if not remaining.fits(likely_end(at_soonest(remaining, {task: attempt}), certificate)):
+        return now
+    last = _latest_end(rerun, rerun.usual, certificate, task)
+    if remaining.worst.ends[task] <= last:
+        return None
+    suspicion = min(attempt.slowdown(now), MOST_SUSPICION)
+    moment = _latest_end(rerun, rerun.worst, certificate, task) - restart - suspicion * worst
+    if moment > now or remaining.usual.ends[task] > last or now + restart + suspicion * usual <= last:
+        return moment
+    return None  # It will probably end in time, and a rerun as slow as this attempt would not.
 
 
 def _latest_end(remaining: RemainingWork, scenario: Scenario, certificate: Certificate, task: int) -> float:

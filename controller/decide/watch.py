@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 
 from paceline.controller import wording
-from paceline.controller.decide.rescue import kill_time, likely_end
+from paceline.controller.decide.pace import stretched
+from paceline.controller.decide.rescue import at_soonest, kill_time, likely_end
 from paceline.controller.messages import Instruction, Kill, Warn
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.state.attempt import OVERRUN_USUAL, RunningAttempt
 from paceline.controller.state.remaining import TOLERANCE, RemainingWork
 from paceline.controller.state.run_state import RunState
+from paceline.controller.workload import Option
 
 # An overrun is looked at this long after the worst time, so that an end on the dot is not one.
 MOMENT = 10 * TOLERANCE
@@ -50,6 +52,8 @@ class Watch:
                 times.append(attempt.timeout_counts_from + timeout)
             if deadline is not None and state.tasks[task].timed:
                 times.append(self._next_look_at(attempt.began, attempt.due, now, deadline))
+                if forecast := attempt.forecast(now):
+                    times.append(attempt.began + forecast.most + MOMENT)
         if deadline is not None:
             times.append(deadline + MOMENT)
             if state.starting_since is not None and not state.start_deferred and (start_up := state.start_up):
@@ -84,14 +88,21 @@ class Watch:
 
     def _check_overrun(self, task: int, attempt: RunningAttempt, now: float) -> Iterator[Instruction]:
         application = self._state.tasks[task]
-        if application.timed and attempt.overruns(now) and not attempt.reported_overrun:
+        if not application.timed or attempt.reported_overrun:
+            return
+        if attempt.overruns(now) or attempt.will_overrun(now):
             attempt.reported_overrun = True
             level = wording.level(application, attempt.option.level)
             worst = wording.duration(attempt.option.worst)
             limit = (
                 "allowance" if attempt.allowance > attempt.floor_end else f"worst time, {worst} at {level}"
             )
-            yield Warn("overrun", f"{application.id} has passed its {limit}")
+            if attempt.overruns(now):
+                yield Warn("overrun", f"{application.id} has passed its {limit}")
+            else:
+                likely = wording.duration(attempt.slowdown(now) * attempt.option.average)
+                pace = f"at this pace it takes about {likely}, and will pass its {limit}"
+                yield Warn("overrun", f"{application.id} is slower than usual: {pace}")
 
     def _rescue(self, remaining: RemainingWork, now: float, late: bool) -> Iterator[Instruction]:
         state = self._state
@@ -99,20 +110,32 @@ class Watch:
             if not (state.tasks[task].interruptible and state.tasks[task].timed):
                 continue
             excused = attempt.early or state.tasks[task].elastic
-            if not (attempt.overruns(now) or (late and not excused)):
+            if not (attempt.overruns(now) or attempt.will_overrun(now) or (late and not excused)):
                 continue
             droppable = task in state.optional
             moment = kill_time(remaining, self._certificate, task, attempt, self._workload.restart, droppable)
             if moment is not None and moment > now + TOLERANCE:
                 self.alarms.append(moment)
             elif moment is not None:
-                attempt.killed_for = "deadline"
-                state.permit(task, state.permitted(task)[:1])
                 cure = "stopping it" if droppable else "a rerun at a lower level"
-                yield from self._kill(
-                    task, attempt, f"only {cure} can still meet {wording.limit(self._workload)}"
-                )
+                reason = f"only {cure} can still meet {wording.limit(self._workload)}"
+                yield from self._restart_lower(task, attempt, self._open_to_rerun(task, attempt, now), reason)
                 remaining = state.remaining(now).required()
+
+    def _open_to_rerun(self, task: int, attempt: RunningAttempt, now: float) -> Sequence[Option]:
+        """Where progress has measured the slowdown, a level in between is open too, if it fits as slowly."""
+        fallback, *others = self._state.permitted(task)
+        if not attempt.will_overrun(now):
+            return (fallback,)
+        lower = (option for option in others if option.level < attempt.option.level)
+        return (fallback, *(stretched(option, attempt.slowdown(now)) for option in lower))
+
+    def _restart_lower(
+        self, task: int, attempt: RunningAttempt, options: Sequence[Option], reason: str
+    ) -> Iterator[Kill]:
+        attempt.killed_for = "deadline"
+        self._state.permit(task, options)
+        yield from self._kill(task, attempt, reason)
 
     def _kill(self, task: int, attempt: RunningAttempt, reason: str) -> Iterator[Kill]:
         attempt.kill_reason = reason
@@ -122,8 +145,9 @@ class Watch:
     def _warn_of_miss(self, now: float) -> Iterator[Instruction]:
         remaining = self._state.remaining(now).required()
         end = max(likely_end(remaining, self._certificate), now)
-        if remaining.fits(end) or (self.alarms and remaining.fits(now)):
-            return  # A rescue is under way, or still to come.
+        soonest = max(likely_end(at_soonest(remaining, self._state.running), self._certificate), now)
+        if remaining.fits(soonest) or (self.alarms and remaining.fits(now)):
+            return  # The progress may mislead, or a rescue is under way or still to come.
         self.warned_of_miss = True
         limit = wording.limit(self._workload)
         late = [self._state.tasks[task] for task in remaining.pending if task in remaining.awaiting]

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from paceline.controller.distribution import Distribution
+from paceline.controller.progress.time_left import Forecast, TimeLeft
 from paceline.controller.state.remaining import TOLERANCE
 from paceline.controller.workload import Option
 
@@ -38,6 +40,8 @@ class RunningAttempt:
     killed_for: Literal["timeout", "deadline", "abort", "upstream"] | None = None
     kill_reason: str = ""
     reported_overrun: bool = False
+    _forecast: Forecast | None = None
+    _revised: Distribution | None = None
 
     @property
     def floor_end(self) -> float:
@@ -60,6 +64,43 @@ class RunningAttempt:
     def overruns(self, now: float) -> bool:
         return now > self.due + TOLERANCE
 
+    def hear(self, left: TimeLeft | None, now: float) -> None:
+        """The progress of an early one does not show its wait for its producers."""
+        self._forecast = Forecast.after(now - self.began, left) if left and not self.early else None
+        self._revised = None
+
+    def forecast(self, now: float) -> Forecast | None:
+        """What its progress last said of its whole time, unless that has proved too short."""
+        return self._forecast if self._forecast and now - self.began <= self._forecast.most else None
+
+    def will_overrun(self, now: float) -> bool:
+        forecast = self.forecast(now)
+        return forecast is not None and self.began + forecast.least > self.due + TOLERANCE
+
+    def slowdown(self, now: float) -> float:
+        """How many times its average it is likely to take, as far as its progress shows."""
+        forecast = self.forecast(now)
+        return max(forecast.likely / self.option.average, 1.0) if forecast and self.option.average else 1.0
+
+    def distribution(self, now: float) -> Distribution | None:
+        """Its whole time, given how long it has run and its progress. None if nothing can be said."""
+        whole = self.option.distribution
+        if forecast := self.forecast(now):
+            # Earlier runs are no guide to one that is clearly unlike them.
+            self._revised = self._revised or forecast.revise(None if self.will_overrun(now) else whole)
+            whole = self._revised
+        return whole and whole.beyond(now - self.began)
+
+    def revised_ends(self, usual: float, worst: float, now: float) -> tuple[float, float]:
+        """Progress moves these only where it rules them out. `worst` never falls: a promise rests on it."""
+        if not (forecast := self.forecast(now)):
+            return usual, worst
+        least, likely, most = (self.began + each for each in (forecast.least, forecast.likely, forecast.most))
+        likely = likely if likely >= now else (now + most) / 2
+        if self.will_overrun(now):
+            return likely, most
+        return usual if least <= usual <= most else min(likely, worst), worst
+
     def allow(self, until: float) -> None:
         """A shorter allowance leaves the excuse as it is: a round may have begun under the longer."""
         self.allowance = until
@@ -79,6 +120,7 @@ class RunningAttempt:
             for seconds in (self.option.average, self.option.worst)
         )
         self.option = replace(self.option, average=average, worst=worst)
+        self.hear(None, now)
 
 
 def ends(began: float, average: float, worst: float, now: float) -> tuple[float, float]:

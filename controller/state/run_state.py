@@ -244,6 +244,6 @@ class RunState:
         if attempt.allowance > attempt.floor_end and not excused:
             return ends(attempt.allowance, 0.0, 0.0, now)
         if not excused:
-            usual, worst = ends(attempt.began, option.average, option.worst, now)
+            usual, worst = attempt.revised_ends(*ends(attempt.began, option.average, option.worst, now), now)
         least = now if at_floor else max(now, attempt.allowance)
         return max(usual, least), max(worst, least)
