@@ -23,7 +23,10 @@ class RunBegan:
 
 @dataclass(frozen=True)
 class SessionReady:
+    """`cluster` is "" for a pipeline that names none. In one that does, "" says that Ray is up."""
+
     now: float
+    cluster: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,16 @@ class SessionLost:
     """
 
     now: float
+    cluster: str = ""
+
+
+@dataclass(frozen=True)
+class ClusterLost:
+    """For the rest of the run. It may never have been ready. Each running attempt is reported by itself."""
+
+    now: float
+    cluster: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,7 @@ class SessionResized:
 
     now: float
     share: float
+    cluster: str = ""
 
 
 @dataclass(frozen=True)
@@ -137,6 +151,7 @@ Event = (
     RunBegan
     | SessionReady
     | SessionLost
+    | ClusterLost
     | SessionResized
     | AttemptUnderWay
     | AttemptProgressed
@@ -155,10 +170,12 @@ class Prepare:
     """Make an actor for this attempt ahead of need. Comes once, before its `Start`.
 
     Every upstream application has by then been settled or had a `Prepare` of its own.
+    `cluster` is where it is likely to start.
     """
 
     application: str
     attempt: int
+    cluster: str = ""
 
 
 @dataclass(frozen=True)
@@ -170,6 +187,7 @@ class Start:
     level: int
     reason: str
     refill: bool = False
+    cluster: str = ""
 
 
 @dataclass(frozen=True)

@@ -171,7 +171,7 @@ def build_workload(
             memory_outputs=application.memory_ports,
             stored_times=(kept.average, kept.worst) if kept else (0.0, 0.0),
             stands_alone=application.appends and application.day is not None,
-            in_session=application.kind != "command" and not application.isolated,
+            in_session=application.uses_spark and not application.isolated,
             waits_for=tuple(position[name] for name in application.waits_for),
             awaits=awaited.get(application.id, ""),
             retry_delay=application.retry_delay,

@@ -16,6 +16,10 @@ from paceline.dsl.build.settings import with_flags, with_session
 from paceline.dsl.check.memory_ports import check_memory_ports
 from paceline.dsl.check.overlaps import Outputs
 from paceline.dsl.check.wiring import Ancestry, check_wiring, dependency_order
+from paceline.dsl.clusters.block import read_clusters
+from paceline.dsl.clusters.crossings import check_crossings
+from paceline.dsl.clusters.folders import RemoteFolders
+from paceline.dsl.clusters.transfers import with_transfers
 from paceline.dsl.deadline import zone_of
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.inspect.imports import AppUse, app_use
@@ -83,6 +87,12 @@ class PipelineFiles:
     def pipeline(
         self, parameters: Mapping[str, object], *, check_inputs: bool, only: Sequence[str] = ()
     ) -> Pipeline:
+        return with_transfers(self.as_written(parameters, check_inputs=check_inputs, only=only))
+
+    def as_written(
+        self, parameters: Mapping[str, object], *, check_inputs: bool, only: Sequence[str] = ()
+    ) -> Pipeline:
+        """Without the transfers between clusters."""
         findings, merged, remembered, today = (
             deepcopy(self._findings),
             self._merged,
@@ -97,6 +107,7 @@ class PipelineFiles:
         )
         settings = with_flags(Settings(), merged.top, scope, findings)
         settings = with_session(settings, merged.top, merged.spark, scope, findings)
+        settings = replace(settings, clusters=read_clusters(merged.clusters, merged.spark, scope, findings))
 
         fan_out = FanOut(merged, scope, findings)
         ports = {
@@ -119,7 +130,8 @@ class PipelineFiles:
             unbuilt_jars=tuple(dict.fromkeys(findings.unbuilt_jars)),
         )
 
-        outputs = Outputs(ports, findings)
+        check_crossings(pipeline, ports, findings)
+        outputs = Outputs(ports, findings, on_other_hosts=RemoteFolders(pipeline.settings).holds)
         outputs.check_writers()
         outputs.check_names(pipeline)
         outputs.protect(_own_files(pipeline, files))
@@ -180,7 +192,7 @@ def _build_applications(
     for each in fan_out.instances:
         if own := merged.applications.get(each.entry):
             applications[each.id] = build_application(
-                each, own, merged.defaults, ports[each.id], use, findings
+                each, own, merged.defaults, merged.clusters, ports[each.id], use, findings
             )
         else:
             hint = findings.suggest(each.entry, merged.applications)
@@ -192,8 +204,9 @@ def _build_applications(
 def _own_files(pipeline: Pipeline, files: Sequence[str]) -> Iterator[tuple[str, str]]:
     yield from (("the pipeline file", file) for file in files)
     yield "the state folder", os.path.join(pipeline.folder, STATE_FOLDER_NAME)
-    if pipeline.settings.spark.conf_dir:
-        yield "Spark's conf-dir", pipeline.settings.spark.conf_dir
+    yield from (
+        ("Spark's conf-dir", each.conf_dir) for each in pipeline.settings.spark_blocks if each.conf_dir
+    )
     for each in pipeline.applications:
         needed = [
             ("the JAR" if each.kind == "jar" else "the script", each.path),

@@ -32,6 +32,13 @@ def is_glob(location: str) -> bool:
     return _GLOB.search(location) is not None
 
 
+def split_glob(location: str) -> tuple[str, str | None]:
+    """The folder above the first name that holds a pattern, and the rest. With no pattern, all and None."""
+    match = _GLOB.search(location)
+    cut = location.rfind("/", 0, match.start()) if match else -1
+    return (location[:cut], location[cut + 1 :]) if cut > 0 else (location, None)
+
+
 def local_path(location: str) -> str | None:
     """The path on this machine that a location names; None for a URI of other storage.
 

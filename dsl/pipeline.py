@@ -1,7 +1,7 @@
 """The frozen graph. A `Pipeline` that exists is valid; local paths in it are absolute."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -11,7 +11,7 @@ T = TypeVar("T")
 Scalar = str | int | float | bool
 Level = Scalar | Mapping[str, Scalar]
 Item = str | Mapping[str, str]
-Kind = Literal["python", "jar", "command", "sql"]
+Kind = Literal["python", "jar", "command", "sql", "transfer"]
 Write = Literal["staged", "in-place", "append", "update", "replace"]
 Source = str | Mapping[str, Any]
 
@@ -106,6 +106,26 @@ class SparkSettings:
 
 
 @dataclass(frozen=True)
+class SparkCluster:
+    """An entry of `clusters`. `spark` includes the top-level block. Copies go in the first of `storage`.
+
+    `label` is KEY=VALUE, and picks the Ray nodes that belong to it.
+    """
+
+    spark: SparkSettings
+    slots: int | None = None
+    storage: tuple[str, ...] = ()
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class StatedTimes:
+    average: tuple[float, ...] | None
+    worst: tuple[float, ...] | None
+    samples: tuple[tuple[float, ...], ...] | None
+
+
+@dataclass(frozen=True)
 class Day:
     """What makes an application one day's copy in a backfill. `application` is its id in a run of that day.
 
@@ -161,6 +181,9 @@ class Application:
     With a `metric`, `value` holds the default values.
     `waits_for` only orders: those ids must have ended first, however they ended. They are not `upstream`.
     One that runs `always` has there what the file gives as its `after`.
+    `clusters` are those that it may run on; a pipeline that names none has one, called "". For each,
+    `transfers` has the ids of those that must copy an input there first, by the input's position. They are
+    not `upstream`. A transfer has one input and one output, and its cluster is the one that it copies to.
     """
 
     id: str
@@ -206,6 +229,23 @@ class Application:
     skip_codes: tuple[int, ...] = ()
     retry_delay: float | None = None
     day: Day | None = None
+    clusters: tuple[str, ...] = ("",)
+    transfers: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
+    cluster_times: Mapping[str, StatedTimes] = field(default_factory=dict)
+
+    def on(self, cluster: str) -> "Application":
+        """With the times that the file states for one of its clusters."""
+        times = self.cluster_times.get(cluster)
+        return replace(self, **vars(times)) if times else self
+
+    @property
+    def uses_spark(self) -> bool:
+        return self.kind not in ("command", "transfer")
+
+    @property
+    def transfer_ids(self) -> tuple[str, ...]:
+        """All that it may need, on any of its clusters."""
+        return tuple(dict.fromkeys(name for each in self.transfers.values() for name in each.values()))
 
     @property
     def plain_id(self) -> str:
@@ -232,7 +272,7 @@ class Application:
         """The ids that bring it with them when they run, and that it is selected with."""
         if self.day:
             return (*self.upstream, *self.day.runs_after)
-        return self.predecessors if self.always else self.upstream
+        return self.predecessors if self.always or self.kind == "transfer" else self.upstream
 
     @property
     def predecessors(self) -> tuple[str, ...]:
@@ -276,6 +316,12 @@ class Settings:
     budget: float | None = None
     price_per_hour: float | None = None
     spark: SparkSettings = field(default_factory=SparkSettings)
+    clusters: Mapping[str, SparkCluster] = field(default_factory=dict)
+
+    @property
+    def spark_blocks(self) -> tuple[SparkSettings, ...]:
+        return (self.spark, *(each.spark for each in self.clusters.values()))
+
     risk: float = DEFAULT_RISK
 
 
@@ -305,6 +351,11 @@ class Pipeline:
     @cached_property
     def by_id(self) -> Mapping[str, Application]:
         return {application.id: application for application in self.applications}
+
+    def on_cluster(self, name: str) -> "Pipeline":
+        """With that cluster's `spark` block in the place of the top-level one."""
+        cluster = self.settings.clusters.get(name)
+        return replace(self, settings=replace(self.settings, spark=cluster.spark)) if cluster else self
 
     def source_of(self, port: DirectInput | Edge) -> DirectInput | Output:
         """What an input port reads."""

@@ -32,7 +32,8 @@ def looks_secret(name: str) -> bool:
 
 def secret_values(pipeline: Pipeline, environ: Mapping[str, str]) -> frozenset[str]:
     """Values from the environment, and those of parameters, items, `env` and `conf` with a secret's name."""
-    shared = (*pipeline.parameters.items(), *pipeline.settings.spark.conf.items())
+    conf = (pair for block in pipeline.settings.spark_blocks for pair in block.conf.items())
+    shared = (*pipeline.parameters.items(), *conf)
     found = {value for name, value in shared if looks_secret(name)}
     found.update(environ.get(name, "") for name in _S3_KEYS)
     for application in pipeline.applications:

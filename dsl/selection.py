@@ -11,6 +11,7 @@ def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:
     """`ID` alone, `+ID` with its ancestors, `ID+` with its descendants, `+ID+` with both. Empty is all.
 
     The id of a `for-each`, or `ID.*`, stands for all its copies. In a backfill an id stands for every day's.
+    An application brings the transfers that it may need.
     """
     named: dict[str, set[str]] = {}
     for each in pipeline.applications:
@@ -38,6 +39,7 @@ def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:
             selected |= _with_descendants(pipeline, named[name])
     if findings.faults:
         raise PipelineError(findings.faults)
+    selected.update(each for name in tuple(selected) for each in pipeline.by_id[name].transfer_ids)
     return frozenset(selected or pipeline.by_id)
 
 

@@ -83,7 +83,7 @@ FromSession = SessionInfo | MasterInfo | SessionFailed
 
 
 def shares_spark(application: Application) -> bool:
-    return application.kind != "command" and not application.isolated
+    return application.uses_spark and not application.isolated
 
 
 def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = None) -> SparkSettings:

@@ -7,6 +7,8 @@ from dataclasses import replace
 from paceline.dsl.backfill.days import Days
 from paceline.dsl.backfill.ordering import Copy, Ordering
 from paceline.dsl.backfill.values import values_of
+from paceline.dsl.clusters.folders import RemoteFolders
+from paceline.dsl.clusters.transfers import with_transfers
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.load import PipelineFiles
 from paceline.dsl.locations import local_path, matches_something
@@ -36,7 +38,7 @@ def load_backfill(
     if len({each.id for each in applications}) < len(applications):
         raise PipelineError("--over: two copies would have the same id; rename the application that has an @")
     span = f"{values[0]}..{values[-1]}" if len(values) > 1 else values[0]
-    return replace(
+    joined = replace(
         last,
         applications=applications,
         settings=replace(last.settings, deadline=None, budget=None),
@@ -45,6 +47,7 @@ def load_backfill(
         backfill=Backfill(name, values, in_order),
         following_today=files.following_today(last.parameters) & same.keys(),
     )
+    return with_transfers(joined)
 
 
 def _parameter_in(over: Mapping[str, object], parameters: Mapping[str, object], files: PipelineFiles) -> str:
@@ -67,13 +70,15 @@ def _load_each(
     first, total = None, 0
     for value in values:
         try:
-            pipeline = files.pipeline({**parameters, name: value}, check_inputs=False)
+            pipeline = files.as_written({**parameters, name: value}, check_inputs=False)
         except PipelineError as error:
             if first is None:
                 raise
             faults = (replace(each, message=f"with {name}={value}, {each.message}") for each in error.faults)
             raise PipelineError(faults) from None
         first = first or pipeline
+        if pipeline.settings.clusters != first.settings.clusters:
+            raise PipelineError(f'"clusters" changes with {name}, and the same ones serve the whole backfill')
         if pipeline.settings.spark != first.settings.spark:
             raise PipelineError(
                 f'"spark" changes with {name}, and one Spark session serves the whole backfill'
@@ -133,11 +138,17 @@ def _unawaited(port: DirectInput) -> DirectInput:
 def _missing_inputs(days: Days, values: Sequence[str]) -> Iterator[str]:
     """These are warnings: a day that lacks an input fails alone."""
     missing: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    remote = RemoteFolders(days.pipelines[0].settings)
     for day, pipeline in enumerate(days.pipelines):
         for application in pipeline.applications:
             for port in (each for each in application.inputs if isinstance(each, DirectInput)):
                 path = local_path(port.location) if port.kind == "path" and port.check else None
-                if path and not any(days.writes_to(port)) and not matches_something(path):
+                if (
+                    path
+                    and not remote.holds(path)
+                    and not any(days.writes_to(port))
+                    and not matches_something(path)
+                ):
                     missing[application.id].setdefault(values[day], path)
     for name, paths in missing.items():
         value, path = next(iter(paths.items()))

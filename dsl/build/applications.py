@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from paceline.dsl.build.fan_out import Instance
@@ -11,6 +11,7 @@ from paceline.dsl.build.ports import Ports
 from paceline.dsl.build.quality import with_quality
 from paceline.dsl.build.settings import anchor_program
 from paceline.dsl.check.template_use import check_templates
+from paceline.dsl.clusters.block import chosen_clusters
 from paceline.dsl.inspect.imports import AppUse
 from paceline.dsl.locations import existing
 from paceline.dsl.pipeline import AddedFile, Application, DirectInput, Edge
@@ -24,6 +25,7 @@ def build_application(
     instance: Instance,
     own: Section,
     defaults: Section,
+    clusters: Mapping[str, Section],
     ports: Ports,
     app_use: Callable[[str, str, tuple[str, ...]], AppUse],
     findings: Findings,
@@ -67,6 +69,7 @@ def build_application(
         reuse=not always and keys.get("reuse", bool(outputs) and not reads_table),
         cpus=keys.get("cpus", 0.0),
         gpus=keys.get("gpus", 0.0),
+        clusters=chosen_clusters(keys, clusters, findings),
         copy_of=instance.copy_of,
         item=instance.item,
         input_widths=ports.input_widths if len(ports.input_widths) < len(ports.inputs) else (),

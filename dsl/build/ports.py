@@ -79,7 +79,7 @@ class _PortReader:
         if text.startswith(_TABLE):
             port = DirectInput(text.removeprefix(_TABLE).strip(), "table", keys.check)
         else:
-            port = DirectInput(_location(text, place), check=keys.check and _is_reachable(text))
+            port = DirectInput(_location(text, place), check=keys.check and is_reachable(text))
         marker = keys.marker and self._fill(keys.marker, place)
         if keys.marker and not marker:
             return []
@@ -94,7 +94,7 @@ class _PortReader:
         if keys.storage is not None or keys.checkpoint is not None:
             self._findings.add(place, '"storage" and "checkpoint" are for a mem: port')
         is_table = text.startswith(_TABLE)
-        check = keys.check and _is_reachable(text)
+        check = keys.check and is_reachable(text)
         write = keys.write or ("in-place" if is_table or not keys.check else "staged")
         if keys.path.startswith("#"):
             self._findings.add(place, "an output is a path, a URI, a table or mem:NAME; #ID.oN is for inputs")
@@ -106,7 +106,7 @@ class _PortReader:
             self._findings.add(place, f"only a local or S3 path that is checked can be staged; {advice}")
         elif is_table:
             return Output(text.removeprefix(_TABLE).strip(), "table", write, keys.check)
-        elif _is_reachable(text) and ("*" in text or "?" in text):
+        elif is_reachable(text) and ("*" in text or "?" in text):
             self._findings.add(place, "an output cannot be a glob")
         elif check and write not in ("append", "update") and _is_whole_bucket(text):
             self._findings.add(place, "this output would replace a whole bucket; name a folder in it")
@@ -190,7 +190,7 @@ class _PortReader:
         return None if problem else text
 
 
-def _is_reachable(text: str) -> bool:
+def is_reachable(text: str) -> bool:
     """Whether Paceline itself can reach the storage, and not only Spark."""
     return local_path(text) is not None or bucket_and_key(text) is not None
 

@@ -1,14 +1,16 @@
 """An application's levels, with the times and the worth of each."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from paceline.dsl.pipeline import Application, Level, Metric
+from paceline.dsl.pipeline import Application, Level, Metric, StatedTimes
 from paceline.dsl.schema.findings import Findings
 from paceline.dsl.schema.sections import Section
 from paceline.wording import counted
+
+_TIMES = ("average", "worst", "samples")
 
 
 def with_quality(application: Application, keys: Section, own: Section, findings: Findings) -> Application:
@@ -22,8 +24,32 @@ def with_quality(application: Application, keys: Section, own: Section, findings
     metric = _metric(application, keys, own, findings)
     if any(isinstance(each, Metric) for each in keys.get("value", ())):
         keys = keys.without("value")
-    average, worst, samples, value = (
-        _for_each_level(keys, key, len(levels), findings) for key in ("average", "worst", "samples", "value")
+    _check_clusters_named(application, own, findings)
+    times = {cluster: _times_on(cluster, keys, len(levels), findings) for cluster in application.clusters}
+    first = times[application.clusters[0]]
+    value = _for_each_level(keys, "value", keys.get("value"), len(levels), findings)
+    # A floor in `defaults` is meant for the applications that have so many levels.
+    if own.get("min-level", 1) > count:
+        findings.add(keys.place_of("min-level"), f"is above the top level, {count}")
+    return replace(
+        application,
+        levels=levels,
+        average=first.average,
+        worst=first.worst,
+        samples=first.samples,
+        cluster_times={cluster: each for cluster, each in times.items() if each != first},
+        value=value or tuple(math.sqrt(level / count) for level in range(1, count + 1)),
+        min_level=min(keys.get("min-level", 1), count),
+        metric=metric,
+    )
+
+
+def _times_on(cluster: str, keys: Section, levels: int, findings: Findings) -> StatedTimes:
+    """Times that name no cluster are read as if they named one called ""."""
+    given = {key: keys.get(key, {}) for key in _TIMES}
+    average, worst, samples = (
+        _for_each_level(keys, key, each.get(cluster, each.get("")), levels, findings)
+        for key, each in given.items()
     )
     if samples and (average or worst):
         findings.add(keys.place_of("samples"), "give either samples, or average and worst")
@@ -31,19 +57,13 @@ def with_quality(application: Application, keys: Section, own: Section, findings
         if longest < usual:
             where = f" at level {level}" if levels else ""
             findings.add(keys.place_of("worst"), f"{longest:g} s is below the average, {usual:g} s{where}")
-    # A floor in `defaults` is meant for the applications that have so many levels.
-    if own.get("min-level", 1) > count:
-        findings.add(keys.place_of("min-level"), f"is above the top level, {count}")
-    return replace(
-        application,
-        levels=levels,
-        average=average,
-        worst=worst,
-        samples=samples,
-        value=value or tuple(math.sqrt(level / count) for level in range(1, count + 1)),
-        min_level=min(keys.get("min-level", 1), count),
-        metric=metric,
-    )
+    return StatedTimes(average, worst, samples)
+
+
+def _check_clusters_named(application: Application, own: Section, findings: Findings) -> None:
+    for key in _TIMES:
+        for name in sorted(own.get(key, {}).keys() - {"", *application.clusters}):
+            findings.add(own.place_of(key), f'gives times for "{name}", which is not a cluster that it uses')
 
 
 def _metric(application: Application, keys: Section, own: Section, findings: Findings) -> Metric | None:
@@ -56,8 +76,9 @@ def _metric(application: Application, keys: Section, own: Section, findings: Fin
     return metric if application.kind == "python" else None
 
 
-def _for_each_level(keys: Section, key: str, levels: int, findings: Findings) -> tuple[Any, ...] | None:
-    entries = keys.get(key)
+def _for_each_level(
+    keys: Section, key: str, entries: Sequence[Any] | None, levels: int, findings: Findings
+) -> tuple[Any, ...] | None:
     if entries is None:
         return None
     if len(entries) != max(1, levels):

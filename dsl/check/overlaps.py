@@ -1,7 +1,7 @@
 """Checks that outputs keep clear of each other, of direct inputs, and of the pipeline's own files."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
@@ -40,8 +40,11 @@ class _Writer:
 class Outputs:
     """Every output of a pipeline, found by what lies in it."""
 
-    def __init__(self, ports: Mapping[str, Ports], findings: Findings) -> None:
+    def __init__(
+        self, ports: Mapping[str, Ports], findings: Findings, on_other_hosts: Callable[[str], bool]
+    ) -> None:
         self._findings = findings
+        self._on_other_hosts = on_other_hosts
         self._addresses = cache(addresses)
         self._writers = [
             _Writer(name, number, port.value, port.place, own.copy_of)
@@ -117,6 +120,8 @@ class Outputs:
         path = local_path(port.location)
         if port.kind == "table" or not port.check or path is None or matches_something(path):
             return
+        if self._on_other_hosts(path):
+            return  # a run looks for it there
         if is_glob(port.location):
             self._findings.add(place, f"nothing matches {port.location}")
         else:

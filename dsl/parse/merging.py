@@ -11,7 +11,7 @@ from paceline.dsl.schema import file_keys
 from paceline.dsl.schema.findings import Findings, Position
 from paceline.dsl.schema.sections import Section, read_section
 
-_READ_APART = ("spark", "defaults", "spark-applications", "configuration")
+_READ_APART = ("spark", "clusters", "defaults", "spark-applications", "configuration")
 
 
 @dataclass
@@ -21,6 +21,7 @@ class Merged:
     top: Section = field(default_factory=lambda: Section(Position()))
     spark: Section = field(default_factory=lambda: Section(Position()))
     defaults: Section = field(default_factory=lambda: Section(Position()))
+    clusters: dict[str, Section] = field(default_factory=dict)
     applications: dict[str, Section] = field(default_factory=dict)
     configuration: dict[str, Section] = field(default_factory=dict)
 
@@ -33,6 +34,7 @@ def merge(documents: Sequence[Document], findings: Findings) -> Merged:
         reader = _DocumentReader(document, top.get("overlay", "overlay" in top.damaged), findings)
         merged.top = top.over(merged.top)
         merged.spark = reader.block("spark", file_keys.SparkKeys, merged.spark)
+        reader.clusters(merged.clusters)
         merged.defaults = reader.block("defaults", file_keys.DefaultKeys, merged.defaults)
         added = reader.entries("spark-applications", file_keys.ApplicationKeys, merged.applications)
         reader.entries("configuration", file_keys.ConfigurationKeys, merged.configuration)
@@ -52,11 +54,29 @@ class _DocumentReader:
 
     def block(self, key: str, keys: type[file_keys.Keys], earlier: Section) -> Section:
         content = self.document.value.get(key)
-        if content is None:
-            return earlier
+        return (
+            earlier if content is None else self._over(content, self.document.place.key(key), keys, earlier)
+        )
+
+    def clusters(self, by_name: dict[str, Section]) -> None:
+        """Each is merged, key by key, with the one of its name in `by_name`."""
+        blocks, place = self.document.value.get("clusters"), self.document.place.key("clusters")
+        if blocks is not None and not isinstance(blocks, dict):
+            self.findings.add(place, "must be an object, with each cluster under its name")
+            return
+        for name, content in (blocks or {}).items():
+            spot = place.key(name)
+            earlier = by_name.get(name, Section(spot))
+            by_name[name] = self._over(
+                {} if content is None else content, spot, file_keys.ClusterKeys, earlier
+            )
+
+    def _over(
+        self, content: object, place: Position, keys: type[file_keys.Keys], earlier: Section
+    ) -> Section:
         if self.is_overlay:
             content, earlier = overlays.take_removals(content, earlier)
-        section = read_section(keys, content, self.document.place.key(key), self.findings)
+        section = read_section(keys, content, place, self.findings)
         return section.inheriting(earlier) if self.is_overlay else section.over(earlier)
 
     def entries(self, key: str, keys: type[file_keys.Keys], by_id: dict[str, Section]) -> set[str]:

@@ -19,6 +19,14 @@ def _as_object(value: object) -> object:
     return value if isinstance(value, dict) and list(value.values()) != [None] else {"path": value}
 
 
+def _as_one_for_all(value: object) -> object:
+    return value if isinstance(value, dict) and value else {"": value}
+
+
+def _by_cluster(written_as: Any) -> BeforeValidator:
+    return BeforeValidator(_as_one_for_all, json_schema_input_type=written_as | dict[str, written_as])
+
+
 def _one_or_more(item: Any) -> BeforeValidator:
     return BeforeValidator(_as_list, json_schema_input_type=list[item] | item)
 
@@ -96,6 +104,8 @@ Worths = Annotated[
     BeforeValidator(_as_list, json_schema_input_type=list[values.Amount] | values.Amount | MetricKeys),
 ]
 Times = Annotated[list[values.Seconds], _one_or_more(values.Seconds)]
+ClusterTimes = Annotated[dict[str, Times], _by_cluster(Times)]
+ClusterSamples = Annotated[dict[str, values.Samples], _by_cluster(values.Samples)]
 
 
 class SparkKeys(Keys):
@@ -110,6 +120,15 @@ class SparkKeys(Keys):
     conf_dir: values.Name | None = _key("A folder to use as SPARK_CONF_DIR.")
 
 
+class ClusterKeys(Keys):
+    """A Spark cluster: an outside master, or RayDP on the Ray nodes that carry a label."""
+
+    spark: SparkKeys | None = _key("Its session's settings, laid over the top-level ones.")
+    label: values.Name | None = _key("The label of its Ray nodes, as KEY=VALUE.")
+    slots: values.PositiveCount | None = _key("How many applications may run on it at once.")
+    storage: Names | None = _key("Folders and URIs that other clusters cannot see. Copies go in the first.")
+
+
 class DefaultKeys(Keys):
     """Application keys for all applications."""
 
@@ -119,6 +138,7 @@ class DefaultKeys(Keys):
     jars: Names | None = _key("Further JARs, for a JAR or an isolated script.")
     isolated: values.Flag | None = _key("Has a Spark session of its own. Default: true for JARs only.")
     spark: SparkKeys | None = _key("Settings for an isolated application's session.")
+    cluster: Names | None = _key("The cluster that it runs on, or those that it may use. Default: the first.")
     python: values.Name | None = _key("An isolated script's interpreter: a program on PATH, or a path.")
     cpus: values.Cpus | None = _key("Ray CPUs for the application's own process.")
     gpus: values.Gpus | None = _key("Ray GPUs for the application's own process.")
@@ -129,9 +149,9 @@ class DefaultKeys(Keys):
     levels: list[values.LevelSetting] | None = _key(
         "The setting for each quality level, lowest first.", max_length=limits.MAX_LEVELS
     )
-    average: Times | None = _key("Average seconds at each level.")
-    worst: Times | None = _key("Worst seconds at each level.")
-    samples: values.Samples | None = _key("Measured seconds, a list for each level.")
+    average: ClusterTimes | None = _key("Average seconds at each level.")
+    worst: ClusterTimes | None = _key("Worst seconds at each level.")
+    samples: ClusterSamples | None = _key("Measured seconds, a list for each level.")
     value: Worths | None = _key("The worth of each level, or a metric. Default: sqrt(level / levels).")
     min_level: values.PositiveCount | None = _key("The lowest level that may be chosen.")
     optional: values.Flag | None = _key("May be dropped, with all that needs it, to save the deadline.")
@@ -198,6 +218,7 @@ class FileKeys(SettingKeys):
         "Values for templates; null is required. A default may be a date template: {today-1d}."
     )
     spark: SparkKeys | None = None
+    clusters: dict[values.Name, ClusterKeys] | None = _key("Spark clusters, by name.")
     defaults: DefaultKeys | None = None
     spark_applications: list[ApplicationKeys] | None = None
     configuration: list[ConfigurationKeys] | None = None
