@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from paceline.store.journal.records import Record
 
@@ -76,5 +76,37 @@ class PublishEnded:
     published: bool
 
 
-Bookkeeping = FoldersClaimed | DirectWriteBegan | PublishBegan | CopiesArrived | PublishEnded
+@dataclass(frozen=True)
+class JointPublishBegan:
+    """An improvement's outputs are about to be moved. Each of `members` has the fields of a `PublishBegan`.
+
+    A crash is repaired backwards until `JointPublishCommitted`, and forwards from there.
+    """
+
+    at: float
+    number: int
+    members: tuple[Mapping[str, Any], ...]
+
+
+@dataclass(frozen=True)
+class JointPublishCommitted:
+    number: int
+
+
+@dataclass(frozen=True)
+class JointPublishEnded:
+    number: int
+    published: bool
+
+
+Bookkeeping = (
+    FoldersClaimed
+    | DirectWriteBegan
+    | PublishBegan
+    | CopiesArrived
+    | PublishEnded
+    | JointPublishBegan
+    | JointPublishCommitted
+    | JointPublishEnded
+)
 Entry = Record | Bookkeeping

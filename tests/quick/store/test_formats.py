@@ -16,6 +16,9 @@ from paceline.store.journal.entries import (
     DirectWriteBegan,
     Entry,
     FoldersClaimed,
+    JointPublishBegan,
+    JointPublishCommitted,
+    JointPublishEnded,
     Move,
     PublishBegan,
     PublishEnded,
@@ -28,6 +31,8 @@ from paceline.store.journal.records import (
     AttemptStarted,
     InputAwaited,
     Notice,
+    PassBegan,
+    PassEnded,
     RunEnded,
     RunOpened,
     SessionStarted,
@@ -70,6 +75,13 @@ ENTRIES_ON_S3 = [
     ),
     CopiesArrived("train", 1),
 ]  # fmt: skip
+IMPROVEMENT = [
+    PassBegan(4.0, 2, ("a",), "9s are left"),
+    JointPublishBegan(6.0, 2, ({"application": "a", "attempt": 2, "level": 3},)),
+    JointPublishCommitted(2),
+    JointPublishEnded(2, True),
+    PassEnded(6.5, 2, {"a": 2}, ""),
+]
 LATER_ENTRIES = [
     InputAwaited(2.0, "train", "it waits for /data/in"),
     InputAwaited(9.0, "train", "/data/in arrived", arrived=True),
@@ -98,7 +110,8 @@ def test_the_first_journal_opens():
     assert journal.entries() == ENTRIES
     assert Journal(SAMPLES / "journal-1-s3.msgpack").entries() == ENTRIES_ON_S3
     assert Journal(SAMPLES / "journal-1-late-input.msgpack").entries() == LATER_ENTRIES
-    assert set(map(type, ENTRIES + ENTRIES_ON_S3 + LATER_ENTRIES)) == set(get_args(Entry))
+    assert Journal(SAMPLES / "journal-1-improvement.msgpack").entries() == IMPROVEMENT
+    assert set(map(type, ENTRIES + ENTRIES_ON_S3 + LATER_ENTRIES + IMPROVEMENT)) == set(get_args(Entry))
     assert result_of(RecordedRun(journal.records())).met
 
 
