@@ -17,7 +17,7 @@ def _group(item):
     if "shared_session" in item.fixturenames:
         return _RUNNERS if item.path.parent.name == "runners" else _SHARED
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    if "s3" in item.fixturenames or parameters.get("project") == "s3":
+    if "s3" in item.fixturenames or "s3" in (parameters.get("project"), *parameters.get("route", ())):
         return _S3
     return item.nodeid.partition("::")[0]
 

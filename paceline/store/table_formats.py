@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterable
 DELTA = "a Delta table"
 ICEBERG = "an Iceberg table"
 HUDI = "a Hudi table"
+STREAM_OUTPUT = "the output of a stream"
 TABLES = (DELTA, ICEBERG, HUDI)
 
 _MARKERS = {
     DELTA: re.compile(r"(?:^|/)_delta_log/"),
     ICEBERG: re.compile(r"(?:^|/)metadata/(?:v\d+|\d+-[0-9a-f-]{36})(?:\.gz)?\.metadata\.json(?:\.gz)?$"),
     HUDI: re.compile(r"(?:^|/)\.hoodie/"),
-    "the output of a stream": re.compile(r"(?:^|/)_spark_metadata/"),
+    STREAM_OUTPUT: re.compile(r"(?:^|/)_spark_metadata/"),
     "the checkpoint of a stream": re.compile(r"(?:^|/)offsets/\.\d+\.crc$|(?:^|/)sources/\d+/\d+$"),
 }
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 from s3_kit import S3Server
-from storage_kit import DataProject, Folder, OnS3
+from storage_kit import DataProject, OnServer, data_on
 
 from paceline.store.backends.s3.client import Client
 from paceline.store.outputs import admission
@@ -26,11 +26,9 @@ def s3_in_memory(monkeypatch):
 
 @pytest.fixture(params=["folder", "s3_in_memory", "s3"])
 def project(request, tmp_path):
-    is_local = request.param == "folder"
-    data = Folder(tmp_path / "data") if is_local else OnS3(request.getfixturevalue(request.param))
-    return DataProject(tmp_path, data)
+    return DataProject(tmp_path, data_on(request.param, request, tmp_path / "data"))
 
 
 @pytest.fixture
 def s3_project(s3, tmp_path):
-    return DataProject(tmp_path, OnS3(s3))
+    return DataProject(tmp_path, OnServer(s3))

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 from paceline.dsl import locations
 from paceline.dsl.pipeline import Pipeline
@@ -73,6 +73,10 @@ class StoragePath(ABC):
     def real(self) -> Self:
         """With symbolic links followed."""
         return self
+
+    def near(self, function: Callable[..., R], *arguments: object) -> R:
+        """Call a module's function on a machine that reaches this path, with its `DirectPath` first."""
+        return function(self, *arguments)
 
     def overlaps(self, output: "StoragePath") -> bool:
         """Whether this path or glob names the output, a part of it or a folder around it."""
@@ -176,6 +180,40 @@ class StoragePath(ABC):
     @abstractmethod
     def remove_partial_files(self) -> None:
         """Those that `write_bytes` left in this folder when it was killed, long ago. Never fails."""
+
+
+class DirectPath(StoragePath):
+    """On storage that this process reaches itself, and whose data can be copied through it."""
+
+    # Whether the stamps in a listing are modification times.
+    HAS_TIMES: ClassVar[bool] = True
+
+    @abstractmethod
+    def read_range(self, start: int, length: int) -> bytes:
+        """Fewer bytes only at the end of the file."""
+
+    @abstractmethod
+    def write_chunks(self, chunks: Iterable[bytes], size: int) -> None:
+        """Write a new file, in a folder that exists. A failure may leave a part of it."""
+
+    @abstractmethod
+    def copy_to(self, target: Self) -> None:
+        """Copy this file to a new one, in a folder that exists on the same volume."""
+
+    @abstractmethod
+    def set_time(self, modified_ns: int) -> None:
+        """Does nothing where the storage sets the times itself."""
+
+    def matching(self, pattern: str) -> Listing | None:
+        """What Spark would read at a glob inside this folder, with names that are relative to the folder."""
+        path = self / pattern
+        files = path.input_listing()
+        if files is None:
+            return None
+        if path.exists():
+            return {f"{pattern}/{name}".strip("/"): each for name, each in files.items()}
+        own = self._split()[1]
+        return {name.strip("/").removeprefix(own).strip("/"): each for name, each in files.items()}
 
 
 class RenamingPath(StoragePath):

@@ -7,7 +7,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import Self
 
 from paceline.dsl import locations
 from paceline.dsl.pipeline import Pipeline
-from paceline.store.backends.base import RenamingPath, Storage
+from paceline.store.backends.base import DirectPath, RenamingPath, Storage
 from paceline.store.packing import PARTIAL_PREFIX, sync, write_atomically
 from paceline.store.state import SIDE_FOLDER, STATE_FOLDER, Listing
 
@@ -26,7 +26,7 @@ _renameat2 = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
 
 
 @dataclass(frozen=True)
-class LocalPath(RenamingPath):
+class LocalPath(RenamingPath, DirectPath):
     path: Path
 
     def __str__(self) -> str:
@@ -105,6 +105,23 @@ class LocalPath(RenamingPath):
             return self.write_bytes(data)
         self.parent.make_folder()
         return self.write_bytes(data)
+
+    def read_range(self, start: int, length: int) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(start)
+            return file.read(length)
+
+    def write_chunks(self, chunks: Iterable[bytes], size: int) -> None:
+        with self.path.open("xb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())  # now, while other files are on their way, and not all at the end
+
+    def copy_to(self, target: Self) -> None:
+        shutil.copyfile(self.path, target.path)
+
+    def set_time(self, modified_ns: int) -> None:
+        os.utime(self.path, ns=(modified_ns, modified_ns))
 
     def make_folder(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

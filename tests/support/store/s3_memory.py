@@ -33,8 +33,9 @@ class MemoryClient:
     def get_object_acl(self, Bucket, Key):
         return {}
 
-    def get_object(self, Bucket, Key):
-        return {"Body": io.BytesIO(self._data(Key))}
+    def get_object(self, Bucket, Key, Range="bytes=0-"):
+        first, last = Range.removeprefix("bytes=").split("-")
+        return {"Body": io.BytesIO(self._data(Key)[int(first) : int(last) + 1 if last else None])}
 
     def put_object(self, Bucket, Key, Body, ContentMD5=None, IfNoneMatch=None):
         with self._lock:

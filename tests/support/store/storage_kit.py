@@ -33,11 +33,16 @@ class Folder:
         shutil.rmtree(location) if os.path.isdir(location) else os.unlink(location)
 
 
-class OnS3:
+class OnServer:
     def __init__(self, server):
         self.root, self.environ = server.new_folder(), server.environ
         self.write, self.read, self.names = server.write, server.read, server.names
         self.remove = server.remove
+
+
+def data_on(kind, request, folder):
+    """`kind` is "folder", or the name of a server's fixture."""
+    return Folder(folder) if kind == "folder" else OnServer(request.getfixturevalue(kind))
 
 
 class DataProject(Project):

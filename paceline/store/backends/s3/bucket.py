@@ -1,10 +1,11 @@
 """Requests to one bucket, each with the encryption and the ACL that S3A would give it."""
 
 import errno
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from paceline.store.backends.s3.client import PROBE_LIMIT, client_for, content_m
 _KEYS_PER_REQUEST = 1000
 # One request copies at most 5 GiB, and some stores are silent until it is done.
 _PART_SIZE = 256 * 2**20
+_UPLOAD_SIZE = 16 * 2**20
 _MOST_PARTS = 10_000
 # What a copy in one request keeps of itself, and a copy in parts must be told.
 _METADATA = (
@@ -70,8 +72,8 @@ class Bucket:
             yield from (each["Key"] for each in answer.get("Contents", ()))
             yield from (each["Prefix"] for each in answer.get("CommonPrefixes", ()))
 
-    def get(self, key: str) -> bytes:
-        return bytes(self._read("get_object", key)["Body"])
+    def get(self, key: str, **part: str) -> bytes:
+        return bytes(self._read("get_object", key, **part)["Body"])
 
     def put(self, key: str, data: bytes, **condition: str) -> None:
         protection = self._access_for(key).protection.for_writing()
@@ -120,21 +122,43 @@ class Bucket:
     def _copy_in_parts(
         self, key: str, size: int, origin: Mapping[str, object], new: Mapping[str, object]
     ) -> None:
+        step = max(_PART_SIZE, -(-size // _MOST_PARTS))
+
+        def copy_part(upload: Mapping[str, object], start: int) -> str:
+            span = f"bytes={start}-{min(start + step, size) - 1}"
+            part = {"PartNumber": start // step + 1, "CopySourceRange": span}
+            return str(
+                self._call("upload_part_copy", key, **part, **upload, **origin)["CopyPartResult"]["ETag"]
+            )
+
+        self._in_parts(key, new, lambda upload: in_parallel(partial(copy_part, upload), range(0, size, step)))
+
+    def upload(self, key: str, chunks: Iterable[bytes], size: int) -> None:
+        """Holds one part in memory at a time."""
+        step = max(_UPLOAD_SIZE, -(-size // _MOST_PARTS))
+        if size <= step:
+            return self.put(key, b"".join(chunks))
+
+        def put_parts(upload: Mapping[str, object]) -> list[str]:
+            parts = (
+                {"PartNumber": number, "Body": data, "ContentMD5": content_md5(data)}
+                for number, data in enumerate(_regrouped(chunks, step), 1)
+            )
+            return [self._call("upload_part", key, **part, **upload)["ETag"] for part in parts]
+
+        return self._in_parts(key, self._access_for(key).protection.for_writing(), put_parts)
+
+    def _in_parts(
+        self, key: str, new: Mapping[str, object], send: Callable[[Mapping[str, object]], list[str]]
+    ) -> None:
+        """`send` makes the parts, and returns their ETags."""
         upload = {
             "Key": key,
             "UploadId": self._call("create_multipart_upload", key, Key=key, **new)["UploadId"],
         }
         keyed = upload | self._access_for(key).protection.for_reading()
-        step = max(_PART_SIZE, -(-size // _MOST_PARTS))
-
-        def copy_part(start: int) -> dict[str, object]:
-            part = {"PartNumber": start // step + 1}
-            span = f"bytes={start}-{min(start + step, size) - 1}"
-            answer = self._call("upload_part_copy", key, CopySourceRange=span, **part, **keyed, **origin)
-            return {**part, "ETag": answer["CopyPartResult"]["ETag"]}
-
         try:
-            parts = in_parallel(copy_part, range(0, size, step))
+            parts = [{"PartNumber": number, "ETag": etag} for number, etag in enumerate(send(keyed), 1)]
             self._call("complete_multipart_upload", key, MultipartUpload={"Parts": parts}, **keyed)
         except OSError:
             with suppress(OSError):  # or the parts are paid for, unseen
@@ -163,12 +187,12 @@ class Bucket:
 
         client.retrying(delete_those_left)
 
-    def _read(self, operation: str, key: str) -> dict[str, Any]:
+    def _read(self, operation: str, key: str, **part: str) -> dict[str, Any]:
         """An object from before SSE-C was turned on must be asked for without the key."""
         customer_key = self._access_for(key).protection.for_reading()
         for arguments in (customer_key, {}) if customer_key else ({},):
             try:
-                return dict(self._call(operation, key, Key=key, **arguments))
+                return dict(self._call(operation, key, Key=key, **part, **arguments))
             except OSError as error:
                 if error.errno != errno.EINVAL and not (arguments and error.errno == errno.EACCES):
                     raise
@@ -207,3 +231,15 @@ class Bucket:
 
 def _picked(answer: Mapping[str, object], names: Sequence[str]) -> dict[str, object]:
     return {name: answer[name] for name in names if answer.get(name)}
+
+
+def _regrouped(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """In parts of exactly `size`, but for the last: some stores take no others."""
+    held = bytearray()
+    for chunk in chunks:
+        held += chunk
+        while len(held) >= size:
+            yield bytes(held[:size])
+            del held[:size]
+    if held:
+        yield bytes(held)

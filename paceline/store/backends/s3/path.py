@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import Self
+from typing import ClassVar, Self
 
 from paceline.dsl import locations
-from paceline.store.backends.base import Endpoints, StoragePath, in_parallel
+from paceline.store.backends.base import DirectPath, Endpoints, in_parallel
 from paceline.store.backends.s3.bucket import Bucket, Stored
 from paceline.store.state import SIDE_FOLDER, Listing, digest
 
@@ -40,8 +40,10 @@ def folders_above(names: Iterable[str]) -> set[str]:
 
 
 @dataclass(frozen=True)
-class S3Path(StoragePath):
+class S3Path(DirectPath):
     """`s3:` and `s3a:` name the same path, and each is written back as it came."""
+
+    HAS_TIMES: ClassVar[bool] = False
 
     bucket: Bucket
     key: str
@@ -117,6 +119,18 @@ class S3Path(StoragePath):
 
     def create(self, data: bytes) -> None:
         self.bucket.create(self.key, data)
+
+    def read_range(self, start: int, length: int) -> bytes:
+        return self.bucket.get(self.key, Range=f"bytes={start}-{start + length - 1}")
+
+    def write_chunks(self, chunks: Iterable[bytes], size: int) -> None:
+        self.bucket.upload(self.key, chunks, size)
+
+    def copy_to(self, target: Self) -> None:
+        self.bucket.copy(self.key, target.key)
+
+    def set_time(self, modified_ns: int) -> None:
+        """An object has the time at which it was written."""
 
     def make_folder(self) -> None:
         """A folder needs no making."""
