@@ -7,8 +7,10 @@ from typing import Literal
 from paceline.controller import wording
 from paceline.controller.decide.allowances import Allowances
 from paceline.controller.decide.dispatch import Choice, Dispatcher
+from paceline.controller.decide.learning import Learning
 from paceline.controller.decide.pace import PaceGauge
 from paceline.controller.decide.rescue import likely_end
+from paceline.controller.decide.untimed import forgo_long_timeouts, unbounded
 from paceline.controller.decide.waiting import Waiting
 from paceline.controller.decide.watch import Watch
 from paceline.controller.messages import (
@@ -59,6 +61,7 @@ class Controller:
         self._waiting = Waiting(self._state, self._dispatcher.certificate)
         self._held_up: set[int] = set()
         self._gauge = PaceGauge()
+        self._learning = Learning(self._state)
         self._positions = {task.id: index for index, task in enumerate(workload.tasks)}
         self._now = 0.0
         self._ending: Finish | None = None
@@ -69,6 +72,7 @@ class Controller:
         if self._finished:
             return []
         self._now = max(self._now, event.now)
+        self._learning.advance(self._now)
         instructions = [*self._absorb(event), *self._refills.update()]
         instructions += self._watch.inspect(self._now) if self._is_routine(event) else self._advance()
         instructions += self._refills.update()
@@ -157,18 +161,13 @@ class Controller:
         yield from self._refills.update()
         if workload.deadline is None or not state.pending:
             return
+        forgo_long_timeouts(state, self._now)
         if late := wording.lateness(workload):
             yield from self._begin_late(late)
             return
-        if untimed := state.untimed():
-            effect = "the run keeps to the lowest levels" if workload.paced else "the end cannot be foreseen"
-            yield Warn(
-                "no-times",
-                f"there are no times for {wording.names(untimed)}, so {effect} until that is done. "
-                "To do better, use `paceline profile`, run again (every run is measured), "
-                "or give `average` and `worst`",
-            )
         remaining = state.remaining(self._now)
+        if untimed := [state.tasks[task].id for task in unbounded(remaining, remaining.pending)]:
+            yield Warn("no-times", wording.no_times(workload, untimed))
         certificate = self._dispatcher.certificate
         if self._dispatcher.certify(remaining) or not remaining.required().pending:
             return
@@ -212,6 +211,7 @@ class Controller:
             return
         attempt = state.running[task]
         if isinstance(event, AttemptSucceeded) and not attempt.void:
+            self._learning.learn_from(task, self._now)
             yield self._outcomes.succeed(task)
             state.release_consumers(task, self._now)
             if not (attempt.early or state.tasks[task].elastic):  # Their times say nothing of the cluster.
@@ -314,9 +314,7 @@ class Controller:
         state = self._state
         may_start = state.starting_since is None
         while state.pending:
-            decision = self._dispatcher.decide(
-                state.remaining(self._now), may_start=may_start, untimed=state.untimed()
-            )
+            decision = self._dispatcher.decide(state.remaining(self._now), may_start=may_start)
             for choice in decision.starts:
                 yield from self._start(choice)
             if state.running or (decision.wanted and (state.held or state.awaiting or not may_start)):

@@ -8,6 +8,7 @@ from random import Random
 from paceline.controller import wording
 from paceline.controller.core import Controller
 from paceline.controller.decide.dispatch import Dispatcher
+from paceline.controller.decide.untimed import Reserve
 from paceline.controller.decide.waiting import latest_start
 from paceline.controller.messages import Finish, Settle, Warn
 from paceline.controller.policies import sweeps
@@ -43,6 +44,7 @@ def at_average_times(workload: Workload) -> Trace:
     if trace := _by_first_plan(workload):
         return trace
     start_up = start_up_of(workload)
+    workload = replace(workload, estimator=None)  # Assumed times teach nothing.
     return simulate(workload, assumed(workload, worst=False), start_up.average if start_up else 0.0)
 
 
@@ -83,8 +85,11 @@ def _first_plan(workload: Workload, remaining: RemainingWork) -> Candidate:
         dispatcher = Dispatcher(workload)
         if not dispatcher.certify(remaining):
             remaining = remaining.required()
-        elif _all_timed(remaining):
-            return search(remaining, dispatcher.certificate)
+        elif any(len(remaining.options[task]) > 1 for task in remaining.pending):
+            plan = search(Reserve().applied(remaining, dispatcher.certificate), dispatcher.certificate)
+            levels = {task: option.level for task, option in plan.choices.items()}
+            chosen = {task: each for task in levels for each in usual[task] if each.level == levels[task]}
+            return Assessor(remaining).on_network(chosen, plan.network)
     fallbacks = {task: remaining.options[task][0] for task in remaining.pending}
     return sweeps.rescheduled(Assessor(remaining), fallbacks)
 
@@ -95,7 +100,7 @@ def shortest_promise(workload: Workload) -> float | None:
     None if some time is unknown.
     """
     remaining = _opening(replace(workload, upgrade=False))
-    if not _all_timed(remaining.required()):
+    if not _all_bounded(remaining.required()):
         return None
     dispatcher = Dispatcher(workload)
     dispatcher.certify(replace(remaining, deadline=0.0))
@@ -105,7 +110,8 @@ def shortest_promise(workload: Workload) -> float | None:
 def top_quality_deadline(workload: Workload) -> float | None:
     """A deadline under which, at average times, everything runs at its most valuable level."""
     remaining = _opening(replace(workload, deadline=None))
-    if not _all_timed(remaining):
+    left = (workload.tasks[task] for task in remaining.pending)
+    if not all(task.timed or (task.bounded and len(task.values) == 1) for task in left):
         return None
     if not remaining.pending:
         return 0.0
@@ -124,7 +130,7 @@ def top_quality_deadline(workload: Workload) -> float | None:
     return deadline
 
 
-def chance_of_meeting(workload: Workload) -> float:
+def chance_of_meeting(workload: Workload) -> float | None:
     """The share of random runs that meet the deadline at the fallback levels, none passing a worst time.
 
     The controller leaves those levels only when the worst case fits, so this is its chance too.
@@ -133,6 +139,8 @@ def chance_of_meeting(workload: Workload) -> float:
     remaining = state.remaining(0.0).required()
     if not remaining.pending or remaining.fits(shortest_promise(workload) or 0.0):
         return 1.0
+    if not all(workload.tasks[task].timed for task in remaining.pending):
+        return None  # A timeout says nothing of how likely a time is.
     random, seconds = Random(0), list(remaining.usual.fallback)
     order = longest_path_first(remaining, remaining.usual, seconds)
     draws, met = min(SAMPLING_WORK // len(order) + 1, MOST_DRAWS), 0
@@ -159,7 +167,7 @@ def latest_arrivals(workload: Workload) -> dict[str, float]:
     is_all_waiting = all(state.parents[task] for task in state.pending.keys() - state.awaiting)
     for remaining, tasks in groups:
         start = latest_start(remaining, remaining.worst, certificate, tasks)
-        if start is not None and _all_timed(remaining):
+        if start is not None and _all_bounded(remaining):
             start_up = remaining.worst.opens if is_all_waiting else 0.0
             latest |= {workload.tasks[task].id: start - start_up for task in tasks}
     return latest
@@ -204,5 +212,5 @@ def _opening_state(workload: Workload) -> RunState:
     return state
 
 
-def _all_timed(remaining: RemainingWork) -> bool:
-    return all(remaining.tasks[task].timed for task in remaining.pending)
+def _all_bounded(remaining: RemainingWork) -> bool:
+    return all(remaining.tasks[task].bounded for task in remaining.pending)

@@ -16,6 +16,9 @@ class Observation:
     meanwhile, itself included. An attempt that was killed has `finished` false: its time is a lower bound.
     `metrics` is what it reported. For an elastic application `seconds` leaves out the rounds above its
     floor, and `ending` is the time from its last round until it was published.
+
+    `owner` tells which pipeline's application it was: see `store.history_owners`. A `for-each` copy has its
+    entry's id in `copy_of`, and `common_code` is its `code` without the item. `cluster` is where it ran.
     """
 
     application: str
@@ -33,6 +36,14 @@ class Observation:
     metrics: Mapping[str, float] = field(default_factory=dict)
     ending: float | None = None
     shape: Shape | None = None
+    owner: str = ""
+    copy_of: str = ""
+    common_code: str = ""
+    cluster: str = ""
+
+    @property
+    def entry(self) -> str:
+        return self.copy_of or self.application
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,7 @@ class StartUp:
     seconds: float
     recorded_at: float
     warm: bool = False
+    cluster: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,7 @@ class Conditions:
     input_bytes: Mapping[str, int] = field(default_factory=dict)
     cores: int | None = None
     warm: bool = False
+    common_code: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,16 @@ def level(task: Task, number: int) -> str:
     return f"level {number} of {len(task.values)}" if len(task.values) > 1 else "its only level"
 
 
+def no_times(workload: Workload, ids: Sequence[str]) -> str:
+    kept = (
+        f"; half of the spare time is kept for {'them' if len(ids) > 1 else 'it'}" if workload.paced else ""
+    )
+    return (
+        f"there are no times for {names(ids)}, so the end cannot be foreseen{kept}. To do better, use "
+        "`paceline profile`, run again (every run is measured), or give a `timeout`, or `average` and `worst`"
+    )
+
+
 def awaited(tasks: Sequence[Task]) -> str:
     inputs = names(list(dict.fromkeys(task.awaits for task in tasks)))
     return f"{names([task.id for task in tasks])} still {'wait' if len(tasks) > 1 else 'waits'} for {inputs}"

@@ -1,11 +1,13 @@
 """Everything that the controller needs of a pipeline, as plain numbers."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Literal
 
 from paceline.controller.distribution import Distribution
+from paceline.controller.estimation.estimator import Estimator
 from paceline.controller.timing import Timing, Worth
 from paceline.dsl.pipeline import DEFAULT_RISK, Application, Edge, Pipeline, Settings
 
@@ -36,7 +38,8 @@ class Option:
 class Task:
     """One application. `parents` and `children` are positions in `Workload.tasks`.
 
-    `options[0]` is the level to fall back on. A task that is not `timed` counts as taking no time.
+    `options[0]` is the level to fall back on. A task that is not `timed` counts as taking no time,
+    and at worst its `timeout`. Tasks with the same `learns_with` learn their times from each other.
     The times of an `elastic` one are those of its floor of rounds. `early_ports` has, for each parent that
     need not have ended, the ports that must be ready instead.
 
@@ -73,6 +76,12 @@ class Task:
     awaits: str = ""
     retry_delay: float | None = None
     stands_alone: bool = False
+    learns_with: str = ""
+
+    @property
+    def bounded(self) -> bool:
+        """Whether it has a worst time."""
+        return self.timed or self.options[0].worst > 0
 
     def option_at(self, level: int) -> Option:
         """For one of its options, or for the stored level."""
@@ -88,7 +97,8 @@ class Workload:
     `restart` is the time from an order to kill until the next attempt can start. `shutdown` is what
     the caller has taken off the deadline; messages add it back, to speak in the user's own figures.
     `handover` is what an early consumer still needs once its producers have ended. `risk` is the chance of
-    a miss that `best` may take where times are measured.
+    a miss that `best` may take where times are measured. With an `estimator`, times are revised as copies
+    and days end.
     """
 
     tasks: tuple[Task, ...]
@@ -103,6 +113,7 @@ class Workload:
     shutdown: float = 0.0
     handover: float = 0.0
     risk: float = DEFAULT_RISK
+    estimator: Estimator | None = field(default=None, compare=False, repr=False)
 
     @property
     def paced(self) -> bool:
@@ -127,6 +138,7 @@ def build_workload(
     upgrade: bool = True,
     worths: Mapping[str, Worth] = MappingProxyType({}),
     awaited: Mapping[str, str] = MappingProxyType({}),
+    estimator: Estimator | None = None,
 ) -> Workload:
     """`handover` is added to times given in the file; learned times include it already."""
     settings = pipeline.settings
@@ -136,6 +148,9 @@ def build_workload(
     for application in pipeline.applications:
         for name in application.upstream:
             children[name].append(position[application.id])
+    learners = Counter(
+        each.entry for each in pipeline.applications if not (has_given_times(each) or each.elastic)
+    )
 
     def task_for(application: Application) -> Task:
         if worth := worths.get(application.id):
@@ -175,10 +190,12 @@ def build_workload(
             waits_for=tuple(position[name] for name in application.waits_for),
             awaits=awaited.get(application.id, ""),
             retry_delay=application.retry_delay,
+            learns_with=application.entry if learners[application.entry] > 1 else "",
         )
 
+    tasks = tuple(map(task_for, pipeline.applications))
     return Workload(
-        tasks=tuple(map(task_for, pipeline.applications)),
+        tasks=tasks,
         slots=slots,
         policy=settings.policy,
         deadline=limit,
@@ -188,7 +205,15 @@ def build_workload(
         upgrade=upgrade and not pipeline.backfill,
         handover=handover,
         risk=settings.risk,
+        estimator=estimator if any(task.learns_with for task in tasks) else None,
     )
+
+
+def with_times(task: Task, times: Sequence[Timing], policy: str) -> Task:
+    """For a task of a paced workload whose times are learned."""
+    levels = range(min(option.level for option in task.options), len(task.values) + 1)
+    options = [_option(level, task.values[level - 1], times[level - 1], 0.0) for level in levels]
+    return replace(task, options=_permitted(options, policy, limited=True, timed=True), timed=True)
 
 
 def has_given_times(application: Application) -> bool:
@@ -223,7 +248,12 @@ def _affordable(settings: Settings) -> float | None:
 def _options(application: Application, times: Sequence[Timing] | None, handover: float) -> list[Option]:
     levels = range(application.min_level, application.level_count + 1)
     if times is None:
-        return [Option(level, application.value[level - 1], 0.0, 0.0, source="no times") for level in levels]
+        # An elastic one goes on until its timeout is near, so that says nothing of its floor.
+        timeout = None if application.elastic else application.timeout
+        worst, source = (
+            (0.0, "no times") if timeout is None else (timeout + handover, "no times but its timeout")
+        )
+        return [Option(level, application.value[level - 1], 0.0, worst, source=source) for level in levels]
     extra = handover if has_given_times(application) else 0.0
     return [_option(level, application.value[level - 1], times[level - 1], extra) for level in levels]
 

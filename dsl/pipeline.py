@@ -184,6 +184,7 @@ class Application:
     `clusters` are those that it may run on; a pipeline that names none has one, called "". For each,
     `transfers` has the ids of those that must copy an input there first, by the input's position. They are
     not `upstream`. A transfer has one input and one output, and its cluster is the one that it copies to.
+    `defined_in` is the file that first has its entry, and is empty for a dict.
     """
 
     id: str
@@ -229,6 +230,7 @@ class Application:
     skip_codes: tuple[int, ...] = ()
     retry_delay: float | None = None
     day: Day | None = None
+    defined_in: str = field(default="", compare=False)
     clusters: tuple[str, ...] = ("",)
     transfers: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     cluster_times: Mapping[str, StatedTimes] = field(default_factory=dict)
@@ -246,6 +248,11 @@ class Application:
     def transfer_ids(self) -> tuple[str, ...]:
         """All that it may need, on any of its clusters."""
         return tuple(dict.fromkeys(name for each in self.transfers.values() for name in each.values()))
+
+    @property
+    def entry(self) -> str:
+        """Its id in the file, which all its `for-each` copies and days share."""
+        return self.copy_of or self.plain_id
 
     @property
     def plain_id(self) -> str:

@@ -42,6 +42,8 @@ class AttemptTimer:
             finished=attempt.outcome.error is None,
             metrics=notes.metrics,
             ending=None if rounds_ended is None else max(0.0, now - rounds_ended - attempt.waited),
+            copy_of=application.copy_of or "",
+            common_code=conditions.common_code.get(application.id, ""),
         )
 
     def _advance(self) -> float:

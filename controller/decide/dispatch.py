@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from paceline.controller import wording
+from paceline.controller.decide.untimed import Reserve, unbounded
 from paceline.controller.policies.base import Intent, Policy, shed
 from paceline.controller.policies.best import Best
 from paceline.controller.policies.jaber2017 import Jaber2017
@@ -50,6 +51,8 @@ class Dispatcher:
         self._workload = workload
         self._policy: Policy = _policy_of(workload)
         self.certificate = Certificate()
+        self._reserve = Reserve()
+        self._untimed: Sequence[str] = ()
 
     def certify(self, remaining: RemainingWork) -> bool:
         """Search for the first certificate. Whether it fits is whether the promise holds."""
@@ -57,11 +60,13 @@ class Dispatcher:
             return True
         return self.certificate.search(remaining.required())
 
-    def decide(self, remaining: RemainingWork, *, may_start: bool, untimed: Sequence[str]) -> Decision:
+    def decide(self, remaining: RemainingWork, *, may_start: bool) -> Decision:
         if not self._workload.paced:
             return self._unpaced(remaining, may_start)
         limit = wording.limit(self._workload)
         required = remaining.required()
+        left = unbounded(remaining, (*remaining.usual.ends, *remaining.pending))
+        untimed = self._untimed = [remaining.tasks[task].id for task in left]
         if not self._covers(remaining, required):
             if may_start and not untimed and (starts := self._quicker_than_lowest(required)):
                 return Decision(starts, required.pending)
@@ -71,13 +76,16 @@ class Dispatcher:
             late = wording.lateness(self._workload)
             why = "no time is left" if late else f"even the lowest levels may not meet {limit}"
             return self._hurry(required, order, may_start, why)
-        if untimed:
+        if untimed and all(len(remaining.options[task]) == 1 for task in remaining.pending):
             kept = remaining.without(shed(remaining, self.certificate, ()))
-            why = f"there are no times for {wording.names(untimed)}, so none of {limit} can be spared"
-            return self._hurry(kept, self._by_path(kept), may_start, why)
+            return self._hurry(
+                kept, self._by_path(kept), may_start, f"there are no times for {wording.names(untimed)}"
+            )
         remaining = with_shares(remaining, self.certificate)
+        if untimed:
+            remaining = self._reserve.applied(remaining, self.certificate)
         intent = self._policy.intend(remaining, self.certificate)
-        if remaining.awaiting:  # No slot is kept idle for what may never come.
+        if remaining.awaiting or untimed:  # No slot is kept idle for what may come at any time, or never.
             intent = replace(intent, waiting=())
         return Decision(list(self._starts(remaining, intent)) if may_start else [], intent.order)
 
@@ -185,6 +193,8 @@ class Dispatcher:
         options = remaining.options[task]
         if len(remaining.tasks[task].values) == 1:
             why = ""
+        elif not remaining.tasks[task].timed:
+            why = ", since it has no times"
         elif len(options) == 1:
             why = " is the only one open to it"
         elif option.level == max(each.level for each in options):
@@ -195,6 +205,9 @@ class Dispatcher:
             why = " leaves the time that a higher one would take to the rest of the run"
         else:
             why = f" {self._policy.rationale}"
+        if self._untimed:
+            kept = f"time is kept for {wording.names(self._untimed)}, with no times to go on"
+            return f"{wording.level(remaining.tasks[task], option.level)}{why}; {kept}"
         return (
             f"{wording.level(remaining.tasks[task], option.level)}{why}; at worst the run can still end at "
             f"{wording.end(self._workload, self.certificate.end)}, within {wording.limit(self._workload)}"

@@ -7,6 +7,7 @@ A memory port is gone with its run, so its producer runs again with any consumer
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from paceline.controller.decide.untimed import with_time_kept
 from paceline.controller.policies.search import search
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.state.remaining import TOLERANCE, RemainingWork, with_descendants
@@ -40,9 +41,10 @@ def choose_upgrades(workload: Workload, remaining: RemainingWork, stored: Mappin
     if not workload.paced:
         roots = [task for task in roots if _opened(tasks, stored, [task]) is not None]
         return _opened(tasks, stored, roots) or {}
-    if not all(tasks[task].timed for task in remaining.pending if task not in stored):
-        return {}  # No time can be spared while some application's need is unknown.
-    roots = [task for task in roots if all(tasks[other].timed for other in rerun_with(tasks, [task]))]
+    unknown = {task for task in stored if not tasks[task].timed}
+    roots = [task for task in roots if unknown.isdisjoint(rerun_with(tasks, [task]))]
+    if roots and not all(tasks[task].timed for task in remaining.pending if task not in stored):
+        remaining = replace(remaining, options=with_time_kept(remaining.keeping(stored)).options)
     return _most_valuable(remaining, stored, roots) if roots else {}
 
 

@@ -6,8 +6,10 @@ See docs/internals/estimates.md.
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
 from statistics import fmean
 
+from paceline.controller.estimation.copies import EntryHistory, by_entry
 from paceline.controller.estimation.settings import setting_of
 from paceline.controller.timing import Conditions, History, Observation, Worth
 from paceline.dsl.pipeline import Application, Metric, Pipeline
@@ -22,14 +24,15 @@ STEEPNESS = 5.0
 
 def learn_worths(pipeline: Pipeline, history: History, conditions: Conditions) -> dict[str, Worth]:
     """For each application whose `value` is a metric."""
-    recorded: defaultdict[str, list[Observation]] = defaultdict(list)
-    for observation in reversed(history.observations):
-        recorded[observation.application].append(observation)
-    return {
-        each.id: _worth(each, each.metric, recorded[each.plain_id], conditions.code.get(each.id))
-        for each in pipeline.applications
-        if each.metric
-    }
+    recorded = by_entry(history.observations)
+    history_of = cache(lambda entry: EntryHistory(recorded.get(entry, ())))
+    worths = {}
+    for each in pipeline.applications:
+        if each.metric:
+            sample = history_of(each.entry).sample_for(each, conditions)
+            newest_first = sample.observations[::-1] if sample else ()
+            worths[each.id] = _worth(each, each.metric, newest_first, conditions.code.get(each.id))
+    return worths
 
 
 def _worth(

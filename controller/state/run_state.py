@@ -68,6 +68,11 @@ class RunState:
     def permitted(self, task: int) -> Sequence[Option]:
         return self._permitted[task]
 
+    @property
+    def stretch(self) -> float:
+        """How many times as long things take for the cores that the session has lost."""
+        return self._stretch
+
     def set_pace(self, pace: Pace) -> None:
         if pace != self._pace:
             self._pace = pace

@@ -72,6 +72,7 @@ def build_application(
         clusters=chosen_clusters(keys, clusters, findings),
         copy_of=instance.copy_of,
         item=instance.item,
+        defined_in=os.path.join(own.place.folder, os.path.basename(own.place.file)) if own.place.file else "",
         input_widths=ports.input_widths if len(ports.input_widths) < len(ports.inputs) else (),
     )
     application = with_program(application, keys, instance.scope, findings)

@@ -24,6 +24,7 @@ from paceline.dsl.errors import PipelineError
 from paceline.dsl.secrets import redact, require_environment, secret_values
 from paceline.store.backends.s3.settings import s3_secrets
 from paceline.store.history import add_to_history
+from paceline.store.history_owners import with_owners
 from paceline.store.journal.recorded_run import RecordedRun
 from paceline.store.journal.records import Record, RunEnded, RunOpened
 from paceline.store.journal.redaction import without_secrets
@@ -160,7 +161,7 @@ class _Execution:
             may_run(workloads[0], answer),
             self._environ,
             self._secrets,
-            endings=endings_of(job),
+            endings=endings_of(job, conditions),
             first=next((name for name in prepared if not job.pipeline.by_id[name].upstream), None),
         )
         return request, answer
@@ -224,7 +225,8 @@ class _Execution:
             return
         try:
             with self._unless_interrupted(_WAITING_GRACE):
-                add_to_history(self._job.state, observations, start_up)
+                state = self._job.state
+                add_to_history(state, with_owners(observations, self._job.pipeline, state), start_up)
         except (OSError, PipelineError) as error:
             self._recorder.notice("history", f"This run's times could not be stored: {error}")
 

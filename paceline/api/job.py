@@ -9,7 +9,7 @@ from paceline.api.plan import SHUTDOWN_SECONDS, workload_for
 from paceline.controller.timing import Conditions
 from paceline.controller.workload import SECONDS_PER_HOUR, Workload
 from paceline.dsl.pipeline import Pipeline
-from paceline.store.history import read_history
+from paceline.store.history import history_of
 from paceline.store.journal.records import RunOpened
 from paceline.store.run_store import new_run_id
 
@@ -42,16 +42,19 @@ def workloads_of(
     return tuple(map(workload, passes or [job.pipeline]))
 
 
-def endings_of(job: Job) -> dict[str, float]:
+def endings_of(job: Job, conditions: Conditions) -> dict[str, float]:
     """What to keep for each application's work after its last round, from its latest runs."""
     if not any(application.elastic for application in job.pipeline.applications):
         return {}
     seen: dict[str, list[float]] = {}
-    for observation in read_history(job.state).observations:
+    for observation in history_of(job.pipeline, job.state, conditions).observations:
         if observation.ending is not None:
-            seen.setdefault(observation.application, []).append(observation.ending)
+            for name in {observation.application, observation.entry}:
+                seen.setdefault(name, []).append(observation.ending)
     return {
-        name: max(each[-_ENDINGS_REMEMBERED:]) * _ENDING_MARGIN + _LEAST_ENDING for name, each in seen.items()
+        each.plain_id: max(endings[-_ENDINGS_REMEMBERED:]) * _ENDING_MARGIN + _LEAST_ENDING
+        for each in job.pipeline.applications
+        if (endings := seen.get(each.plain_id) or seen.get(each.entry))
     }
 
 

@@ -19,7 +19,7 @@ from paceline.api.result import ApplicationResult, Result, days_of
 from paceline.api.sessions import conditions_for, provider_for
 from paceline.api.settings import Folder, Overrides, overridden
 from paceline.controller import simulation, wording
-from paceline.controller.estimation.estimator import estimate
+from paceline.controller.estimation.estimator import Estimator
 from paceline.controller.estimation.start_up import estimate_start_up
 from paceline.controller.estimation.worth import learn_worths
 from paceline.controller.timing import Conditions, History
@@ -31,7 +31,7 @@ from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.schema.findings import Findings
 from paceline.dsl.secrets import secret_values, shown_parameters
 from paceline.dsl.selection import select
-from paceline.store.history import read_history
+from paceline.store.history import history_of, read_history
 from paceline.store.outputs.admission import require_writable
 from paceline.store.reuse.assessment import assess
 from paceline.store.reuse.conditions import conditions_of, without_late_sizes
@@ -63,9 +63,10 @@ def workload_for(
 ) -> Workload:
     """The caller takes `SHUTDOWN_SECONDS` off the deadline of a `real` workload before it is run."""
     given = all(has_given_times(each) and not each.metric for each in pipeline.applications)
-    history = History() if given and not real else read_history(state)
+    history = History() if given and not real else history_of(pipeline, state, conditions)
     slots = pipeline.settings.slots or default_slots(conditions.cores)
-    timings = estimate(pipeline, history, conditions, slots)
+    estimator = Estimator(pipeline, history, conditions, slots)
+    timings = estimator.timings()
     learned = any(timings[each.id] and not has_given_times(each) for each in pipeline.applications)
     workload = build_workload(
         pipeline,
@@ -79,6 +80,7 @@ def workload_for(
         upgrade=upgrade,
         awaited=awaited,
         worths=learn_worths(pipeline, history, conditions),
+        estimator=estimator,
     )
     return replace(workload, restart=RESTART_SECONDS, shutdown=SHUTDOWN_SECONDS) if real else workload
 
@@ -111,7 +113,7 @@ def simulate(
     worst = actual == "worst"
     otherwise, start_up = simulation.assumed(workload, worst=worst), workload.start_up
     trace = simulation.simulate(
-        workload,
+        workload if stated else replace(workload, estimator=None),  # Assumed times teach nothing.
         lambda name, level: stated[name][level - 1] if name in stated else otherwise(name, level),
         0.0 if start_up is None else start_up.worst if worst else start_up.average,
     )
@@ -211,12 +213,15 @@ def _simulated_conditions(pipeline: Pipeline, state: Path) -> Conditions:
     """The session is the one that the file sizes, or else the one that times were last learned on."""
     spark = pipeline.settings.spark
     cores = spark.executors * spark.cores if spark.executors and spark.cores else None
-    to_learn = {each.plain_id for each in pipeline.applications if not has_given_times(each)}
-    observations = read_history(state).observations if to_learn else ()
-    last = next((each for each in reversed(observations) if each.application in to_learn), None)
-    if last or any(each.metric for each in pipeline.applications):
-        return conditions_of(pipeline, cores=cores or (last.cores if last else None))
-    return Conditions(cores=cores)
+    to_learn = {each.entry for each in pipeline.applications if not has_given_times(each)}
+    if not (to_learn and read_history(state).observations) and not any(
+        each.metric for each in pipeline.applications
+    ):
+        return Conditions(cores=cores)
+    conditions = conditions_of(pipeline, cores=cores)
+    observations = history_of(pipeline, state, conditions).observations
+    last = next((each for each in reversed(observations) if each.entry in to_learn), None)
+    return replace(conditions, cores=cores or (last.cores if last else None))
 
 
 def _stated_times(pipeline: Pipeline, actual: object) -> dict[str, list[float]]:

@@ -141,4 +141,5 @@ def _planned(
     planned = replace(planned, start=span.start, source=option.source)
     if task.timed:
         return replace(planned, end=span.end, average=option.average, worst=option.worst)
+    planned = replace(planned, worst=option.worst if task.bounded else None)
     return replace(planned, end=span.end) if task.elastic and span.end > span.start else planned

@@ -15,12 +15,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from paceline.controller.timing import History, Observation, StartUp
+from paceline.controller.timing import Conditions, History, Observation, StartUp
 from paceline.dsl.errors import Fault, PipelineError
+from paceline.dsl.pipeline import Pipeline
+from paceline.store.history_owners import migrated, owned_by
 from paceline.store.packing import build, exclusively, pack, require_version, unpack_each, write_atomically
 from paceline.store.state import make_private
 
-HISTORY_VERSION = 1
+HISTORY_VERSION = 2
 _FORMAT = "paceline-history"
 _FILE = "history.msgpack"
 
@@ -43,6 +45,11 @@ def read_history(state: Path) -> History:
             "%s is damaged; going on with the %d times that can be read", path, len(history.observations)
         )
     return history
+
+
+def history_of(pipeline: Pipeline, state: Path, conditions: Conditions) -> History:
+    """As `read_history`, without the times of other pipelines."""
+    return owned_by(read_history(state), pipeline, state, conditions)
 
 
 def add_to_history(state: Path, observations: Sequence[Observation], start_up: StartUp | None = None) -> None:
@@ -102,7 +109,8 @@ def _decode(content: bytes | None, path: Path) -> tuple[History, bool]:
     observations = tuple(record for record in records if isinstance(record, Observation))
     start_ups = tuple(record for record in records if isinstance(record, StartUp))
     is_complete = values[-1][1] == len(content) and len(values) - 1 == header.get("records")
-    return History(observations, start_ups), is_complete and all(records)
+    history = History(observations, start_ups)
+    return (migrated(history, path.parent) if version == 1 else history), is_complete and all(records)
 
 
 def _is_of_unknown_kind(value: Any) -> bool:
@@ -120,7 +128,8 @@ def _record(value: Any) -> Observation | StartUp | None:
             observation = build(Observation, fields)
             return observation if _is_valid(observation) else None
         start_up = build(StartUp, fields)
-        return start_up if kind == "start-up" and _is_time(start_up) and type(start_up.warm) is bool else None
+        is_valid = _is_time(start_up) and type(start_up.warm) is bool and type(start_up.cluster) is str
+        return start_up if kind == "start-up" and is_valid else None
     except (TypeError, ValueError, AttributeError, RecursionError):
         return None
 
@@ -132,6 +141,8 @@ def _is_time(record: Observation | StartUp) -> bool:
 def _is_valid(each: Observation) -> bool:
     return (
         type(each.application) is type(each.code) is type(each.run) is str
+        and type(each.owner) is type(each.copy_of) is type(each.common_code) is type(each.cluster) is str
+        and "\0" not in each.owner
         and type(each.level) is type(each.cores) is int
         and type(each.finished) is bool
         and each.level >= 1
@@ -152,15 +163,16 @@ def _is_json(text: str) -> bool:
 
 
 def _bounded(observations: Sequence[Observation], start_ups: Sequence[StartUp]) -> History:
-    by_application: defaultdict[str, dict[int, Observation]] = defaultdict(dict)
+    by_application: defaultdict[Hashable, dict[int, Observation]] = defaultdict(dict)
     for index in reversed(range(len(observations))):
-        by_application[observations[index].application][index] = observations[index]
+        each = observations[index]
+        by_application[each.owner, each.application, each.cluster][index] = each
     kept = [index for own in list(by_application.values())[:_APPLICATIONS] for index in _worth_keeping(own)]
-    later: Counter[bool] = Counter()
+    later: Counter[Hashable] = Counter()
     latest_start_ups = []
     for start_up in reversed(start_ups):
-        later[start_up.warm] += 1
-        if later[start_up.warm] <= _START_UPS:
+        later[start_up.warm, start_up.cluster] += 1
+        if later[start_up.warm, start_up.cluster] <= _START_UPS:
             latest_start_ups.append(start_up)
     return History(tuple(observations[index] for index in sorted(kept)), tuple(reversed(latest_start_ups)))
 

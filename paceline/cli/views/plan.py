@@ -69,6 +69,8 @@ def _explanations(plan: Plan) -> Table:
         time = each.source or ""
         if each.average is not None and each.worst is not None:
             time = f"{duration(each.average)}, at worst {duration(each.worst)} ({each.source})"
+        elif each.worst is not None:
+            time = f"at worst {duration(each.worst)} ({each.source})"
         table.add_row(*map(Text, (each.id, each.why, time)))
     return table
 

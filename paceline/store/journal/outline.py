@@ -31,7 +31,7 @@ def outline_of(pipeline: Pipeline, workload: Workload, secrets: frozenset[str]) 
         application.id: tuple(redact(_setting(level), secrets) for level in application.levels)
         for application in pipeline.applications
     }
-    return Outline(settings, workload)
+    return Outline(settings, replace(workload, estimator=None))
 
 
 def write_outline(run_folder: Path, outline: Outline) -> None:

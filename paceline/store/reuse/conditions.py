@@ -22,6 +22,11 @@ def conditions_of(pipeline: Pipeline, *, cores: int | None, warm: bool = False) 
     one_day = {each.plain_id: each for each in pipeline.applications}
     codes = {name: _code(pipeline, each, secrets, digest_of) for name, each in one_day.items()}
     code = {each.id: codes[each.plain_id] for each in pipeline.applications}
+    one_copy = {each.copy_of: each for each in pipeline.applications if each.copy_of}
+    common = {
+        name: _code(pipeline, each, secrets, digest_of, with_item=False) for name, each in one_copy.items()
+    }
+    common_code = {each.id: common[each.copy_of] for each in pipeline.applications if each.copy_of}
     storages = Storages.of(pipeline, os.environ)
     size_of = cache(_size)
     reached: dict[str, frozenset[StoragePath]] = {}
@@ -33,7 +38,7 @@ def conditions_of(pipeline: Pipeline, *, cores: int | None, warm: bool = False) 
         sizes = [size for size in map(size_of, reached[application.id]) if size is not None]
         if sizes:
             input_bytes[application.id] = sum(sizes)
-    return Conditions(code=code, input_bytes=input_bytes, cores=cores, warm=warm)
+    return Conditions(code=code, input_bytes=input_bytes, cores=cores, warm=warm, common_code=common_code)
 
 
 def without_late_sizes(conditions: Conditions, pipeline: Pipeline, awaited: Collection[str]) -> Conditions:
@@ -47,7 +52,12 @@ def without_late_sizes(conditions: Conditions, pipeline: Pipeline, awaited: Coll
 
 
 def _code(
-    pipeline: Pipeline, application: Application, secrets: frozenset[str], digest_of: Callable[[str], str]
+    pipeline: Pipeline,
+    application: Application,
+    secrets: frozenset[str],
+    digest_of: Callable[[str], str],
+    *,
+    with_item: bool = True,
 ) -> str:
     """Holds no path, so that times survive a move of the project, and no secret."""
     levels = range(1, application.level_count + 1)
@@ -77,7 +87,7 @@ def _code(
         ]
     elif application.kind == "jar":
         parts += [[digest_of(path) for path in jar_files(application)], application.main_class]
-    if application.item is not None:
+    if application.item is not None and with_item:
         parts.append(_public(item_values(application.item), secrets))
     if application.cpus or application.gpus:
         parts.append((application.cpus, application.gpus))

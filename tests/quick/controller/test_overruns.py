@@ -149,19 +149,6 @@ def test_the_tighter_of_budget_and_deadline_bounds_the_time(deadline, limit, lev
 
 
 @pytest.mark.parametrize("policy", POLICIES)
-def test_no_time_is_spent_that_an_application_without_times_may_need(policy):
-    applications = [
-        app("before", [1, 2]),
-        app("new", levels=3, after=["before"]),
-        app("later", [1, 2], after=["new"]),
-    ]
-    trace = play(workload(applications, 100, policy), {"new": [50, 60, 70]})
-    assert levels(trace) == {"before": 1, "new": 1, "later": 2}
-    assert warnings(trace) == ["no-times"] and "paceline profile" in trace.warnings[0][1].message
-    assert levels(play(workload(applications, None, policy)))["new"] == 3
-
-
-@pytest.mark.parametrize("policy", POLICIES)
 def test_optional_work_under_other_optional_work_is_dropped_by_itself(policy):
     applications = [
         app("outer", [5], optional=True),

@@ -18,6 +18,7 @@ from paceline.store.packing import pack, unpack_each
 FIRST = Observation("train.é", "c0de", 2, "25", 6.5, 1769817600.0, "r1", 2, 4096, {"clean": 1}, 1.5)
 FIRST = replace(FIRST, metrics={"auc": 0.75}, ending=1.25)
 KILLED = Observation("train.é", "c0de", 3, '{"n": 100}', 40.0, 1769904000.0, "r2", 8, finished=False)
+COPY = replace(FIRST, owner="../p.yaml", copy_of="train", common_code="c0", cluster="east")
 SAMPLE = History((FIRST, KILLED), (StartUp(24.5, 1769817590.0), StartUp(3.25, 1769903990.0, warm=True)))
 
 
@@ -31,6 +32,11 @@ def file(tmp_path):
 def test_the_first_released_format_opens_whole(file, caplog):
     assert read_history(file.parent) == SAMPLE
     assert not caplog.records
+
+
+def test_the_second_format_opens_whole(tmp_path):
+    shutil.copy(Path(__file__).parent / "formats/history-2.msgpack", tmp_path / "history.msgpack")
+    assert read_history(tmp_path) == History((COPY,), (StartUp(24.5, 1769817590.0, cluster="east"),))
 
 
 def test_reading_or_adding_nothing_creates_nothing(tmp_path):
@@ -52,11 +58,11 @@ def test_additions_come_back_in_order_from_private_files(tmp_path):
 
 
 def test_a_newer_version_is_refused_and_left_alone(file):
-    content = msgpack.packb({"format": "paceline-history", "version": 2})
+    content = msgpack.packb({"format": "paceline-history", "version": 3})
     file.write_bytes(content)
-    with pytest.raises(PipelineError, match=r"version 2.*upgrade"):
+    with pytest.raises(PipelineError, match=r"version 3.*upgrade"):
         read_history(file.parent)
-    with pytest.raises(PipelineError, match=r"version 2.*upgrade"):
+    with pytest.raises(PipelineError, match=r"version 3.*upgrade"):
         add_to_history(file.parent, [FIRST])
     assert file.read_bytes() == content
 

@@ -7,7 +7,8 @@ import pytest
 from released_state import FINISHED, data_files, printed, released_fixture  # noqa: F401
 
 from paceline.cli.main import main
-from paceline.store.history import read_history
+from paceline.controller.timing import StartUp
+from paceline.store.history import add_to_history, read_history
 from paceline.store.packing import pack, unpack, unpack_each
 
 
@@ -89,6 +90,28 @@ def test_the_report_has_the_outline_and_the_ends_of_the_logs(either, command):
     command("report", printed("run")["run"], "--output", "page.html")
     page = (either / "page.html").read_text()
     assert 'id="graph"' in page and "cleaned at 10" in page and "outline is missing" not in page
+
+
+def test_the_history_is_migrated_to_the_pipeline_that_made_it(released, command):
+    def sources(*files):
+        plan = command("plan", *files, "--force", "--json")
+        return {each["id"]: each["source"] for each in plan["applications"]}
+
+    nightly = (released / "nightly.yaml").read_text()
+    (released / "other.yaml").write_text(nightly)
+    (released / "nightly.yaml").write_text(nightly.replace("[eu, us]", "[eu, us, asia]"))
+    state = released / ".paceline"
+    as_released = read_history(state)
+    assert {each.owner for each in as_released.observations} == {"../nightly.yaml"}
+    for version in (1, 2):
+        assert next(unpack_each((state / "history.msgpack").read_bytes()))[0]["version"] == version
+        found = sources("nightly.yaml")
+        assert [name for name in FINISHED if not found[name].startswith("history: 1 time")] == ["clean"]
+        assert found["clean"].startswith("estimated beyond the levels in the history")
+        assert found["note.asia"].endswith("from the other copies of note")
+        assert set(sources("other.yaml").values()) == {"no times"}
+        add_to_history(state, [], StartUp(20, 0))
+    assert read_history(state).observations == as_released.observations
 
 
 def test_results_times_receipts_and_claims_still_count(either, command):
