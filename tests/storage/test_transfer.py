@@ -89,7 +89,8 @@ def test_only_what_changed_moves_and_what_is_gone_is_removed(route):
     assert route.copy == FILES | {"a": "FIRST"}
 
     # As when Spark runs again: all is written anew, under other names.
-    route.remove("")
+    for name in ("day=1", ""):  # the S3 server would keep an empty folder in the way of the file
+        route.remove(name)
     again = {"a/deeper": "x" * 40, "day=1": "FIRST", "twin": "FIRST", "new": "x" * 39 + "y"}
     route.put(again)
     assert route.run() == 1 and route.copy == again
