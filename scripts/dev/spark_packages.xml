@@ -1,4 +1,4 @@
-<!-- The Spark packages that the tests use. Listed as extensions, they are fetched without any Maven plugin. -->
+<!-- The Spark packages that the tests use, and Hadoop's mini cluster. Listed as extensions, they are fetched without any Maven plugin. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>paceline</groupId>
@@ -21,6 +21,26 @@
         <groupId>io.delta</groupId>
         <artifactId>delta-spark_2.12</artifactId>
         <version>3.3.2</version>
+      </extension>
+      <extension>
+        <groupId>org.apache.hadoop</groupId>
+        <artifactId>hadoop-client-minicluster</artifactId>
+        <version>3.3.6</version>
+      </extension>
+      <extension>
+        <groupId>org.bouncycastle</groupId>
+        <artifactId>bcpkix-jdk15on</artifactId>
+        <version>1.70</version>
+      </extension>
+      <extension>
+        <groupId>jakarta.xml.bind</groupId>
+        <artifactId>jakarta.xml.bind-api</artifactId>
+        <version>2.3.2</version>
+      </extension>
+      <extension>
+        <groupId>org.slf4j</groupId>
+        <artifactId>slf4j-reload4j</artifactId>
+        <version>1.7.36</version>
       </extension>
     </extensions>
   </build>
