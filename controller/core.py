@@ -18,6 +18,7 @@ from paceline.controller.messages import (
     AttemptProgressed,
     AttemptSucceeded,
     AttemptUnderWay,
+    ClusterLost,
     Event,
     Finish,
     HeldUp,
@@ -38,6 +39,7 @@ from paceline.controller.messages import (
     Start,
     Warn,
 )
+from paceline.controller.placement.placer import Placer
 from paceline.controller.schedule.slack import predicted_end
 from paceline.controller.state.outcomes import Outcomes
 from paceline.controller.state.refills import Refills
@@ -55,6 +57,7 @@ class Controller:
         self._state = RunState(workload)
         self._outcomes = Outcomes(self._state)
         self._refills = Refills(self._state, self._outcomes)
+        self._placer: Placer | None = None
         self._dispatcher = Dispatcher(workload)
         self._watch = Watch(self._state, self._dispatcher.certificate)
         self._allowances = Allowances(self._state, self._dispatcher.certificate)
@@ -73,11 +76,12 @@ class Controller:
             return []
         self._now = max(self._now, event.now)
         self._learning.advance(self._now)
-        instructions = [*self._absorb(event), *self._refills.update()]
+        instructions = [*self._absorb(event), *self._update()]
         instructions += self._watch.inspect(self._now) if self._is_routine(event) else self._advance()
-        instructions += self._refills.update()
+        instructions += self._update()
         if not self._state.pending and not self._state.running:
             self._finished = True
+            instructions += self._placer.transfers.settle_idle() if self._placer else ()
             instructions.append(self._ending or self._outcomes.verdict())
         self.wake_at = (
             None if self._finished or self._ending else self._watch.next_look(self._now, self._waiting.alarms)
@@ -107,6 +111,18 @@ class Controller:
             return None
         return predicted_end(self._state.remaining(max(now, self._now)), self._dispatcher.certificate)
 
+    def _update(self) -> Iterator[Instruction]:
+        """Call after anything is settled or put back, and before the remaining work is looked at."""
+        yield from self._refills.update()
+        while self._placer and (changes := list(self._placer.update())):
+            yield from changes
+            yield from self._refills.update()
+
+    def _place(self) -> Iterator[Instruction]:
+        if self._placer:
+            self._placer.place(self._now, self._dispatcher.certificate)
+            yield from self._update()
+
     def _is_routine(self, event: Event) -> bool:
         """Progress that foretells no overrun frees no slot, and is not worth a new plan."""
         if (
@@ -121,14 +137,10 @@ class Controller:
         match event:
             case RunBegan():
                 yield from self._begin()
-            case SessionReady():
-                self._state.starting_since, self._state.start_deferred = None, False
+            case SessionReady() | SessionLost() | SessionResized() | ClusterLost():
+                self._state.follow_session(event, self._now)
             case InputsArrived() | InputsOverdue():
                 yield from self._end_wait(event)
-            case SessionLost():
-                self._state.lose_session(self._now)
-            case SessionResized(share=share):
-                self._state.resize(share, self._now)
             case AttemptUnderWay() | AttemptProgressed() | OutputReady():
                 self._follow_attempt(event)
             case RunAborted(status=status, reason=reason):
@@ -148,7 +160,10 @@ class Controller:
                 self._state.offer(task, port)
 
     def _end_wait(self, event: InputsArrived | InputsOverdue) -> Iterator[Instruction]:
-        if (task := self._positions[event.application]) not in self._state.awaiting:
+        task = self._positions[event.application]
+        if isinstance(event, InputsArrived):
+            self._state.note_arrival(task)
+        if task not in self._state.awaiting:
             return
         if isinstance(event, InputsArrived):
             yield from self._outcomes.end_waiting(task, event.stored)
@@ -158,7 +173,9 @@ class Controller:
     def _begin(self) -> Iterator[Instruction]:
         state, workload = self._state, self.workload
         yield from self._outcomes.settle_what_need_not_run(self._now)
-        yield from self._refills.update()
+        self._placer = Placer(state, self._outcomes) if state.clusters else None
+        yield from self._update()
+        yield from self._place()
         if workload.deadline is None or not state.pending:
             return
         forgo_long_timeouts(state, self._now)
@@ -259,11 +276,12 @@ class Controller:
         if self._ending or not (state.pending or state.running):
             return
         state.expire_back_offs(now)
+        yield from self._place()
         self._allowances.shorten(now)
         remaining = state.remaining(now)
         if self._outcomes.may_withdraw() and not self._dispatcher.certificate.cover(remaining.required()):
             yield from self._outcomes.withdraw_upgrades()
-            yield from self._refills.update()
+            yield from self._update()
             remaining = state.remaining(now)
         if (
             self.workload.on_miss == "stop"
@@ -292,7 +310,7 @@ class Controller:
         state, now = self._state, self._now
         if late := self._waiting.out_of_time(now):
             yield from self._outcomes.drop(late)
-            yield from self._refills.update()
+            yield from self._update()
             yield from self._dispatch()
         if self.workload.deadline is not None and not self._watch.warned_of_miss:
             for warning in self._waiting.warn(now):
@@ -308,6 +326,7 @@ class Controller:
             state.parents[task] for task in state.pending.keys() - state.awaiting
         ):
             state.start_deferred, state.starting_since = False, now
+            state.clusters.begin_starting(now)
             yield SessionNeeded()
 
     def _dispatch(self) -> Iterator[Instruction]:
@@ -317,7 +336,10 @@ class Controller:
             decision = self._dispatcher.decide(state.remaining(self._now), may_start=may_start)
             for choice in decision.starts:
                 yield from self._start(choice)
-            if state.running or (decision.wanted and (state.held or state.awaiting or not may_start)):
+            if state.running or (
+                decision.wanted
+                and (state.held or state.awaiting or not may_start or state.waits_for_a_cluster())
+            ):
                 yield from self._prepare_ahead(decision.wanted)
                 return
             # Only work that there is no time for could start. What merely waits for it gets its own chance.
@@ -326,25 +348,29 @@ class Controller:
             if not in_the_way:
                 yield from self._prepare_ahead(decision.wanted)
                 return
-            yield from self._refills.update()
+            yield from self._update()
 
     def _in_the_way(self) -> list[int]:
         """The optional tasks that could start, if anything is ordered after other pending work."""
         state = self._state
         if not any(map(state.ordering.holds_back, state.pending)):
             return []
-        droppable = state.optional.intersection(state.pending) - state.refilling
-        return [task for task in droppable if state.refilling.issuperset(state.parents[task])]
+        supporting = state.refilling | state.transfers
+        droppable = state.optional.intersection(state.pending) - supporting
+        return [task for task in droppable if supporting.issuperset(state.parents[task])]
 
     def _start(self, choice: Choice) -> Iterator[Instruction]:
         state, task = self._state, choice.task
         if state.ordering.holds_back(task):
             yield from self._outcomes.drop(state.remaining(self._now).ahead_of(task))
+        name, attempt, cluster = state.tasks[task].id, state.attempts[task], state.tasks[task].cluster
         if task not in state.prepared:
-            yield Prepare(state.tasks[task].id, state.attempts[task])
-        reason = self._outcomes.start(task, choice.reason)
+            yield Prepare(name, attempt, cluster)
+        reason = self._outcomes.start(
+            task, (self._placer.explain(task) if self._placer else "") + choice.reason
+        )
         state.start(task, choice.level, self._now, reason)
-        yield Start(state.tasks[task].id, state.attempts[task], choice.level, reason, task in state.refilling)
+        yield Start(name, attempt, choice.level, reason, task in state.refilling, cluster=cluster)
 
     def _prepare_ahead(self, wanted: Sequence[int]) -> Iterator[Instruction]:
         state = self._state
@@ -361,7 +387,7 @@ class Controller:
                 and upstream_ready
             ):
                 state.prepared.add(task)
-                yield Prepare(state.tasks[task].id, state.attempts[task])
+                yield Prepare(state.tasks[task].id, state.attempts[task], state.tasks[task].cluster)
 
 
 def may_run(workload: Workload, first_answer: Sequence[Instruction]) -> frozenset[str]:

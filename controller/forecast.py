@@ -11,6 +11,7 @@ from paceline.controller.decide.dispatch import Dispatcher
 from paceline.controller.decide.untimed import Reserve
 from paceline.controller.decide.waiting import latest_start
 from paceline.controller.messages import Finish, Settle, Warn
+from paceline.controller.placement.placer import Placer
 from paceline.controller.policies import sweeps
 from paceline.controller.policies.candidates import Assessor, Candidate
 from paceline.controller.policies.search import search
@@ -34,7 +35,10 @@ FIRST_RISE = 0.01
 
 
 def start_up_of(workload: Workload) -> Timing | None:
-    """Shorter than the workload's own if nothing that will run needs the Spark session."""
+    """Shorter than the workload's own if nothing that will run needs the Spark session.
+
+    Where clusters are named it is Ray's, and each cluster has its own.
+    """
     if any(task.in_session and task.selected and task.stored is None for task in workload.tasks):
         return workload.start_up
     return workload.start_up and _opening_state(workload).start_up
@@ -70,9 +74,11 @@ def _by_first_plan(workload: Workload) -> Trace | None:
             else Settle(name, "skipped", None, "there is no room for it", "dropped")
         )
     trace.settled |= {each.application: each for each in opening if isinstance(each, Settle)}
+    for name in (each.id for each in tasks if each.id not in trace.settled):
+        trace.settled[name] = Settle(name, "skipped", None, "nothing needs this copy", "not-needed")
     for task in plan.by_start():
-        start, option = plan.starts[task], plan.choices[task]
-        trace.spans.append(Span(tasks[task].id, option.level, start, start + option.average))
+        start, option, cluster = plan.starts[task], plan.choices[task], remaining.tasks[task].cluster
+        trace.spans.append(Span(tasks[task].id, option.level, start, start + option.average, cluster=cluster))
     trace.elapsed = max((span.end for span in trace.spans), default=0.0)
     return None if workload.on_miss == "stop" and not remaining.fits(trace.elapsed) else trace
 
@@ -99,7 +105,7 @@ def shortest_promise(workload: Workload) -> float | None:
 
     None if some time is unknown.
     """
-    remaining = _opening(replace(workload, upgrade=False))
+    remaining = _opening_state(replace(workload, upgrade=False), safest=True).remaining(0.0)
     if not _all_bounded(remaining.required()):
         return None
     dispatcher = Dispatcher(workload)
@@ -110,7 +116,7 @@ def shortest_promise(workload: Workload) -> float | None:
 def top_quality_deadline(workload: Workload) -> float | None:
     """A deadline under which, at average times, everything runs at its most valuable level."""
     remaining = _opening(replace(workload, deadline=None))
-    left = (workload.tasks[task] for task in remaining.pending)
+    left = (remaining.tasks[task] for task in remaining.pending)
     if not all(task.timed or (task.bounded and len(task.values) == 1) for task in left):
         return None
     if not remaining.pending:
@@ -139,7 +145,7 @@ def chance_of_meeting(workload: Workload) -> float | None:
     remaining = state.remaining(0.0).required()
     if not remaining.pending or remaining.fits(shortest_promise(workload) or 0.0):
         return 1.0
-    if not all(workload.tasks[task].timed for task in remaining.pending):
+    if not all(remaining.tasks[task].timed for task in remaining.pending):
         return None  # A timeout says nothing of how likely a time is.
     random, seconds = Random(0), list(remaining.usual.fallback)
     order = longest_path_first(remaining, remaining.usual, seconds)
@@ -204,11 +210,16 @@ def _opening(workload: Workload) -> RemainingWork:
     return _opening_state(workload).remaining(0.0)
 
 
-def _opening_state(workload: Workload) -> RunState:
-    state = RunState(workload)
+def _opening_state(workload: Workload, *, safest: bool = False) -> RunState:
+    """With `safest`, each task is on the cluster with which the worst case ends soonest."""
+    state = RunState(replace(workload, deadline=0.0) if safest and workload.clusters else workload)
     outcomes = Outcomes(state)
     for _ in chain(outcomes.settle_what_need_not_run(0.0), Refills(state, outcomes).update()):
         pass
+    if state.clusters:
+        placer = Placer(state, outcomes)
+        placer.transfers.link()
+        placer.place(0.0, Certificate(), safest=safest)
     return state
 
 

@@ -11,7 +11,7 @@ from paceline.controller.progress.time_left import TimeLeft
 
 RunStatus = Literal["succeeded", "failed", "refused", "cancelled"]
 ApplicationStatus = Literal["succeeded", "reused", "failed", "cancelled", "skipped"]
-SkipCause = Literal["dropped", "upstream", "unselected", "nothing-to-do"]
+SkipCause = Literal["dropped", "upstream", "unselected", "nothing-to-do", "not-needed"]
 
 
 @dataclass(frozen=True)
@@ -239,7 +239,7 @@ class SessionNeeded:
 
 @dataclass(frozen=True)
 class Warn:
-    kind: Literal["likely-miss", "no-times", "overrun", "slow-cluster", "retry", "estimate"]
+    kind: Literal["likely-miss", "no-times", "overrun", "slow-cluster", "retry", "estimate", "cluster"]
     message: str
 
 

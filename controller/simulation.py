@@ -1,7 +1,7 @@
 """Drives the controller as a real run does, against a made-up clock."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from random import Random
 
@@ -25,11 +25,12 @@ from paceline.controller.messages import (
 )
 from paceline.controller.progress.time_left import FIRST_REPORT, SOONEST_REPORT, TimeLeft, next_report
 from paceline.controller.state.remaining import TOLERANCE
-from paceline.controller.workload import Workload
+from paceline.controller.workload import Cluster, Workload
 
 # The seconds that an application takes at a level. The controller learns them only as they pass.
 # For an elastic one they are those of its floor of rounds, and it goes on to fill its allowance.
-Actual = Callable[[str, int], float]
+# Where clusters are named, it is given the cluster too.
+Actual = Callable[..., float]
 
 
 @dataclass
@@ -41,6 +42,7 @@ class Span:
     start: float
     end: float
     refill: bool = False
+    cluster: str = ""
 
 
 @dataclass
@@ -64,8 +66,8 @@ def assumed(workload: Workload, *, worst: bool) -> Actual:
     """Every application takes its average time, or its worst."""
     tasks = {task.id: task for task in workload.tasks}
 
-    def seconds(application: str, level: int) -> float:
-        option = tasks[application].option_at(level)
+    def seconds(application: str, level: int, cluster: str = "") -> float:
+        option = tasks[application].on(cluster).option_at(level)
         return option.worst if worst else option.average
 
     return seconds
@@ -78,6 +80,15 @@ def simulate(
     for _ in simulation.steps():
         pass
     return simulation.trace
+
+
+def _ready_at(cluster: Cluster, workload: Workload, start_up: float) -> float:
+    """A cluster's start-up is as far from its average, towards its worst, as Ray's is."""
+    own, ray = cluster.start_up, workload.start_up
+    if not (own and ray):
+        return start_up
+    lateness = (start_up - ray.average) / (ray.worst - ray.average) if ray.worst > ray.average else 0.0
+    return max(own.average + lateness * (own.worst - own.average), start_up)
 
 
 class Simulation:
@@ -104,7 +115,10 @@ class Simulation:
         self.trace = Trace()
         self._controller = Controller(workload)
         self._actual = actual
-        self._coming: dict[str | None, Event] = {None: SessionReady(start_up)}
+        self._coming: dict[Hashable, Event] = {None: SessionReady(start_up)}
+        self._coming |= {
+            each: SessionReady(_ready_at(each, workload, start_up), each.name) for each in workload.clusters
+        }
         self._coming |= {task.id: InputsArrived(0.0, task.id) for task in workload.tasks if task.awaits}
         self._spans: dict[str, Span] = {}
         self._elastic = {task.id for task in workload.tasks if task.elastic}
@@ -151,21 +165,22 @@ class Simulation:
             elapsed = next_report(elapsed, usual)
 
     def _fill_allowances(self, now: float) -> None:
-        for name, coming in self._coming.items():
-            if name in self._elastic and isinstance(coming, AttemptSucceeded):
+        for coming in self._coming.values():
+            if isinstance(coming, AttemptSucceeded) and (name := coming.application) in self._elastic:
                 end = max(self._floor_ends[name], self._controller.allowance(name, now) or now, now)
                 self._spans[name].end = end
                 self._coming[name] = replace(coming, now=end)
 
     def _obey(self, instruction: Instruction, now: float) -> None:
         match instruction:
-            case Start(application=name, attempt=attempt, level=level, refill=refill):
-                end = self._rounded_to_deadline(now + self._actual(name, level))
+            case Start(application=name, attempt=attempt, level=level, refill=refill, cluster=cluster):
+                seconds = self._actual(name, level, cluster) if cluster else self._actual(name, level)
+                end = self._rounded_to_deadline(now + seconds)
                 self._floor_ends[name] = end
-                self._spans[name] = Span(name, level, now, end, refill)
+                self._spans[name] = Span(name, level, now, end, refill, cluster=cluster)
                 self.trace.spans.append(self._spans[name])
                 self._coming[name] = AttemptSucceeded(end, name, attempt)
-                if (option := self._tasks[name].option_at(level)).watched:
+                if (option := self._tasks[name].on(cluster).option_at(level)).watched:
                     self._reports[name] = self._reports_of(self._spans[name], attempt, option.average)
                     self._queue_report(name)
                 if name in self._with_timeout:

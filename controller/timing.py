@@ -1,7 +1,7 @@
 """Measured times, and what the controller believes of the times to come."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from paceline.controller.distribution import Distribution
 from paceline.controller.progress.shape import Shape
@@ -76,6 +76,14 @@ class Conditions:
     cores: int | None = None
     warm: bool = False
     common_code: Mapping[str, str] = field(default_factory=dict)
+    cluster_cores: Mapping[str, int] = field(default_factory=dict)
+    warm_clusters: frozenset[str] = frozenset()
+
+    def on(self, cluster: str) -> "Conditions":
+        """With the size and the warmth of a named cluster's session."""
+        if not cluster:
+            return self
+        return replace(self, cores=self.cluster_cores.get(cluster), warm=cluster in self.warm_clusters)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,10 @@ from typing import Literal
 
 from paceline.controller.distribution import Distribution
 from paceline.controller.estimation.estimator import Estimator
+from paceline.controller.slots import transfer_pool
 from paceline.controller.timing import Timing, Worth
 from paceline.dsl.pipeline import DEFAULT_RISK, Application, Edge, Pipeline, Settings
 
-FEWEST_DEFAULT_SLOTS = 2
-MOST_DEFAULT_SLOTS = 8
 SECONDS_PER_HOUR = 3600
 
 
@@ -35,6 +34,24 @@ class Option:
 
 
 @dataclass(frozen=True, slots=True)
+class Site:
+    """A task on one of its clusters: its times there, and the positions of the transfers that it needs."""
+
+    cluster: str
+    options: tuple[Option, ...]
+    timed: bool
+    stored_times: tuple[float, float]
+    transfers: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    slots: int
+    start_up: Timing | None
+
+
+@dataclass(frozen=True, slots=True)
 class Task:
     """One application. `parents` and `children` are positions in `Workload.tasks`.
 
@@ -48,6 +65,9 @@ class Task:
     `waits_for` must have ended first, however they ended; they are not among `parents`.
     `awaits` names the inputs that had not arrived when the run was planned.
     If it `stands_alone`, its stored result is kept even where a parent runs.
+
+    Only where clusters are named does it have `sites`, and its times are then those on `cluster`. A
+    transfer's `cluster` is the one that it copies to, and it is not among the `parents` of its readers.
     """
 
     id: str
@@ -77,6 +97,25 @@ class Task:
     retry_delay: float | None = None
     stands_alone: bool = False
     learns_with: str = ""
+    cluster: str = ""
+    sites: tuple[Site, ...] = ()
+    is_transfer: bool = False
+
+    @property
+    def pool(self) -> str:
+        """The name of the slots that it takes one of."""
+        return transfer_pool(self.cluster) if self.is_transfer else self.cluster
+
+    def site_on(self, cluster: str) -> Site:
+        return next(site for site in self.sites if site.cluster == cluster)
+
+    def on(self, cluster: str) -> "Task":
+        if cluster == self.cluster:
+            return self
+        site = self.site_on(cluster)
+        return replace(
+            self, cluster=cluster, options=site.options, timed=site.timed, stored_times=site.stored_times
+        )
 
     @property
     def bounded(self) -> bool:
@@ -114,15 +153,12 @@ class Workload:
     handover: float = 0.0
     risk: float = DEFAULT_RISK
     estimator: Estimator | None = field(default=None, compare=False, repr=False)
+    clusters: tuple[Cluster, ...] = ()
 
     @property
     def paced(self) -> bool:
         """Whether the controller may lower levels and drop work to keep the deadline."""
         return self.deadline is not None and _fixed_level(self.policy) is None
-
-
-def default_slots(cores: int | None) -> int:
-    return min(max(cores or 0, FEWEST_DEFAULT_SLOTS), MOST_DEFAULT_SLOTS)
 
 
 def build_workload(
@@ -155,6 +191,8 @@ def build_workload(
     def task_for(application: Application) -> Task:
         if worth := worths.get(application.id):
             application = replace(application, value=worth.values)
+        if application.kind == "transfer":
+            application = replace(application, value=(0.0,))
         times = timings.get(application.id)
         options = _options(application, times, handover)
         kept = next((option for option in options if option.level == stored.get(application.id)), None)
@@ -191,6 +229,7 @@ def build_workload(
             awaits=awaited.get(application.id, ""),
             retry_delay=application.retry_delay,
             learns_with=application.entry if learners[application.entry] > 1 else "",
+            is_transfer=application.kind == "transfer",
         )
 
     tasks = tuple(map(task_for, pipeline.applications))
@@ -209,15 +248,23 @@ def build_workload(
     )
 
 
-def with_times(task: Task, times: Sequence[Timing], policy: str) -> Task:
+def with_times(task: Task, times: Sequence[Timing], policy: str, cluster: str = "") -> Task:
     """For a task of a paced workload whose times are learned."""
     levels = range(min(option.level for option in task.options), len(task.values) + 1)
     options = [_option(level, task.values[level - 1], times[level - 1], 0.0) for level in levels]
-    return replace(task, options=_permitted(options, policy, limited=True, timed=True), timed=True)
+    permitted = _permitted(options, policy, limited=True, timed=True)
+    sites = (
+        replace(each, options=permitted, timed=True) if each.cluster == cluster else each
+        for each in task.sites
+    )
+    task = replace(task, sites=tuple(sites))
+    return replace(task, options=permitted, timed=True) if cluster == task.cluster else task
 
 
 def has_given_times(application: Application) -> bool:
-    return any(times is not None for times in (application.average, application.worst, application.samples))
+    """On each of its clusters."""
+    versions = map(application.on, application.clusters) if application.cluster_times else (application,)
+    return all((each.average, each.worst, each.samples) != (None, None, None) for each in versions)
 
 
 def _early_ports(application: Application) -> dict[str, frozenset[int]]:

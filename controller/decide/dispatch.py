@@ -6,6 +6,7 @@ from itertools import islice
 
 from paceline.controller import wording
 from paceline.controller.decide.untimed import Reserve, unbounded
+from paceline.controller.placement.transfers import without_futile
 from paceline.controller.policies.base import Intent, Policy, shed
 from paceline.controller.policies.best import Best
 from paceline.controller.policies.jaber2017 import Jaber2017
@@ -63,6 +64,8 @@ class Dispatcher:
     def decide(self, remaining: RemainingWork, *, may_start: bool) -> Decision:
         if not self._workload.paced:
             return self._unpaced(remaining, may_start)
+        if remaining.pools and not (remaining := without_futile(remaining, self.certificate)).pending:
+            return Decision([], [])
         limit = wording.limit(self._workload)
         required = remaining.required()
         left = unbounded(remaining, (*remaining.usual.ends, *remaining.pending))

@@ -16,16 +16,19 @@ class Learning:
         for index, task in enumerate(state.tasks):
             if task.learns_with:
                 self._members[task.learns_with].append(index)
-        # Application-seconds so far, and their amount when each attempt began.
-        self._load = self._last = 0.0
+        # Application-seconds so far in each pool, and their amount when each attempt began.
+        self._load: defaultdict[str, float] = defaultdict(float)
+        self._last = 0.0
         self._load_before: dict[tuple[int, int], float] = {}
 
     def advance(self, now: float) -> None:
         """Call before each event is absorbed."""
         if self._estimator:
-            for task in self._state.running:
-                self._load_before.setdefault((task, self._state.attempts[task]), self._load)
-            self._load += len(self._state.running) * (now - self._last)
+            state = self._state
+            for task in state.running:
+                self._load_before.setdefault((task, state.attempts[task]), self._load[state.tasks[task].pool])
+            for task in state.running:
+                self._load[state.tasks[task].pool] += now - self._last
             self._last = now
 
     def learn_from(self, task: int, now: float) -> None:
@@ -35,20 +38,27 @@ class Learning:
         seconds = now - attempt.began
         if not (self._estimator and entry and seconds > 0) or attempt.early or task in state.refilling:
             return
-        concurrency = max((self._load - self._load_before[task, state.attempts[task]]) / seconds, 1.0)
-        level, fresh = attempt.option.level, self._fresh[entry]
-        is_new = all(each.level != level for each in fresh) or seconds > attempt.option.worst > 0
+        load = self._load[state.tasks[task].pool] - self._load_before[task, state.attempts[task]]
+        concurrency = max(load / seconds, 1.0)
+        level, fresh, cluster = attempt.option.level, self._fresh[entry], state.tasks[task].cluster
+        is_new = (
+            all((each.level, each.cluster) != (level, cluster) for each in fresh)
+            or seconds > attempt.option.worst > 0
+        )
         fresh.append(
-            self._estimator.observation(state.tasks[task].id, level, seconds / state.stretch, concurrency)
+            self._estimator.observation(
+                state.tasks[task].id, level, seconds / state.stretch(task), concurrency, cluster
+            )
         )
         # A fit takes milliseconds, so it is made again only for news, or for twice as many times.
         if not is_new and len(fresh).bit_count() > 1:
             return
         waiting = list(filter(self._may_be_revised, self._members[entry]))
-        timings = self._estimator.revised([state.tasks[each].id for each in waiting], fresh)
-        for each in waiting:
-            if times := timings.get(state.tasks[each].id):
-                state.tasks[each] = with_times(state.tasks[each], times, state.workload.policy)
+        for name in state.clusters.names or [""]:
+            timings = self._estimator.revised([state.tasks[each].id for each in waiting], fresh, name)
+            for each in (each for each in waiting if state.tasks[each].id in timings):
+                times = timings[state.tasks[each].id]
+                state.tasks[each] = with_times(state.tasks[each], times, state.workload.policy, name)
                 state.permit(each, state.tasks[each].options)
 
     def _may_be_revised(self, task: int) -> bool:

@@ -59,6 +59,7 @@ class Watch:
             if state.starting_since is not None and not state.start_deferred and (start_up := state.start_up):
                 due = state.starting_since + start_up.worst
                 times.append(self._next_look_at(state.starting_since, due, now, deadline))
+        times += (self._next_look_at(*each, now, math.inf) for each in state.clusters.start_ups())
         return min((time for time in times if now < time < math.inf), default=None)
 
     def _next_look_at(self, began: float, due: float, now: float, deadline: float) -> float:

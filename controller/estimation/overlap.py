@@ -1,7 +1,7 @@
 """How many applications may share the executors with each one, from the graph, locks and slots."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from paceline.dsl.pipeline import Application
@@ -15,15 +15,21 @@ class Overlap:
     most: int
 
 
-def overlaps(applications: Sequence[Application], slots: int) -> Mapping[str, Overlap]:
-    """`applications` is in dependency order. Sets of them are held as the bits of an integer."""
+def overlaps(
+    applications: Sequence[Application], slots: int, among: Collection[str] | None = None
+) -> Mapping[str, Overlap]:
+    """`applications` is in dependency order. If only some of them share the slots, `among` has their ids.
+
+    Sets of them are held as the bits of an integer.
+    """
     bit = {application.id: 1 << index for index, application in enumerate(applications)}
     apart = _never_beside(applications, bit)
+    bit = bit if among is None else {name: own for name, own in bit.items() if name in among}
     lanes = _lanes(bit, apart)
     depth: dict[str, int] = {}
     for application in applications:
         depth[application.id] = 1 + max((depth[name] for name in application.predecessors), default=0)
-    abreast = Counter(depth.values())
+    abreast = Counter(depth[name] for name in bit)
     found = {}
     for name in bit:
         beside, most = ~apart[name], 1

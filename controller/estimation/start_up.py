@@ -14,9 +14,10 @@ _RECENT = 10
 _HALF_LIFE = 4
 
 
-def estimate_start_up(history: History, warm: bool) -> Timing:
+def estimate_start_up(history: History, warm: bool, cluster: str = "") -> Timing:
     """From the latest start-ups of the same kind: into a running session if `warm`, else from nothing."""
-    times = [start_up.seconds for start_up in history.start_ups if start_up.warm == warm][-_RECENT:]
+    alike = (each for each in history.start_ups if (each.warm, each.cluster) == (warm, cluster))
+    times = [start_up.seconds for start_up in alike][-_RECENT:]
     if not times:
         return _ASSUMED_WARM if warm else _ASSUMED_COLD
     weights = [0.5 ** (age / _HALF_LIFE) for age in reversed(range(len(times)))]

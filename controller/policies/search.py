@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from paceline.controller.policies import annealing, sweeps
 from paceline.controller.policies.base import by_worth, shed
 from paceline.controller.policies.candidates import Assessor, Candidate
-from paceline.controller.schedule.certificate import Certificate
+from paceline.controller.schedule.certificate import Certificate, arranged
 from paceline.controller.state.remaining import RemainingWork
 
 
@@ -53,5 +53,5 @@ def _carried_over(remaining: RemainingWork, earlier: Candidate) -> Candidate | N
     if len(choices) < len(kept.pending):
         return None
     assessor = Assessor(remaining)
-    plan = assessor.in_order(choices, [task for task in earlier.network.order if task in choices])
+    plan = assessor.in_order(choices, arranged(kept, earlier.network.order))
     return sweeps.raised(assessor, plan) if plan.sound else None

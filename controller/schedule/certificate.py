@@ -18,6 +18,9 @@ class Certificate:
     def order(self, remaining: RemainingWork) -> list[int]:
         return arranged(remaining, self._order)
 
+    def adopt(self, other: "Certificate") -> None:
+        self._order, self.end = other._order, other.end
+
     def search(self, remaining: RemainingWork) -> bool:
         """Like `cover`, but looks harder, and takes the shortest order found even if it does not fit."""
         orders = [shortest(remaining, remaining.worst), self.order(remaining)]
@@ -60,7 +63,7 @@ def arranged(remaining: RemainingWork, order: Sequence[int]) -> list[int]:
     """The pending tasks in an order that was made earlier; those it lacks come as late as they can."""
     pending = set(remaining.pending)
     known = [task for task in order if task in pending]
-    if len(known) == len(pending):
+    if len(known) == len(pending) and not remaining.pools:  # A move to another cluster may add edges.
         return known
     place = dict.fromkeys(remaining.pending, len(known)) | {task: index for index, task in enumerate(known)}
     for task in reversed(remaining.pending):

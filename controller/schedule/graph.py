@@ -7,9 +7,8 @@ from bisect import bisect_right, insort
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from paceline.controller.schedule.schedules import NOBODY, pool_slots
 from paceline.controller.state.remaining import RemainingWork, Scenario
-
-NOBODY = -1
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,7 @@ def lay_out(
         ends[task] = end
         insort(free, (max(end, opens), task))
         holders.update(dict.fromkeys(tasks[task].locks, task))
+    pools = pool_slots(remaining, scenario) if remaining.pools else None
     before = {}
     for task in order:
         others = list(parents[task])
@@ -63,6 +63,11 @@ def lay_out(
         for other in others:
             if ends[other] > start:
                 start = ends[other]
+        if pools:
+            pool = pools[tasks[task].pool]
+            freed, previous = pool.pop((bisect_right(pool, (start, len(tasks))) or 1) - 1)
+            others += [previous] * (previous != NOBODY)
+            start = max(start, freed)
         freed, previous = free.pop((bisect_right(free, (start, len(tasks))) or 1) - 1)
         if previous != NOBODY:
             others.append(previous)
@@ -70,4 +75,6 @@ def lay_out(
         starts[task] = start = freed if freed > start else start
         ends[task] = end = start + seconds[task]
         insort(free, (end, task))
+        if pools:
+            insort(pool, (end, task))
     return ScheduleGraph(order, before), starts

@@ -13,6 +13,7 @@ from paceline.controller.state.remaining import TOLERANCE, RemainingWork, Scenar
 
 # Work is counted in tasks placed, so that the same events always give the same decisions.
 SHORTENING_WORK = 8000
+NOBODY = -1
 
 
 def play(
@@ -28,19 +29,35 @@ def play(
         free.append(max(end, opens))
         unlocked.update(dict.fromkeys(tasks[task].locks, end))
     heapify(free)
+    pools = pool_slots(remaining, scenario) if remaining.pools else None
     starts = []
     for task in order:
         start = max(free[0], held[task]) if task in held else free[0]
         for parent in parents[task]:
             if ends[parent] > start:
                 start = ends[parent]
+        if pools:
+            start = max(start, pools[tasks[task].pool][0][0])
         if locks := tasks[task].locks:
             start = max(start, *(unlocked.get(lock, start) for lock in locks))
             unlocked.update(dict.fromkeys(locks, start + seconds[task]))
         ends[task] = end = start + seconds[task]
         heapreplace(free, end)
+        if pools:
+            heapreplace(pools[tasks[task].pool], (end, task))
         starts.append(start)
     return max(ends, default=0.0), starts
+
+
+def pool_slots(remaining: RemainingWork, scenario: Scenario) -> dict[str, list[tuple[float, int]]]:
+    """For each pool, when each of its slots falls free and who holds it until then, soonest first."""
+    taken: dict[str, list[tuple[float, int]]] = {pool: [] for pool in remaining.pools}
+    for task, end in scenario.ends.items():
+        taken[remaining.tasks[task].pool].append((max(end, scenario.opens), task))
+    return {
+        pool: sorted([*each, *[(scenario.opens, NOBODY)] * (remaining.pools[pool] - len(each))])
+        for pool, each in taken.items()
+    }
 
 
 def fallback_end(remaining: RemainingWork, scenario: Scenario, order: Sequence[int]) -> float:
@@ -80,9 +97,7 @@ def greedy(
     running = [(end, task) for task, end in scenario.ends.items()]
     heapify(ready)
     heapify(running)
-    queues: dict[str, list[tuple[float, int]]] = {
-        lock: [] for _, task in running for lock in tasks[task].locks
-    }
+    queues, pools = _Queues(remaining, scenario), remaining.pools
     order: list[int] = []
     held: list[tuple[float, int]] = []
     while ready or running or held:
@@ -92,11 +107,8 @@ def greedy(
             if scenario.held and scenario.held.get(task, now) > now:
                 heappush(held, (scenario.held[task], task))
                 continue
-            if locks := tasks[task].locks:
-                if taken := [lock for lock in locks if lock in queues]:
-                    queues[taken[0]].append(entry)
-                    continue
-                queues.update({lock: [] for lock in locks})
+            if (tasks[task].locks or pools) and not queues.admit(entry):
+                continue
             order.append(task)
             heappush(running, (now + seconds[task], task))
         now = max(now, min(running[:1] + held[:1])[0])
@@ -105,14 +117,54 @@ def greedy(
             heappush(ready, (-urgency[task], task))
         while running and running[0][0] <= now:
             task = heappop(running)[1]
-            for lock in tasks[task].locks:
-                for entry in queues.pop(lock):
-                    heappush(ready, entry)
+            if tasks[task].locks or pools:
+                queues.release(task, ready)
             for child in children.get(task, ()):
                 waits[child] -= 1
                 if not waits[child]:
                     heappush(ready, (-urgency[child], child))
     return order
+
+
+class _Queues:
+    """The ready tasks that wait for a lock, or for a slot of their pool."""
+
+    def __init__(self, remaining: RemainingWork, scenario: Scenario) -> None:
+        self._tasks = remaining.tasks
+        self._free = dict(remaining.pools)
+        self._for_lock: dict[str, list[tuple[float, int]]] = {}
+        self._for_slot: dict[str, list[tuple[float, int]]] = {pool: [] for pool in remaining.pools}
+        for task in scenario.ends:
+            self._take(task)
+
+    def admit(self, entry: tuple[float, int]) -> bool:
+        """Gives the task what it needs, or else queues it."""
+        task = self._tasks[entry[1]]
+        if self._free and self._free[task.pool] <= 0:
+            heappush(self._for_slot[task.pool], entry)
+            return False
+        for lock in task.locks:
+            if lock in self._for_lock:
+                self._for_lock[lock].append(entry)
+                return False
+        self._take(entry[1])
+        return True
+
+    def release(self, task: int, ready: list[tuple[float, int]]) -> None:
+        for lock in self._tasks[task].locks:
+            for entry in self._for_lock.pop(lock):
+                heappush(ready, entry)
+        if self._free:
+            pool = self._tasks[task].pool
+            self._free[pool] += 1
+            for _ in range(min(self._free[pool], len(self._for_slot[pool]))):
+                heappush(ready, heappop(self._for_slot[pool]))
+
+    def _take(self, task: int) -> None:
+        for lock in self._tasks[task].locks:
+            self._for_lock[lock] = []
+        if self._free:
+            self._free[self._tasks[task].pool] -= 1
 
 
 def _children(remaining: RemainingWork) -> dict[int, list[int]]:

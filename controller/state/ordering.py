@@ -34,9 +34,10 @@ class Ordering:
         return bool(self._waits.get(task))
 
     def settle(self, task: int, running: Collection[int], refilling: Collection[int]) -> None:
-        """Nothing is ordered after a refill, which publishes nothing."""
+        """Nothing is ordered after a refill, which publishes nothing, or after a transfer."""
         self._settled.add(task)
-        unfinished = self._latest(each for each in self._parents[task] if each not in refilling)
+        ahead = (each for each in self._parents[task] if not self._tasks[each].is_transfer)
+        unfinished = self._latest(each for each in ahead if each not in refilling)
         for follower in self._followers.pop(task, ()):
             self._remove(follower, task)
             self._add(follower, unfinished)

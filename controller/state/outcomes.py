@@ -55,8 +55,8 @@ class Outcomes:
     def may_withdraw(self) -> bool:
         return bool(self._standing) and self._state.workload.paced
 
-    def withdraw_upgrades(self) -> Iterator[Instruction]:
-        why = f"a rerun no longer fits {wording.limit(self._state.workload)}"
+    def withdraw_upgrades(self, why: str = "") -> Iterator[Instruction]:
+        why = why or f"a rerun no longer fits {wording.limit(self._state.workload)}"
         for task, level in list(self._standing.items()):
             yield self._reuse(task, level, why)
 
@@ -118,6 +118,11 @@ class Outcomes:
             self._requeue(task, now + pause, "a failure")
             retry = f"retry {state.failures[task]} of {application.retries} in {wording.duration(pause)}"
             yield Warn("retry", f"{application.id} failed, {retry}: {error}")
+        elif task in state.transfers and state.clusters:
+            # Whether that fails the run depends on whether its readers have another cluster.
+            self._requeue(task, now, "a failure")
+            state.put_aside(task)
+            state.broken[task] = error
         else:
             self._failed.append(application.id)
             if task in state.refilling:
@@ -128,7 +133,7 @@ class Outcomes:
     def drop(self, tasks: Collection[int]) -> Iterator[Instruction]:
         """Those of them that are optional and pending, with all that needs them."""
         state = self._state
-        for task in sorted(state.optional.intersection(tasks) - state.refilling):
+        for task in sorted(state.optional.intersection(tasks) - state.refilling - state.transfers):
             if task not in state.pending:
                 continue
             name = self._tasks[task].id
@@ -146,8 +151,41 @@ class Outcomes:
         yield self._settle(task, "skipped", None, f"it is optional, and {why}", "dropped")
         yield from self.skip([task], "dropped", f"it needs {self._tasks[task].id}, which was dropped")
 
+    def strand(self, task: int, reason: str) -> Iterator[Instruction]:
+        """No cluster is left to it."""
+        if task in self._standing:
+            yield from self.withdraw_upgrades(reason)
+            return
+        name = self._tasks[task].id
+        self._failed.append(name)
+        if task in self._state.refilling:
+            self._state.unfillable.add(task)
+        yield self._settle(task, "failed", None, reason)
+        yield from self.skip([task], "upstream", f"it needs {name}, which failed")
+
+    def deprive(self, task: int, transfer: int) -> Iterator[Instruction]:
+        """The transfer has failed, and the task cannot do without it."""
+        state, name = self._state, self._tasks[transfer].id
+        if task in self._standing:
+            yield from self.withdraw_upgrades(f"{name} failed")
+            return
+        if transfer in state.idle:
+            self._failed.append(name)
+            yield self._settle(transfer, "failed", 1, state.broken[transfer])
+        if task in state.refilling:
+            state.unfillable.add(task)
+        yield from self.skip([task], "upstream", f"it needs {name}, which failed")
+
+    def pass_over(self, transfer: int, reason: str) -> Settle:
+        return self._settle(transfer, "skipped", None, reason, "not-needed")
+
     def give_up_waiting(self, task: int, reason: str) -> Iterator[Settle]:
         name = self._tasks[task].id
+        if task in self._state.transfers:
+            for reader in self._tasks[task].children:
+                if reader in self._state.pending:
+                    yield from self.give_up_waiting(reader, reason)
+            return
         if self._tasks[task].optional:
             yield from self._drop(task, reason)
             return

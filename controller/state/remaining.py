@@ -36,6 +36,7 @@ class RemainingWork:
     `optional` holds the pending tasks that may be dropped, and `early` those that may start while their
     parents run. A running task that has `parents` ends no sooner than `handover` after them.
     Those `awaiting` a late input are held, though only until this moment.
+    `pools` has the slots of each `Task.pool`, where clusters are named.
     """
 
     tasks: Sequence[Task]
@@ -51,6 +52,7 @@ class RemainingWork:
     handover: float = 0.0
     ordering: Ordering | None = None
     awaiting: frozenset[int] = frozenset()
+    pools: Mapping[str, int] = field(default_factory=dict)
 
     def fits(self, end: float) -> bool:
         return end <= self.deadline + TOLERANCE
@@ -64,6 +66,10 @@ class RemainingWork:
     def _has_room_for(self, task: int) -> bool:
         running = self.usual.ends
         if task in self.usual.held or len(running) >= self.slots:
+            return False
+        if self.pools and self.pools[pool := self.tasks[task].pool] <= sum(
+            self.tasks[each].pool == pool for each in running
+        ):
             return False
         return not any(
             lock in self.tasks[other].locks for lock in self.tasks[task].locks for other in running

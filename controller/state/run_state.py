@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from paceline.controller.decide.pace import Pace, stretched
-from paceline.controller.messages import Settle
+from paceline.controller.messages import ClusterLost, SessionLost, SessionReady, SessionResized, Settle
+from paceline.controller.slots import TRANSFER_SLOTS, transfer_pool
 from paceline.controller.state.attempt import RunningAttempt, ends
+from paceline.controller.state.clusters import Clusters
 from paceline.controller.state.ordering import Ordering
 from paceline.controller.state.remaining import RemainingWork, Scenario, with_descendants
 from paceline.controller.workload import Option, Workload
@@ -23,11 +25,16 @@ class RunState:
     entry in `tasks` has as children only those that wait for it. `filled` has the producers that have run
     in the present session, with the memory ports that they still hold. While `start_deferred`, all
     the work is behind those `awaiting` late inputs, and the session's start has not begun.
+
+    A transfer's children are the pending tasks that wait for it. With none it is `idle`, and not pending.
+    One that has failed for good is idle too, and has its error in `broken`.
     """
 
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
-        self.tasks = tasks = list(workload.tasks)
+        self.tasks = tasks = [
+            replace(each, children=()) if each.is_transfer else each for each in workload.tasks
+        ]
         self.start_up = workload.start_up
         self.pending = dict.fromkeys(range(len(tasks)))
         self.running: dict[int, RunningAttempt] = {}
@@ -48,7 +55,17 @@ class RunState:
         self.ordering = Ordering(workload.tasks, self.parents)
         self._permitted: list[Sequence[Option]] = [task.options for task in tasks]
         self._pace = Pace()
-        self._stretch = 1.0
+        self._stretches: dict[str, float] = {}
+        self.clusters = Clusters(workload.clusters if any(task.sites for task in tasks) else ())
+        self.clusters.deferred = self.start_deferred
+        self.transfers = frozenset(index for index, task in enumerate(tasks) if task.is_transfer)
+        self.idle: set[int] = set()
+        self.broken: dict[int, str] = {}
+        self._arrived: set[int] = set()
+        self._pools = {cluster.name: cluster.slots for cluster in workload.clusters}
+        self._pools |= {transfer_pool(tasks[task].cluster): TRANSFER_SLOTS for task in self.transfers}
+        # A limit that the pools keep anyway would only make orders look longer than they are.
+        self._slots = len(tasks) + 1 if 0 < sum(self._pools.values()) <= workload.slots else workload.slots
         self._ready: dict[int, set[int]] = {}
         # A task starts early on one attempt of a parent only once, so that a failure cannot repeat unchecked.
         self._served: set[tuple[int, int, int]] = set()
@@ -59,7 +76,7 @@ class RunState:
     def permit(self, task: int, options: Sequence[Option]) -> None:
         self._permitted[task] = options
         paced = tuple(
-            self._pace.applied(stretched(option, self._stretch), by_choice=option is not options[0])
+            self._pace.applied(stretched(option, self.stretch(task)), by_choice=option is not options[0])
             for option in options
         )
         self._options[task] = paced
@@ -68,10 +85,9 @@ class RunState:
     def permitted(self, task: int) -> Sequence[Option]:
         return self._permitted[task]
 
-    @property
-    def stretch(self) -> float:
-        """How many times as long things take for the cores that the session has lost."""
-        return self._stretch
+    def stretch(self, task: int) -> float:
+        """How many times as long it takes for the cores that its session has lost."""
+        return self._stretches.get(self.tasks[task].pool, 1.0)
 
     def set_pace(self, pace: Pace) -> None:
         if pace != self._pace:
@@ -79,10 +95,12 @@ class RunState:
             for task in (*self.pending, *self.running):
                 self.permit(task, self._permitted[task])
 
-    def resize(self, share: float, now: float) -> None:
-        before, self._stretch = self._stretch, 1 / min(max(LEAST_SHARE, share), 1.0)
-        for attempt in self.running.values():
-            attempt.stretch(now, self._stretch / before)
+    def _resize(self, share: float, now: float, cluster: str) -> None:
+        before, after = self._stretches.get(cluster, 1.0), 1 / min(max(LEAST_SHARE, share), 1.0)
+        self._stretches[cluster] = after
+        for task, attempt in self.running.items():
+            if self.tasks[task].pool == cluster:
+                attempt.stretch(now, after / before)
         for task in (*self.pending, *self.running):
             self.permit(task, self._permitted[task])
 
@@ -91,13 +109,66 @@ class RunState:
         if task not in self.refilling and not self.running[task].session_lost:
             self._ready.setdefault(task, set()).add(port)
 
-    def lose_session(self, now: float) -> None:
-        self.starting_since = now
-        self.filled.clear()
+    def follow_session(
+        self, event: SessionReady | SessionLost | SessionResized | ClusterLost, now: float
+    ) -> None:
+        match event:
+            case SessionReady(cluster=""):
+                self.starting_since, self.start_deferred = None, False
+            case SessionReady():
+                self.clusters.starting.pop(event.cluster, None)
+            case SessionResized():
+                self._resize(event.share, now, event.cluster)
+            case SessionLost():
+                self._lose_session(now, event.cluster)
+            case ClusterLost():
+                self.clusters.lose(event.cluster, event.reason)
+                self._lose_session(now, event.cluster)
+
+    def _lose_session(self, now: float, cluster: str) -> None:
+        if not cluster:
+            self.starting_since = now
+        elif cluster not in self.clusters.lost:
+            self.clusters.starting[cluster] = now
+        for task in [each for each in self.filled if cluster in ("", self.tasks[each].cluster)]:
+            del self.filled[task]
         for task, attempt in self.running.items():
-            if self.tasks[task].in_session:
+            if self.tasks[task].in_session and cluster in ("", self.tasks[task].cluster):
                 attempt.session_lost = True
                 self._ready.pop(task, None)
+
+    def move(self, task: int, cluster: str) -> None:
+        """The same levels stay open to it."""
+        before, permitted = self.tasks[task], self._permitted[task]
+        if cluster != before.cluster:
+            self.tasks[task] = after = before.on(cluster)
+            levels = {option.level for option in permitted}
+            same = tuple(option for option in after.options if option.level in levels)
+            if before.timed or after.timed:
+                permitted = same if same and permitted is not before.options else after.options
+            self.permit(task, permitted)
+
+    def put_aside(self, transfer: int) -> None:
+        del self.pending[transfer]
+        self.idle.add(transfer)
+        self.held.pop(transfer, None)
+        self.awaiting.discard(transfer)
+
+    def take_up(self, transfers: Sequence[int]) -> None:
+        if transfers:
+            self.idle.difference_update(transfers)
+            self.pending = dict.fromkeys(sorted([*self.pending, *transfers]))
+        for task in transfers:
+            self.permit(task, self._permitted[task])
+            if self.tasks[task].awaits and task not in self._arrived:
+                self.awaiting.add(task)
+
+    def note_arrival(self, task: int) -> None:
+        self._arrived.add(task)
+
+    def waits_for_a_cluster(self) -> list[int]:
+        starting = self.clusters.starting
+        return [task for task in self.pending if self.tasks[task].pool in starting] if starting else []
 
     def reopen(self, task: int) -> None:
         """Puts a finished task back, to be refilled. That is worth nothing in itself."""
@@ -142,7 +213,7 @@ class RunState:
         self.prepared.discard(task)
         option = next(option for option in self._permitted[task] if option.level == level)
         early = bool(self.parents[task])
-        option = stretched(option, self._stretch)
+        option = stretched(option, self.stretch(task))
         self.running[task] = RunningAttempt(option, now, reason, math.inf if early else now, early)
         self._served.update((task, parent, self.attempts[parent]) for parent in self.parents[task])
 
@@ -163,6 +234,9 @@ class RunState:
         self._ready.pop(task, None)
         self.prepared.discard(task)
         self._release_children(task)
+        if task in self.transfers:
+            self.idle.discard(task)
+            self.tasks[task] = replace(self.tasks[task], children=())
         if self.ordering:
             self.ordering.settle(task, self.running, self.refilling)
 
@@ -180,21 +254,35 @@ class RunState:
             since = now if self.start_deferred else self.starting_since
             usual_opens, worst_opens = ends(since, start_up.average, start_up.worst, now)
         usual, worst = self._running_ends(now, at_floor)
+        usual_held, worst_held = self._with_start_ups(held, now) if self.clusters.starting else (held, held)
         return RemainingWork(
             tasks=self.tasks,
-            slots=self.workload.slots,
+            slots=self._slots,
             deadline=math.inf if self.workload.deadline is None else self.workload.deadline,
             pending=list(self.pending),
             parents=self.parents,
             options=self._options,
             optional=frozenset(self.optional.intersection(self.pending)),
-            usual=Scenario(usual_opens, usual, self._averages, held),
-            worst=Scenario(worst_opens, worst, self._worsts, held),
+            usual=Scenario(usual_opens, usual, self._averages, usual_held),
+            worst=Scenario(worst_opens, worst, self._worsts, worst_held),
             early=self._may_start_early(),
             handover=self.workload.handover,
             ordering=self.ordering,
             awaiting=frozenset(self.awaiting),
+            pools=self._pools,
         )
+
+    def _with_start_ups(
+        self, held: dict[int, float], now: float
+    ) -> tuple[dict[int, float], dict[int, float]]:
+        """What is held, usually and at worst, along with all that waits for its cluster to be ready."""
+        opens = {name: self.clusters.opens(name, now) for name in self.clusters.starting}
+        usual, worst = dict(held), dict(held)
+        for task in self.waits_for_a_cluster():
+            usual[task], worst[task] = (
+                max(each, held.get(task, now)) for each in opens[self.tasks[task].cluster]
+            )
+        return usual, worst
 
     def _put_back(self, task: int) -> None:
         self.pending = dict.fromkeys(sorted([*self.pending, task]))

@@ -22,8 +22,10 @@ from paceline.controller import simulation, wording
 from paceline.controller.estimation.estimator import Estimator
 from paceline.controller.estimation.start_up import estimate_start_up
 from paceline.controller.estimation.worth import learn_worths
+from paceline.controller.placement.sites import joined
+from paceline.controller.slots import slots_of
 from paceline.controller.timing import Conditions, History
-from paceline.controller.workload import Workload, build_workload, default_slots, has_given_times
+from paceline.controller.workload import Workload, build_workload, has_given_times
 from paceline.dsl.deadline import just_passed, seconds_left, zone_of
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.parse.limits import MAX_NUMBER
@@ -64,24 +66,29 @@ def workload_for(
     """The caller takes `SHUTDOWN_SECONDS` off the deadline of a `real` workload before it is run."""
     given = all(has_given_times(each) and not each.metric for each in pipeline.applications)
     history = History() if given and not real else history_of(pipeline, state, conditions)
-    slots = pipeline.settings.slots or default_slots(conditions.cores)
-    estimator = Estimator(pipeline, history, conditions, slots)
-    timings = estimator.timings()
-    learned = any(timings[each.id] and not has_given_times(each) for each in pipeline.applications)
-    workload = build_workload(
-        pipeline,
-        timings=timings,
-        slots=slots,
-        deadline=deadline,
-        start_up=estimate_start_up(history, conditions.warm) if real or learned else None,
-        handover=HANDOVER_SECONDS if real else 0.0,
-        stored=stored,
-        selected=selected,
-        upgrade=upgrade,
-        awaited=awaited,
-        worths=learn_worths(pipeline, history, conditions),
-        estimator=estimator,
-    )
+    estimator = Estimator(pipeline, history, conditions, slots_of(pipeline.settings, conditions))
+    worths = learn_worths(pipeline, history, conditions)
+    measured = {each.entry for each in history.observations if each.finished}
+    learned = any(each.entry in measured and not has_given_times(each) for each in pipeline.applications)
+
+    def workload_on(pipeline: Pipeline, cluster: str) -> Workload:
+        start_up = estimate_start_up(history, conditions.on(cluster).warm, cluster)
+        return build_workload(
+            pipeline,
+            timings=estimator.timings(cluster),
+            slots=slots_of(pipeline.settings, conditions, cluster),
+            deadline=deadline,
+            start_up=start_up if real or learned else None,
+            handover=HANDOVER_SECONDS if real else 0.0,
+            stored=stored,
+            selected=selected,
+            upgrade=upgrade,
+            awaited=awaited,
+            worths=worths,
+            estimator=estimator,
+        )
+
+    workload = joined(pipeline, workload_on) if pipeline.settings.clusters else workload_on(pipeline, "")
     return replace(workload, restart=RESTART_SECONDS, shutdown=SHUTDOWN_SECONDS) if real else workload
 
 
@@ -114,7 +121,9 @@ def simulate(
     otherwise, start_up = simulation.assumed(workload, worst=worst), workload.start_up
     trace = simulation.simulate(
         workload if stated else replace(workload, estimator=None),  # Assumed times teach nothing.
-        lambda name, level: stated[name][level - 1] if name in stated else otherwise(name, level),
+        lambda name, level, *cluster: (
+            stated[name][level - 1] if name in stated else otherwise(name, level, *cluster)
+        ),
         0.0 if start_up is None else start_up.worst if worst else start_up.average,
     )
     untimed = (task for task in workload.tasks if not task.timed and task.id not in stated)

@@ -137,6 +137,7 @@ def _planned(
         )
     if span is None:
         return planned
+    task = task.on(span.cluster)
     option = task.option_at(span.level)
     planned = replace(planned, start=span.start, source=option.source)
     if task.timed:

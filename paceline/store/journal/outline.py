@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from paceline.controller.distribution import Distribution
 from paceline.controller.timing import Timing
-from paceline.controller.workload import Option, Task, Workload
+from paceline.controller.workload import Cluster, Option, Site, Task, Workload
 from paceline.dsl.pipeline import Level, Pipeline
 from paceline.dsl.secrets import REDACTED, looks_secret, redact
 from paceline.store.packing import build, read_document, write_document
@@ -55,14 +55,22 @@ def _setting(level: Level) -> str:
 
 def _workload(stored: dict[str, Any]) -> Workload:
     tasks = tuple(map(_task, stored["tasks"]))
-    start_up = stored["start_up"] and build(Timing, _with_distribution(stored["start_up"]))
-    return build(Workload, stored | {"tasks": tasks, "start_up": start_up})
+    clusters = tuple(build(Cluster, _with_start_up(each)) for each in stored.get("clusters", ()))
+    return build(Workload, _with_start_up(stored) | {"tasks": tasks, "clusters": clusters})
 
 
 def _task(stored: dict[str, Any]) -> Task:
-    options = tuple(build(Option, _with_distribution(option)) for option in stored["options"])
+    sites = tuple(build(Site, _with_options(site)) for site in stored.get("sites", ()))
     early_ports = {parent: frozenset(ports) for parent, ports in stored.get("early_ports", {}).items()}
-    return build(Task, stored | {"options": options, "early_ports": early_ports})
+    return build(Task, _with_options(stored) | {"early_ports": early_ports, "sites": sites})
+
+
+def _with_options(stored: dict[str, Any]) -> dict[str, Any]:
+    return stored | {"options": tuple(build(Option, _with_distribution(each)) for each in stored["options"])}
+
+
+def _with_start_up(stored: dict[str, Any]) -> dict[str, Any]:
+    return stored | {"start_up": stored["start_up"] and build(Timing, _with_distribution(stored["start_up"]))}
 
 
 def _with_distribution(times: dict[str, Any]) -> dict[str, Any]:
