@@ -204,9 +204,9 @@ def _build_applications(
 def _own_files(pipeline: Pipeline, files: Sequence[str]) -> Iterator[tuple[str, str]]:
     yield from (("the pipeline file", file) for file in files)
     yield "the state folder", os.path.join(pipeline.folder, STATE_FOLDER_NAME)
-    yield from (
-        ("Spark's conf-dir", each.conf_dir) for each in pipeline.settings.spark_blocks if each.conf_dir
-    )
+    for spark in pipeline.settings.spark_blocks:
+        yield from [("Spark's conf-dir", spark.conf_dir)] if spark.conf_dir else []
+        yield from (("an archive for Spark", path) for path in spark.local_archives)
     for each in pipeline.applications:
         needed = [
             ("the JAR" if each.kind == "jar" else "the script", each.path),

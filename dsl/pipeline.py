@@ -94,7 +94,10 @@ class FromEnvironment:
 
 @dataclass(frozen=True)
 class SparkSettings:
-    """The `spark` block. None is a size left to Paceline; memory is in MiB."""
+    """The `spark` block. None is a size left to Paceline; memory is in MiB. With no `master`, RayDP is it.
+
+    Each of `archives` is an absolute path or a URI, and then `#` and the name of its unpacked folder.
+    """
 
     executors: int | None = None
     cores: int | None = None
@@ -103,6 +106,18 @@ class SparkSettings:
     packages: tuple[str, ...] = ()
     conf: Mapping[str, str] = field(default_factory=dict)
     conf_dir: str | None = None
+    master: str | None = None
+    archives: tuple[str, ...] = ()
+    queue_timeout: float | None = None
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether a cluster manager other than Ray starts the executors."""
+        return self.master is not None and not self.master.startswith("local")
+
+    @property
+    def local_archives(self) -> list[str]:
+        return [each.rpartition("#")[0] for each in self.archives if each.startswith("/")]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from paceline.actors.run.controller_link import ControllerLink
 from paceline.actors.run.late_inputs import LateInputs
 from paceline.actors.run.measuring import AttemptTimer
 from paceline.actors.run.pool import ActorPool
+from paceline.actors.run.queue_notices import QueueNotices
 from paceline.actors.run.request import Progress
 from paceline.actors.session.client import Session
 from paceline.actors.session.spec import SessionFailed
@@ -31,6 +32,7 @@ class RunLoop:
         self._tasks = asyncio.TaskGroup()
         self._pool = ActorPool(context, self._link, self._tasks)
         self._timer = AttemptTimer(context)
+        self._queued = QueueNotices(context)
         self._late = LateInputs(context, workload, self._link)
         self._session_needed = asyncio.Event()
         if not self._late:
@@ -170,6 +172,7 @@ class RunLoop:
                 with contextlib.suppress(SessionGone):
                     self._note_executors(await in_thread(session.host.executors))
                     by_tag = await in_thread(session.host.progress)
+            self._queued.look(self._pool.running.values())
             running = self._pool.running.items()
             tasks = {name: by_tag[each.handle.tag] for name, each in running if each.handle.tag in by_tag}
             end = await self._link.actor.predicted_end(self._clock.now())

@@ -8,10 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from paceline.actors.cluster.doctor.required_paths import needs_of
 from paceline.actors.run.request import RunRequest, session_log
 from paceline.actors.runners.submit import OwnSession
+from paceline.actors.session.master.sizing import size_on_master, survey_workers
 from paceline.actors.session.sizing import Node, SessionSize, left_beside, require_room, size_session
-from paceline.actors.session.spec import Cluster, SessionSpec, own_settings
+from paceline.actors.session.spec import Cluster, SessionSpec, own_settings, shares_spark
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Application, SparkSettings
 from paceline.wording import counted
@@ -41,7 +43,8 @@ def place(
     if request.shares_spark:
         size = request.provider.size()
         require_room(size, nodes)
-        shared = SessionSpec(ray_cluster, request.provider.settings, size, workdir, request.secrets)
+        sharing = [each for each in applications if shares_spark(each)]
+        shared = _spec(request, ray_cluster, request.provider.settings, size, workdir, sharing)
     left = left_beside(shared.size, nodes, holds_cpus=not ray_cluster.embedded) if shared else nodes
     for application in applications:
         _check_own_resources(application, left)
@@ -49,10 +52,12 @@ def place(
     isolated = {}
     for application in (each for each in applications if each.isolated):
         settings = own_settings(request.pipeline, application)
-        size = _size_isolated(
-            application, replace(settings, memory=settings.memory or _ISOLATED_MEMORY), beside, ray_cluster
-        )
-        spec = SessionSpec(ray_cluster, settings, size, workdir, request.secrets, isolated=True)
+        try:
+            size = _size_isolated(request, settings, shared, beside, ray_cluster)
+        except PipelineError as error:
+            beside_shared = ", and runs beside the shared session" if shared else ""
+            raise PipelineError(f"{application.id} is isolated{beside_shared}. {error}") from None
+        spec = replace(_spec(request, ray_cluster, settings, size, workdir, [application]), isolated=True)
         isolated[application.id] = OwnSession(
             spec, application.cwd, session_log(request.store), dict(os.environ)
         )
@@ -60,19 +65,45 @@ def place(
         str(request.store.folder),
         *(folder for each in applications for folder in _code_folders(each)),
     }
-    return Placement(shared, isolated, ship_code=not all_hosts_see(sorted(folders)))
+    specs = (shared, *(each.order for each in isolated.values()))
+    # A master may start an executor on any host, at any time.
+    is_seen = all_hosts_see(sorted(folders)) and not any(each and each.settings.is_remote for each in specs)
+    return Placement(shared, isolated, ship_code=not is_seen)
+
+
+def _spec(
+    request: RunRequest,
+    ray_cluster: Cluster,
+    settings: SparkSettings,
+    size: SessionSize,
+    workdir: Path,
+    users: Sequence[Application],
+) -> SessionSpec:
+    spec = SessionSpec(ray_cluster, settings, size, workdir, request.secrets)
+    if not settings.is_remote:
+        return spec
+    deadline, names = request.job.deadline, frozenset(each.id for each in users)
+    return replace(
+        spec,
+        needs=needs_of(request.pipeline, request.pending, str(request.store.folder), among=names),
+        deadline_at=None if deadline is None else request.clock.origin + deadline,
+    )
 
 
 def _size_isolated(
-    application: Application, settings: SparkSettings, nodes: Sequence[Node], ray_cluster: Cluster
+    request: RunRequest,
+    settings: SparkSettings,
+    shared: SessionSpec | None,
+    nodes: Sequence[Node],
+    ray_cluster: Cluster,
 ) -> SessionSize:
-    try:
-        size = size_session(settings, nodes, embedded=ray_cluster.embedded)
-        require_room(size, nodes)
-    except PipelineError as error:
-        raise PipelineError(
-            f"{application.id} is isolated, and runs beside the shared session. {error}"
-        ) from None
+    settings = replace(settings, memory=settings.memory or _ISOLATED_MEMORY)
+    if settings.master and settings.master == request.provider.settings.master:
+        return size_on_master(settings, request.provider.workers(), shared.size if shared else None)
+    if settings.master:
+        return size_on_master(settings, survey_workers(settings))
+    size = size_session(settings, nodes, embedded=ray_cluster.embedded)
+    require_room(size, nodes)
     return size
 
 

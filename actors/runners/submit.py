@@ -1,4 +1,4 @@
-"""An application with a Spark session of its own: spark-submit against a RayDP master made for it."""
+"""An application with a Spark session of its own: spark-submit against its `master`, or one of RayDP's."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from paceline.actors.runners.base import Runner, Turn
 from paceline.actors.runners.ending import run_to_end
+from paceline.actors.runners.on_master import settings_on_master
 from paceline.actors.runners.process.findings import Findings
 from paceline.actors.runners.workspace import make_workspace
 from paceline.actors.session.process import SessionProcess
@@ -44,7 +45,8 @@ class SubmitRunner(Runner):
 
     def prepare(self, environment: Mapping[str, str] | None) -> None:
         """The master is a child of the actor, and ends with it."""
-        self._master = SessionProcess(self._own.folder, self._own.log, self._own.environ)
+        own = self._own
+        self._master = SessionProcess(own.folder, own.log, own.order.settings.master, own.environ)
         self._master.request(self._own.order)
         self._program = Program()
 
@@ -54,18 +56,26 @@ class SubmitRunner(Runner):
         workspace = make_workspace(application, self._tag, turn)
         home = _spark_home()
         python = application.python or sys.executable
-        conf = _with_own_files(master.conf, application, invocation, workspace, home)
+        order = self._own.order
+        conf = _with_own_files(master.conf, application, invocation, workspace)
+        if order.settings.is_remote:
+            conf |= settings_on_master(
+                order, conf, spec.scratch, python if application.kind == "python" else None
+            )
+        elif application.kind == "python":
+            own_copy = () if application.python is None else map(str, (home / "python/lib").glob("*.zip"))
+            conf["spark.executorEnv.PYTHONPATH"] = os.pathsep.join((*workspace.import_paths, *own_copy))
         properties = write_properties(Path(workspace.scratch, "spark.properties"), conf)
         command = [str(home / "bin/spark-submit"), "--master", master.url, "--properties-file", properties]
         env = {
             **turn.environment,
             **turn.runtime.environment(),
-            **self._own.order.cluster.environment,
+            **(master.environment if order.settings.master else order.cluster.environment),
             "SPARK_HOME": str(home),
             "PYSPARK_PYTHON": python,
             "PYSPARK_DRIVER_PYTHON": python,
         }
-        if conf_dir := self._own.order.settings.conf_dir:
+        if conf_dir := order.settings.conf_dir:
             env["SPARK_CONF_DIR"] = conf_dir
         if application.kind == "jar":
             main_class = ["--class", application.main_class] if application.main_class else []
@@ -76,7 +86,12 @@ class SubmitRunner(Runner):
             env["PYTHONPATH"] = os.pathsep.join((*workspace.import_paths[1:], str(workspace.files)))
             command.append(_MAIN.as_uri())
         self._program.start(command, cwd=application.cwd, env=env, log=spec.log)
-        return run_to_end(self._program, "spark-submit", spec.log, spec.outputs, Findings(spec.scratch).error)
+        error = run_to_end(
+            self._program, "spark-submit", spec.log, spec.outputs, Findings(spec.scratch).error
+        )
+        if order.settings.master and self._program.status == 0:
+            self._master.stop(orderly=True)
+        return error
 
 
 def _spark_home() -> Path:
@@ -90,7 +105,6 @@ def _with_own_files(
     application: Application,
     invocation: Invocation,
     workspace: Workspace,
-    home: Path,
 ) -> dict[str, str]:
     conf = {**session_conf, "spark.app.name": application.id, "spark.paceline.scratch": workspace.scratch}
     for key, value in invocation.conf.items():
@@ -99,9 +113,6 @@ def _with_own_files(
         conf[key] = f"{conf[key]}{separator}{value}" if separator else value
     conf.update({f"spark.executorEnv.{name}": value for name, value in invocation.env.items()})
     modules = workspace.import_paths if application.kind == "python" else ()
-    if modules:
-        own_copy = () if application.python is None else map(str, (home / "python/lib").glob("*.zip"))
-        conf["spark.executorEnv.PYTHONPATH"] = os.pathsep.join((*modules, *own_copy))
     added = sorted(workspace.files.iterdir())
     _extend(conf, "spark.jars", [Path(jar) for jar in application.jars])
     _extend(conf, "spark.files", added)

@@ -15,9 +15,10 @@ def add_java_options(conf: dict[str, str], order: SessionSpec) -> None:
     # A killed JVM leaves its temporary files behind, so they go where they will be removed.
     temporary = shlex.quote(f"-Djava.io.tmpdir={order.workdir}")
     _add(conf, "driver", temporary, shlex.quote(f"-Dray.logging.dir={order.workdir}"))
-    if machine_cores() <= _FEW_CORES:
+    runs_tasks = order.settings.master and not order.settings.is_remote
+    if machine_cores() <= _FEW_CORES and not runs_tasks:
         _add(conf, "driver", "-XX:TieredStopAtLevel=1")
-    if order.cluster.embedded:
+    if order.cluster.embedded and not order.settings.master:
         users = conf.get("spark.executor.extraJavaOptions", "")
         _add(conf, "executor", temporary, *heap_options(order.size, users))
 

@@ -6,7 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from paceline.actors.session.spec import FromSession, SessionFailed, SessionSpec, Stop, ToSession
+from paceline.actors.session.spec import (
+    FromSession,
+    Queued,
+    SessionFailed,
+    SessionSpec,
+    Stop,
+    Tell,
+    ToSession,
+)
 from paceline.system.processes import Channel, is_running, kill_tree, spawn, wait_until
 
 Answer = TypeVar("Answer")
@@ -14,31 +22,32 @@ Answer = TypeVar("Answer")
 _START_LIMIT = 300.0
 _DOWNLOAD_LIMIT = 900.0
 _STOP_LIMIT = 5.0
+_LONGEST_POLL = 2e6  # the system call takes no more
 
 
 class SessionProcess:
     """Made before Ray is up, so that its imports overlap Ray's start."""
 
-    def __init__(self, folder: str, log: Path, environ: Mapping[str, str] = os.environ) -> None:
+    def __init__(
+        self, folder: str, log: Path, master: str | None, environ: Mapping[str, str] = os.environ
+    ) -> None:
         self._log = log
         self._limit = _START_LIMIT
         self._channel: Channel[ToSession, FromSession]
-        self._process, self._channel = spawn(
-            "paceline.actors.session.raydp", log=log, cwd=folder, env=environ
-        )
+        holder = "paceline.actors.session.master.holder" if master else "paceline.actors.session.raydp"
+        self._process, self._channel = spawn(holder, log=log, cwd=folder, env=environ)
 
     def request(self, spec: SessionSpec) -> None:
         self._limit = _DOWNLOAD_LIMIT if spec.settings.packages else _START_LIMIT
         with contextlib.suppress(OSError):  # `answer` tells of its death
             self._channel.send(spec)
 
-    def answer(self, kind: type[Answer]) -> Answer:
+    def answer(self, kind: type[Answer], tell: Tell = lambda _kind, _text: None) -> Answer:
         """Blocks until the session is up. Raises `SessionFailed` with the cause."""
-        try:
-            came = self._channel.poll(self._limit)
-            answer = self._channel.recv() if came else SessionFailed(f"it took over {self._limit:.0f} s")
-        except (EOFError, OSError):
-            answer = SessionFailed("its process died")
+        answer = self._next(self._limit)
+        while isinstance(answer, Queued):
+            tell("queued", answer.message)
+            answer = self._next(answer.limit + self._limit)
         if isinstance(answer, kind):
             return answer
         kill_tree(self._process.pid)
@@ -51,6 +60,13 @@ class SessionProcess:
                 self._channel.send(Stop())
             wait_until(lambda: not is_running(self._process.pid), _STOP_LIMIT)
         kill_tree(self._process.pid)
+
+    def _next(self, limit: float) -> FromSession:
+        try:
+            came = self._channel.poll(min(limit, _LONGEST_POLL))
+            return self._channel.recv() if came else SessionFailed(f"it took over {limit:.0f} s")
+        except (EOFError, OSError):
+            return SessionFailed("its process died")
 
     def _java_complaint(self) -> str:
         """A JVM that never came up says why only in the log."""

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Protocol
 
 from paceline.actors.cluster import jobs
+from paceline.actors.session.master.sizing import size_on_master, survey_workers
 from paceline.actors.session.process import SessionProcess
 from paceline.actors.session.sizing import Node, SessionSize, size_session, this_machine
-from paceline.actors.session.spec import Cluster, SessionInfo, SessionSpec
+from paceline.actors.session.spec import Cluster, SessionInfo, SessionSpec, Tell
 from paceline.actors.session.warm import WarmSession
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import SparkSettings
@@ -27,10 +28,13 @@ class SessionProvider(Protocol):
     is_warm: bool
 
     def offer(self) -> Sequence[Node]:
-        """The nodes that executors may use. The answer never changes. Raises PipelineError."""
+        """Ray's nodes. The answer never changes. Raises PipelineError."""
 
     def size(self) -> SessionSize:
         """Of every session that it starts, whether or not that fits."""
+
+    def workers(self) -> Sequence[Node]:
+        """Those of a standalone master, and otherwise none. The answer never changes."""
 
     def executor_environ(self, environ: Mapping[str, str]) -> Mapping[str, str]:
         """The part of the caller's environment that the executors should have, and lack."""
@@ -38,15 +42,18 @@ class SessionProvider(Protocol):
     def prepare(self, log: Path) -> None:
         """Gives the next `start` a head start. Ray need not be up."""
 
-    def start(self, spec: SessionSpec, log: Path) -> SessionInfo:
-        """Blocks until executors have registered. The one before must be dead. Raises `SessionFailed`."""
+    def start(self, spec: SessionSpec, log: Path, tell: Tell) -> SessionInfo:
+        """Blocks until executors have registered. The one before must be dead. Raises `SessionFailed`.
+
+        `tell` hears of a wait in the cluster's queue.
+        """
 
     def close(self) -> None:
         """Ends what it started."""
 
 
-class RayDPProvider:
-    """New sessions, on the Ray cluster at `address` or on an embedded one."""
+class ColdProvider:
+    """New sessions, on the settings' master or else on Ray: the cluster at `address`, or an embedded one."""
 
     is_warm = False
 
@@ -55,6 +62,7 @@ class RayDPProvider:
         self.cluster = Cluster(address, embedded=False) if address else None
         self._folder = folder
         self._nodes: Sequence[Node] | None = None
+        self._workers: Sequence[Node] | None = None
         self._process: SessionProcess | None = None
         self._session: SessionInfo | None = None
 
@@ -63,7 +71,14 @@ class RayDPProvider:
             self._nodes = survey(self.cluster.address) if self.cluster else [this_machine()]
         return self._nodes
 
+    def workers(self) -> Sequence[Node]:
+        if self._workers is None:
+            self._workers = survey_workers(self.settings)
+        return self._workers
+
     def size(self) -> SessionSize:
+        if self.settings.master:
+            return size_on_master(self.settings, self.workers())
         return size_session(self.settings, self.offer(), embedded=self.cluster is None)
 
     def executor_environ(self, environ: Mapping[str, str]) -> Mapping[str, str]:
@@ -71,24 +86,24 @@ class RayDPProvider:
 
     def prepare(self, log: Path) -> None:
         if self._process is None or self._session:
-            self._process, self._session = SessionProcess(self._folder, log), None
+            self._process, self._session = SessionProcess(self._folder, log, self.settings.master), None
 
-    def start(self, spec: SessionSpec, log: Path) -> SessionInfo:
+    def start(self, spec: SessionSpec, log: Path, tell: Tell) -> SessionInfo:
         self.prepare(log)
         assert self._process
         self._process.request(spec)
-        self._session = self._process.answer(SessionInfo)
+        self._session = self._process.answer(SessionInfo, tell)
         return self._session
 
     def close(self) -> None:
         if self._process:
             leaves_traces = self.cluster or self.settings.conf.get("spark.eventLog.enabled") == "true"
-            self._process.stop(
-                orderly=bool(leaves_traces and self._session and self._session.process.is_running())
-            )
+            is_up = self._session and self._session.process.is_running()
+            # A master's queue holds the application even before the session is up.
+            self._process.stop(orderly=self.settings.is_remote or bool(leaves_traces and is_up))
 
 
-class WarmProvider(RayDPProvider):
+class WarmProvider(ColdProvider):
     """Lends the session of `paceline up`, and never ends it. If it dies, the next is started on its Ray."""
 
     is_warm = True
@@ -107,15 +122,16 @@ class WarmProvider(RayDPProvider):
         """Executors on this machine would have inherited it all from a cold start."""
         inherited = self._warm.spec.environ
         changed = {name: value for name, value in environ.items() if inherited.get(name) != value}
-        return changed if self._warm.cluster.embedded else {}
+        is_here = not self.settings.is_remote if self.settings.master else self._warm.cluster.embedded
+        return changed if is_here else {}
 
     def prepare(self, log: Path) -> None:
         if self._lent:
             super().prepare(log)
 
-    def start(self, spec: SessionSpec, log: Path) -> SessionInfo:
+    def start(self, spec: SessionSpec, log: Path, tell: Tell) -> SessionInfo:
         if self._lent:
-            return super().start(spec, log)
+            return super().start(spec, log, tell)
         self._lent = True
         return self._warm.info
 

@@ -1,27 +1,21 @@
 """The process that holds one Spark session: a Ray job of its own, so that another can replace it."""
 
-import contextlib
 import os
-import shlex
-import sys
 import time
-import traceback
 from pathlib import Path
 from typing import Any
 
-import psutil
-import pyspark
 import ray
 import raydp
 from raydp.spark import SparkCluster
 
 from paceline.actors.cluster import connect
+from paceline.actors.session import holding
 from paceline.actors.session.java_options import QUICK_START, add_java_options
 from paceline.actors.session.sizing import SessionSize
 from paceline.actors.session.spec import (
     FromSession,
     MasterInfo,
-    SessionFailed,
     SessionInfo,
     SessionSpec,
     ToSession,
@@ -32,40 +26,23 @@ from paceline.actors.spark.driver.early_start import overlap_with_master
 from paceline.actors.spark.driver.lost_hosts import drop_lost_executors
 from paceline.actors.spark.driver.master import compile_on_master, replace_raydp_master
 from paceline.actors.spark.driver.upkeep import rehearse
-from paceline.actors.spark.properties import write_properties
 from paceline.dsl.pipeline import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
-from paceline.failures import cause_of
-from paceline.system.processes import Channel, exec_clean_up, is_running, kill_tree
+from paceline.system.processes import Channel
 from paceline.wording import counted
 
 _WAIT_FOR_ALL_EXECUTORS = 30.0
 _WAIT_FOR_AN_EXECUTOR = 120.0
-_WATCH_INTERVAL = 0.5
 
 
 def main(channel: "Channel[FromSession, ToSession]") -> None:
-    order: SessionSpec | None = None
-    try:
-        if not isinstance(asked := channel.recv(), SessionSpec):
-            return
-        order = asked
-        connect.join(order.cluster.address)
-        os.environ["SPARK_HOME"] = str(Path(pyspark.__file__).parent)
-        replace_raydp_master()
-        (_hold_master if order.isolated else _hold_session)(channel, order, Authentication())
-    except (EOFError, BrokenPipeError):
-        pass
-    except Exception as error:
-        traceback.print_exc()
-        with contextlib.suppress(OSError):
-            channel.send(SessionFailed(cause_of(str(error)) or type(error).__name__))
-    finally:
-        if not is_running(os.getsid(0)):
-            exec_clean_up(order.workdir if order else None)
-        for child in psutil.Process().children():
-            kill_tree(child.pid)
-        os._exit(0)
+    holding.hold(channel, lambda order: _hold(channel, order))
+
+
+def _hold(channel: "Channel[FromSession, ToSession]", order: SessionSpec) -> None:
+    connect.join(order.cluster.address)
+    replace_raydp_master()
+    (_hold_master if order.isolated else _hold_session)(channel, order, Authentication())
 
 
 def _hold_master(
@@ -77,7 +54,7 @@ def _hold_master(
     master = SparkCluster("paceline", size.executors, size.cores, f"{size.memory}m", False, conf)
     compile_on_master(master, classes, ["common", "writes"])
     channel.send(MasterInfo(master.get_cluster_url(), {**conf, **hidden}))
-    while not channel.poll(_WATCH_INTERVAL):
+    while not channel.poll(holding.WATCH_INTERVAL):
         access.reach_new_nodes()
 
 
@@ -95,17 +72,7 @@ def _hold_session(
 def _start(order: SessionSpec, access: Authentication) -> tuple[Any, SessionInfo]:
     classes = order.workdir / "shared-classes"
     conf, hidden = _public_and_hidden_conf(order, access, classes)
-    conf.setdefault("spark.scheduler.mode", "FAIR")
-    conf["spark.python.daemon.module"] = "paceline.actors.spark.executor.daemon"
-    properties = write_properties(order.workdir / f"spark-{os.getpid()}.properties", hidden)
-    os.environ.update(
-        PYSPARK_PYTHON=sys.executable,
-        PYSPARK_PIN_THREAD="true",
-        PYSPARK_SUBMIT_ARGS=shlex.join(["--properties-file", properties, "pyspark-shell"]),
-    )
-    os.environ.pop("PYSPARK_GATEWAY_PORT", None)
-    if order.settings.conf_dir:
-        os.environ["SPARK_CONF_DIR"] = order.settings.conf_dir
+    holding.prepare_shared_driver(order, conf, hidden)
     size = order.size
     overlap_with_master(classes)
     spark = raydp.init_spark(
@@ -120,15 +87,11 @@ def _start(order: SessionSpec, access: Authentication) -> tuple[Any, SessionInfo
 def _spark_conf(order: SessionSpec) -> dict[str, str]:
     settings = order.settings
     conf = {
-        "spark.ui.showConsoleProgress": "false",
-        # A task that ignores its cancellation costs its executor, which RayDP replaces.
-        "spark.task.reaper.enabled": "true",
-        "spark.task.reaper.killTimeout": "20s",
         "spark.ray.raydp_app_master.extraJavaOptions": QUICK_START,
         "spark.ray.raydp_spark_master.actor.resource.CPU": "0",
         **({"spark.local.dir": str(order.workdir)} if order.cluster.embedded else {}),
         **_logging(settings),
-        **settings.conf,
+        **holding.common_conf(settings),
     }
     if order.isolated or order.cluster.embedded:
         # Executors that held the CPUs would leave none for an isolated session or a command, for ever.
@@ -137,12 +100,6 @@ def _spark_conf(order: SessionSpec) -> dict[str, str]:
         # RayDP's master stays beside the driver: on a worker, it would end the session with that host.
         here = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
         conf[f"spark.ray.raydp_spark_master.actor.resource.node:{here}"] = "0.001"
-    if settings.driver_memory:
-        conf["spark.driver.memory"] = f"{settings.driver_memory}m"
-    if settings.packages:
-        conf["spark.jars.packages"] = ",".join(
-            filter(None, (conf.get("spark.jars.packages"), *settings.packages))
-        )
     add_java_options(conf, order)
     return conf
 
@@ -190,15 +147,11 @@ def _watch(
 ) -> None:
     """Returns when the owner hangs up; raises when the session is of no more use."""
     executor_seen = time.monotonic()
-    while not channel.poll(_WATCH_INTERVAL):
+    while not channel.poll(holding.WATCH_INTERVAL):
         if session.executors():
             executor_seen = time.monotonic()
         elif time.monotonic() - executor_seen > _WAIT_FOR_AN_EXECUTOR:
             raise TimeoutError(f"the session has had no executor for {_WAIT_FOR_AN_EXECUTOR:.0f} s")
         drop_lost_executors(spark)
         access.reach_new_nodes()
-        session.sweep()
-        for name, pid in session.owners().items():
-            if not is_running(pid):
-                session.evict(name)
-                session.free([name])
+        holding.tidy(session)

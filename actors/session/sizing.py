@@ -29,9 +29,12 @@ class Node:
 
 @dataclass(frozen=True)
 class SessionSize:
+    """One that is not `on_ray` takes nothing from Ray's nodes."""
+
     executors: int
     cores: int
     memory: int
+    on_ray: bool = True
 
     @property
     def total_cores(self) -> int:
@@ -58,22 +61,28 @@ def size_session(spark: SparkSettings, nodes: Sequence[Node], *, embedded: bool)
     return SessionSize(executors, cores, memory)
 
 
+def room_for(size: SessionSize, nodes: Sequence[Node]) -> int:
+    """How many of its executors."""
+    return sum(min(node.cpus // size.cores, node.memory // size.memory) for node in nodes)
+
+
+def describe(nodes: Sequence[Node]) -> str:
+    return "; ".join(f"{counted(each.cpus, 'CPU')} and {each.memory} MiB" for each in nodes if each.cpus)
+
+
 def require_room(size: SessionSize, nodes: Sequence[Node]) -> None:
-    room = sum(min(node.cpus // size.cores, node.memory // size.memory) for node in nodes)
-    if room < size.executors:
-        offered = "; ".join(
-            f"{counted(each.cpus, 'CPU')} and {each.memory} MiB" for each in nodes if each.cpus
-        )
+    if size.on_ray and (room := room_for(size, nodes)) < size.executors:
         raise PipelineError(
             f"The Spark session can never fit: it needs {size}, and there is room for {room} "
-            f"(the nodes offer {offered}). Lower `executors`, `cores` or `memory` in the `spark` block."
+            f"(the nodes offer {describe(nodes)}). Lower `executors`, `cores` or `memory` in the `spark` "
+            "block."
         )
 
 
 def left_beside(size: SessionSize, nodes: Sequence[Node], *, holds_cpus: bool) -> list[Node]:
     """What the nodes have left once the executors are spread over them."""
     left = list(nodes)
-    for _ in range(size.executors):
+    for _ in range(size.executors if size.on_ray else 0):
         fitting = [
             at for at, node in enumerate(left) if node.cpus >= size.cores and node.memory >= size.memory
         ]

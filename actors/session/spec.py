@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from paceline.dsl.inspect.conf_dir import spark_defaults
 from paceline.dsl.inspect.imports import script_files
 from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
 from paceline.store.backends.s3.settings import spark_settings_for_s3
+from paceline.system.clock import instant
 from paceline.system.processes import ProcessId
 
 _SIZE_KEYS = {
@@ -21,6 +22,8 @@ _SIZE_KEYS = {
     "spark.executor.memory": "memory",
     "spark.driver.memory": "driver_memory",
 }
+_LEAST_QUEUE_LIMIT = 600.0
+HADOOP_FOLDER = "spark.paceline.hadoopFolder"
 _WAREHOUSE = "spark.sql.warehouse.dir"
 _MIB_PER_UNIT = {"k": 1 / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}
 
@@ -35,7 +38,17 @@ class Cluster:
 
 
 @dataclass(frozen=True)
+class Needs:
+    """`folders` must be shared, each with a port that is written there. Of `inputs`, a copy will do."""
+
+    folders: dict[str, str] = field(default_factory=dict)
+    inputs: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class SessionSpec:
+    """`needs` are of executors that are not on Ray. `deadline_at` is the run's deadline, as an `instant`."""
+
     cluster: Cluster
     settings: SparkSettings
     size: SessionSize
@@ -43,6 +56,21 @@ class SessionSpec:
     secrets: frozenset[str] = field(repr=False)
     isolated: bool = False
     stays_warm: bool = False
+    needs: Needs = field(default_factory=Needs)
+    deadline_at: float | None = None
+
+    def queue_limit(self) -> float:
+        """How long a wait for executors may last, if it begins now."""
+        left = 0.0 if self.deadline_at is None else self.deadline_at - instant()
+        return self.settings.queue_timeout or max(left, _LEAST_QUEUE_LIMIT)
+
+
+@dataclass(frozen=True)
+class Queued:
+    """The session waits for a master's executors, for `limit` seconds at most."""
+
+    message: str
+    limit: float
 
 
 @dataclass(frozen=True)
@@ -60,6 +88,7 @@ class MasterInfo:
 
     url: str
     conf: Mapping[str, str] = field(repr=False)
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)
@@ -79,11 +108,19 @@ class SessionInfo:
 
 
 ToSession = SessionSpec | Stop
-FromSession = SessionInfo | MasterInfo | SessionFailed
+FromSession = SessionInfo | MasterInfo | Queued | SessionFailed
+# Takes the kind and the text of a notice.
+Tell = Callable[[str, str], object]
 
 
 def shares_spark(application: Application) -> bool:
     return application.uses_spark and not application.isolated
+
+
+def master_of(pipeline: Pipeline, application: Application) -> str | None:
+    if not application.uses_spark:
+        return None
+    return (application.spark and application.spark.master) or pipeline.settings.spark.master
 
 
 def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = None) -> SparkSettings:
@@ -91,6 +128,7 @@ def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = N
     spark = pipeline.settings.spark
     conf = {**spark_defaults(spark.conf_dir), **spark.conf}
     conf.pop("spark.master", None)
+    conf = _implied_by_surroundings(spark, os.environ) | conf
     conf.setdefault(_WAREHOUSE, str(Path(pipeline.folder, "spark-warehouse")))
     users = [each for each in pipeline.applications if shares_spark(each)] if users is None else users
     if _needs_lasting_catalog(pipeline, users, conf):
@@ -101,14 +139,33 @@ def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = N
     return spark_settings_for_s3(pipeline, spark, os.environ)
 
 
+def _implied_by_surroundings(spark: SparkSettings, environ: Mapping[str, str]) -> dict[str, str]:
+    """What a session takes from outside the file. A warm one that took something else is not used."""
+    stamps = [(each.st_size, each.st_mtime_ns) for each in map(os.stat, spark.local_archives)]
+    found = {"spark.paceline.archives.changed": repr(stamps) if stamps else None}
+    if spark.is_remote:
+        found["spark.pyspark.python"] = environ.get("PYSPARK_PYTHON")
+        found["spark.driver.host"] = environ.get("SPARK_LOCAL_IP")
+    if spark.master == "yarn":
+        own = spark.conf_dir if spark.conf_dir and Path(spark.conf_dir, "yarn-site.xml").exists() else None
+        folder = own or environ.get("HADOOP_CONF_DIR") or environ.get("YARN_CONF_DIR")
+        found[HADOOP_FOLDER] = folder and os.path.abspath(folder)
+    return {key: value for key, value in found.items() if value}
+
+
 def own_settings(pipeline: Pipeline, application: Application) -> SparkSettings:
-    """An isolated application's `spark` block, over the pipeline's `conf`, `packages` and `conf-dir`."""
+    """An isolated application's `spark` block, over all of the pipeline's but the size."""
     shared, own = pipeline.settings.spark, application.spark or SparkSettings()
     merged = replace(
         own,
         packages=tuple(dict.fromkeys((*shared.packages, *own.packages))),
         conf={**{key: value for key, value in shared.conf.items() if key not in _SIZE_KEYS}, **own.conf},
         conf_dir=own.conf_dir or shared.conf_dir,
+        master=own.master or shared.master,
+        archives=tuple(
+            {each.rpartition("#")[2]: each for each in (*shared.archives, *own.archives)}.values()
+        ),
+        queue_timeout=own.queue_timeout or shared.queue_timeout,
     )
     return session_settings(
         replace(pipeline, settings=replace(pipeline.settings, spark=merged)), [application]
@@ -120,7 +177,7 @@ def differences(running: SparkSettings, wanted: SparkSettings) -> list[str]:
     found = [
         f"`{name.replace('_', '-')}` is {_shown(running, name)} there and {_shown(wanted, name)} here"
         for name in (each.name for each in fields(SparkSettings))
-        if name != "conf" and getattr(running, name) != getattr(wanted, name)
+        if name not in ("conf", "queue_timeout") and getattr(running, name) != getattr(wanted, name)
     ]
     for key in sorted({*running.conf, *wanted.conf}):
         there, here = running.conf.get(key), wanted.conf.get(key)
@@ -135,9 +192,9 @@ def _shown(settings: SparkSettings, name: str) -> str:
     value = getattr(settings, name)
     if not value:
         return "unset"
-    return (
-        f"{value} MiB" if name.endswith("memory") else ",".join(value) if name == "packages" else str(value)
-    )
+    if isinstance(value, tuple):
+        return ",".join(value)
+    return f"{value} MiB" if name.endswith("memory") else str(value)
 
 
 def _amount(text: str, name: str) -> int:

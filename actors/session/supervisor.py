@@ -9,6 +9,7 @@ from paceline.actors.backend import Backend
 from paceline.actors.run.recorder import Recorder
 from paceline.actors.run.request import RunRequest, session_log
 from paceline.actors.session.client import Session
+from paceline.actors.session.master.hosts import require_fit_hosts
 from paceline.actors.session.spec import SessionFailed, SessionSpec
 from paceline.actors.spark.host import SessionGone, port_key, port_scope
 from paceline.dsl.pipeline import Application
@@ -64,9 +65,17 @@ class SessionSupervisor:
                 await self._in_thread(partial(session.host.free, keys))
 
     async def _start(self, spec: SessionSpec) -> Session:
-        info = await self._in_thread(partial(self._request.provider.start, spec, self._log))
+        loop = asyncio.get_running_loop()
+
+        def tell(kind: str, text: str) -> None:
+            loop.call_soon_threadsafe(self._recorder.notice, kind, text)
+
+        info = await self._in_thread(partial(self._request.provider.start, spec, self._log, tell))
+        session = self._connect(info)
+        if spec.settings.is_remote:
+            await self._in_thread(partial(require_fit_hosts, session.host, spec.needs, tell))
         self.never_came = False
         self._recorder.record(
             SessionStarted(self._request.clock.now(), info.executors, info.cores, info.ui_url)
         )
-        return self._connect(info)
+        return session

@@ -7,7 +7,7 @@ for as long as a connection is open.
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from multiprocessing.connection import Client
@@ -23,7 +23,7 @@ from paceline.system.processes import Channel, ProcessId, kill_session, spawn, w
 
 DOWN: Final = "down"
 # Raised whenever what a `WarmSession` holds, or what a run expects of its JVM, changes within a release.
-_REVISION = 2
+_REVISION = 3
 _ANSWER_LIMIT = 5.0
 _DOWN_LIMIT = 15.0
 
@@ -59,6 +59,8 @@ class Unusable:
 Greeting = tuple[str, int]
 FromDaemon = Greeting | WarmSession | bool
 ToDaemon = Literal["down"]
+# What it sends to the process that starts it: notices, and then one of the others.
+Progress = str | WarmSession | PipelineError
 
 
 def socket_link(state: Path) -> Path:
@@ -87,11 +89,12 @@ def lease(state: Path, spark: SparkSettings, address: str | None) -> Iterator[Wa
         yield found
 
 
-def bring_up(spec: WarmSpec, java: Mapping[str, str]) -> WarmSession:
+def bring_up(spec: WarmSpec, java: Mapping[str, str], tell: Callable[[str], None]) -> WarmSession:
+    """`tell` hears of a wait in the cluster's queue."""
     log, workdir = daemon_log(spec.state), jobs.make_workdir()
     log.unlink(missing_ok=True)
     admission = {} if spec.address else jobs.embedded_environment(workdir)
-    channel: Channel[WarmSpec, WarmSession | PipelineError]
+    channel: Channel[WarmSpec, Progress]
     process, channel = spawn(
         "paceline.actors.session.warm_daemon",
         log=log,
@@ -102,7 +105,8 @@ def bring_up(spec: WarmSpec, java: Mapping[str, str]) -> WarmSession:
     try:
         with channel:
             channel.send(spec)
-            answer = channel.recv()
+            while isinstance(answer := channel.recv(), str):
+                tell(answer)
         if isinstance(answer, PipelineError):
             raise answer
     except BaseException as error:

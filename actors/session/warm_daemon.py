@@ -8,12 +8,14 @@ from multiprocessing.connection import wait
 from pathlib import Path
 
 from paceline.actors.cluster import connect
+from paceline.actors.session.master.sizing import size_on_master, survey_workers
 from paceline.actors.session.process import SessionProcess
 from paceline.actors.session.sizing import require_room, size_session, this_machine
 from paceline.actors.session.spec import SessionFailed, SessionInfo, SessionSpec
 from paceline.actors.session.warm import (
     DOWN,
     FromDaemon,
+    Progress,
     ToDaemon,
     WarmSession,
     WarmSpec,
@@ -28,7 +30,7 @@ from paceline.system.processes import Channel, exec_clean_up
 _TICK = 0.5
 
 
-def main(channel: "Channel[WarmSession | PipelineError, WarmSpec]") -> None:
+def main(channel: "Channel[Progress, WarmSpec]") -> None:
     workdir = Path.cwd()
     try:
         _keep(channel, channel.recv(), workdir)
@@ -40,14 +42,17 @@ def main(channel: "Channel[WarmSession | PipelineError, WarmSpec]") -> None:
         exec_clean_up(workdir)
 
 
-def _keep(channel: "Channel[WarmSession | PipelineError, WarmSpec]", spec: WarmSpec, workdir: Path) -> None:
-    process = SessionProcess(spec.folder, daemon_log(spec.state))
+def _keep(channel: "Channel[Progress, WarmSpec]", spec: WarmSpec, workdir: Path) -> None:
+    process = SessionProcess(spec.folder, daemon_log(spec.state), spec.spark.master)
     cluster = connect.join(spec.address) if spec.address else connect.start_embedded(workdir, this_machine())
     nodes = connect.nodes()
-    size = size_session(spec.spark, nodes, embedded=cluster.embedded)
+    if spec.spark.master:
+        size = size_on_master(spec.spark, survey_workers(spec.spark))
+    else:
+        size = size_session(spec.spark, nodes, embedded=cluster.embedded)
     require_room(size, nodes)
     process.request(SessionSpec(cluster, spec.spark, size, workdir, spec.secrets, stays_warm=True))
-    warm = WarmSession(spec, cluster, nodes, process.answer(SessionInfo))
+    warm = WarmSession(spec, cluster, nodes, process.answer(SessionInfo, lambda _, text: channel.send(text)))
     link, address = socket_link(spec.state), workdir / "daemon"
     with socket.create_server(str(address), family=socket.AF_UNIX) as server:
         link.unlink(missing_ok=True)

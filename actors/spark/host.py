@@ -85,6 +85,11 @@ class Host:
             raise SessionGone("the Spark context was stopped")
         return count
 
+    def examine_hosts(self, needs: str) -> list[str]:
+        """Runs a task on each executor."""
+        reports: str = self._call("examineHosts", needs)
+        return reports.splitlines()
+
     def owners(self) -> dict[str, int]:
         """The process that each tenant, by tag, and each memory port, by key, must not outlive."""
         lines = (line.partition(" ") for line in self._call("owners").splitlines())

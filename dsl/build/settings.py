@@ -1,21 +1,25 @@
 """The top-level settings, from the files and from the caller."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, time
 
 from paceline.dsl.build.parameters import Scope
+from paceline.dsl.check.masters import master_fault
 from paceline.dsl.dates import parse_date
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.locations import absolute, report_missing
+from paceline.dsl.locations import absolute, existing, local_path, report_missing
 from paceline.dsl.parse.tree import Copier
 from paceline.dsl.pipeline import Pipeline, Settings, SparkSettings
 from paceline.dsl.schema import file_keys, values
-from paceline.dsl.schema.findings import Findings, Position
+from paceline.dsl.schema.findings import Findings, Position, Positioned
 from paceline.dsl.schema.sections import Section, read_section
 from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.templates import references, run_values, without_offsets
+
+_ARCHIVE_ENDINGS = (".tar.gz", ".tgz", ".tar", ".zip", ".jar")
 
 
 def override(pipeline: Pipeline, **settings: object) -> Pipeline:
@@ -100,4 +104,32 @@ def spark_settings(spark: Section, scope: Scope, findings: Findings) -> SparkSet
         packages=tuple(filter(None, packages)),
         conf={key: scope.fill(each.value, each.place, findings) or "" for key, each in conf.items()},
         conf_dir=conf_dir,
+        master=_master(spark, scope, findings),
+        archives=tuple(_archive(each, scope, findings) for each in spark.items("archives")),
+        queue_timeout=spark.get("queue-timeout"),
     )
+
+
+def _master(spark: Section, scope: Scope, findings: Findings) -> str | None:
+    """Empty text is no master, so that a parameter can choose between one and Ray."""
+    written, place = spark.get("master", ""), spark.place_of("master")
+    master = None if scope.is_unsettled(written) else scope.fill(written, place, findings)
+    if master and (fault := master_fault(master)):
+        findings.add(place, fault)
+        return None
+    return master or None
+
+
+def _archive(written: Positioned[str], scope: Scope, findings: Findings) -> str:
+    text = None if scope.is_unsettled(written.value) else scope.fill(written.value, written.place, findings)
+    if text is None:
+        return ""
+    source, _, name = text.rpartition("#") if "#" in text else (text, "", "")
+    name = name or os.path.basename(source)
+    if not source.lower().endswith(_ARCHIVE_ENDINGS):
+        findings.add(written.place, f"must end in one of {', '.join(_ARCHIVE_ENDINGS)}, before any #NAME")
+    elif not re.fullmatch(r"\w[\w.+-]*", name, re.ASCII):
+        findings.add(written.place, "needs a #NAME for its folder, of letters, digits, dots and dashes")
+    elif local_path(source) is not None:
+        source = existing(source, written.place, "file", os.path.isfile, findings)
+    return f"{source}#{name}"

@@ -111,6 +111,7 @@ ClusterSamples = Annotated[dict[str, values.Samples], _by_cluster(values.Samples
 class SparkKeys(Keys):
     """A Spark session: the shared one, or an isolated application's own."""
 
+    master: values.Text | None = _key("spark://HOST:PORT, yarn, local[N] or k8s://ADDRESS. Default: on Ray.")
     executors: values.PositiveCount | None = _key("The number of executors.")
     cores: values.PositiveCount | None = _key("Cores for each executor.")
     memory: values.Memory | None = _key("Memory for each executor, such as 2g.")
@@ -118,6 +119,10 @@ class SparkKeys(Keys):
     packages: Names | None = _key("Maven coordinates.")
     conf: dict[values.Name, values.ConfValue] | None = _key("Spark settings for the whole session.")
     conf_dir: values.Name | None = _key("A folder to use as SPARK_CONF_DIR.")
+    archives: Names | None = _key("Archives to unpack on each executor, each as PATH or PATH#NAME.")
+    queue_timeout: values.Timeout | None = _key(
+        "The longest wait for a master's executors. Default: until the deadline, and at least 10m."
+    )
 
 
 class ClusterKeys(Keys):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from paceline.actors.cluster.doctor.health import Health
-from paceline.actors.cluster.doctor.launch import examine_cluster, examine_machine
+from paceline.actors.cluster.doctor.launch import examine_cluster, examine_machine, examine_masters
 from paceline.actors.cluster.jobs import ray_address
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline
@@ -14,7 +14,7 @@ from paceline.store.state import state_folder
 
 
 def diagnose(pipeline: Pipeline | None, address: str | None, state: Path | None) -> Health:
-    """Looks where a run with this address would go. Starts neither Ray nor Spark."""
+    """Looks where a run with this address would go. Starts no Ray, and Spark only on a master."""
     joined, folder = ray_address(address), state_folder(pipeline, state)
     health = examine_cluster(pipeline, joined, folder) if joined else examine_machine(pipeline)
     if pipeline is None:
@@ -25,4 +25,8 @@ def diagnose(pipeline: Pipeline | None, address: str | None, state: Path | None)
     except PipelineError as error:
         faults += map(str, error.faults)
     secrets = secret_values(pipeline, os.environ)
-    return replace(health, faults=tuple(redact(fault, secrets) for fault in faults))
+    masters = () if faults else tuple(examine_masters(pipeline, folder, secrets))
+    faults += (fault for each in masters for fault in each.faults)
+    warnings = (*health.warnings, *(redact(text, secrets) for each in masters for text in each.warnings))
+    faults = [redact(fault, secrets) for fault in faults]
+    return replace(health, faults=tuple(faults), warnings=warnings, masters=masters)

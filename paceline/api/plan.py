@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import TypeVar, Unpack
 
 from paceline.actors.run.request import Job
-from paceline.actors.session.provider import RayDPProvider, SessionProvider
+from paceline.actors.session.provider import ColdProvider, SessionProvider
 from paceline.actors.session.sizing import require_room
 from paceline.actors.session.spec import shares_spark
 from paceline.api.plan_document import Plan, plan_of
@@ -157,7 +157,7 @@ def plan(
             if address or provider.cluster is None:
                 raise
             warnings.append(f"This plan is for this machine alone. {error}")
-            provider = RayDPProvider(pipeline.folder, provider.settings, None)
+            provider = ColdProvider(pipeline.folder, provider.settings, None)
             conditions = conditions_for(job, provider, stored)
     awaited = {name: verdict.awaits for name, verdict in verdicts.items() if verdict.awaits}
     conditions = without_late_sizes(conditions, pipeline, awaited)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from paceline.actors.cluster.jobs import ray_address
 from paceline.actors.run.request import Job
 from paceline.actors.session import warm
-from paceline.actors.session.provider import RayDPProvider, SessionProvider, WarmProvider
+from paceline.actors.session.provider import ColdProvider, SessionProvider, WarmProvider
 from paceline.actors.session.sizing import size_session, this_machine
 from paceline.actors.session.spec import session_settings, shares_spark
 from paceline.controller.timing import Conditions
@@ -23,7 +23,7 @@ def provider_for(job: Job, warn: Callable[[str], None]) -> Iterator[SessionProvi
             return
         if found:
             warn(f"The warm session is not used: {found.why}.")
-        yield RayDPProvider(job.pipeline.folder, settings, address)
+        yield ColdProvider(job.pipeline.folder, settings, address)
 
 
 def conditions_for(job: Job, provider: SessionProvider, stored: Mapping[str, int]) -> Conditions:

@@ -1,6 +1,7 @@
 """Starts the session that `paceline up` leaves warm."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from paceline.actors.cluster.jobs import ray_address
@@ -13,7 +14,9 @@ from paceline.store.backends.s3.settings import s3_secrets
 from paceline.store.state import prepare_state
 
 
-def warm_up(pipeline: Pipeline, state: Path, *, address: str | None, idle: float) -> warm.WarmSession:
+def warm_up(
+    pipeline: Pipeline, state: Path, *, address: str | None, idle: float, tell: Callable[[str], None]
+) -> warm.WarmSession:
     """A warm session that suits the pipeline is kept; any other is replaced."""
     environ = dict(os.environ)
     spark, address = session_settings(pipeline), ray_address(address)
@@ -24,4 +27,6 @@ def warm_up(pipeline: Pipeline, state: Path, *, address: str | None, idle: float
     warm.take_down(state)
     prepare_state(state)
     secrets = secret_values(pipeline, environ) | s3_secrets(pipeline, environ)
-    return warm.bring_up(warm.WarmSpec(state, pipeline.folder, address, idle, spark, environ, secrets), java)
+    return warm.bring_up(
+        warm.WarmSpec(state, pipeline.folder, address, idle, spark, environ, secrets), java, tell
+    )

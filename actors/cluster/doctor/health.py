@@ -41,6 +41,29 @@ class NodeHealth:
 
 
 @dataclass(frozen=True)
+class ExecutorHost:
+    """`python` is the version of the program at `python_path`, or None if that did not run."""
+
+    host: str
+    java: str
+    spark: str
+    python: str | None
+    python_path: str | None
+    faults: Sequence[str]
+
+
+@dataclass(frozen=True)
+class MasterHealth:
+    """`size` is that of the session that was started there, or None if none was."""
+
+    master: str
+    size: str | None
+    hosts: tuple[ExecutorHost, ...]
+    faults: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Health:
     """`address` is None for this machine alone. A fault would stop or spoil a run; a warning may delay it."""
 
@@ -48,6 +71,7 @@ class Health:
     nodes: tuple[NodeHealth, ...]
     faults: tuple[str, ...]
     warnings: tuple[str, ...] = ()
+    masters: tuple[MasterHealth, ...] = ()
 
 
 def own_faults(where: str, software: Software) -> Iterator[str]:

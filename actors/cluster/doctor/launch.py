@@ -1,18 +1,28 @@
 """Examines this machine, or has a process of its own examine a cluster. Imports no Ray."""
 
 import socket
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
 from paceline.actors.cluster import jobs
 from paceline.actors.cluster.doctor import probes
-from paceline.actors.cluster.doctor.health import Health, NodeHealth, Software, disk_warnings, own_faults
+from paceline.actors.cluster.doctor.health import (
+    Health,
+    MasterHealth,
+    NodeHealth,
+    Software,
+    disk_warnings,
+    own_faults,
+)
+from paceline.actors.cluster.doctor.required_paths import needs_of
 from paceline.actors.session.sizing import require_room, size_session, this_machine
-from paceline.actors.session.spec import session_settings
+from paceline.actors.session.spec import Needs, master_of, own_settings, session_settings, shares_spark
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.pipeline import Pipeline, SparkSettings
+from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
+from paceline.store.state import prepare_state
 from paceline.system.machine import MIB, free_memory
 
 _EXAMINE_LIMIT = 300.0
@@ -26,12 +36,23 @@ class Examine:
 
 
 @dataclass(frozen=True)
+class ExamineMaster:
+    settings: SparkSettings = field(repr=False)
+    folder: str
+    needs: Needs
+    runs_python: bool
+    log: Path
+    secrets: frozenset[str] = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Joined:
     """The cluster has let the examining process in."""
 
 
 Finding = Joined | Health | PipelineError
 _EXAMINATION = jobs.RayJob[Examine, Finding]("paceline.actors.cluster.doctor.examination")
+_MASTER_EXAMINATION = jobs.RayJob[ExamineMaster, MasterHealth]("paceline.actors.session.master.examination")
 
 
 def examine_machine(pipeline: Pipeline | None) -> Health:
@@ -41,7 +62,8 @@ def examine_machine(pipeline: Pipeline | None) -> Health:
     node = NodeHealth(socket.gethostname(), None, machine.cpus, idle, memory, free_memory(), software)
     faults = list(own_faults("this machine", software))
     try:
-        require_room(size_session(spark_of(pipeline), [machine], embedded=True), [machine])
+        if not (spark := spark_of(pipeline)).master:
+            require_room(size_session(spark, [machine], embedded=True), [machine])
     except PipelineError as error:
         faults.append(str(error))
     return Health(None, (node,), tuple(faults), tuple(disk_warnings("this machine", software)))
@@ -49,6 +71,32 @@ def examine_machine(pipeline: Pipeline | None) -> Health:
 
 def spark_of(pipeline: Pipeline | None) -> SparkSettings:
     return session_settings(pipeline) if pipeline else SparkSettings()
+
+
+def examine_masters(pipeline: Pipeline, state: Path, secrets: frozenset[str]) -> Iterator[MasterHealth]:
+    """Each master on other hosts gets one session, with the settings of the first application to use it."""
+    users: dict[tuple[str, str], list[Application]] = {}
+    for application in pipeline.applications:
+        for cluster in application.clusters:
+            if master := master_of(pipeline.on_cluster(cluster), application):
+                users.setdefault((cluster, master), []).append(application)
+    for (cluster, master), applications in users.items():
+        there, names = pipeline.on_cluster(cluster), frozenset(each.id for each in applications)
+        is_shared = any(map(shares_spark, applications))
+        settings = session_settings(there) if is_shared else own_settings(there, applications[0])
+        if not settings.is_remote:
+            continue
+        prepare_state(state)
+        (log := state / "doctor.log").unlink(missing_ok=True)
+        needs = needs_of(there, frozenset(pipeline.by_id), str(state), among=names)
+        runs_python = any(each.kind == "python" for each in applications)
+        try:
+            with _MASTER_EXAMINATION.asking(master) as channel:
+                channel.send(ExamineMaster(settings, pipeline.folder, needs, runs_python, log, secrets))
+                health = channel.recv()  # each of its steps has a limit
+        except PipelineError as error:
+            health = MasterHealth(master, None, (), (str(error),), ())
+        yield health
 
 
 def examine_cluster(pipeline: Pipeline | None, address: str, state: Path) -> Health:

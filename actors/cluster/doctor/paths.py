@@ -13,7 +13,8 @@ from pathlib import Path
 from paceline.actors.cluster.doctor import probes
 from paceline.actors.cluster.doctor.probes import Size
 from paceline.actors.cluster.doctor.remote import Peer, ask, peers, silence
-from paceline.actors.cluster.doctor.required_paths import Needs, needs_of
+from paceline.actors.cluster.doctor.required_paths import needs_on_ray
+from paceline.actors.session.spec import Needs
 from paceline.dsl import locations
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.pipeline import Pipeline
@@ -41,7 +42,7 @@ def check_shared_paths(
     others = [peer for peer in peers() if peer.cpus > 0 and not peer.is_here]
     if not others:
         return True
-    faults, is_shared = examine(others, needs_of(pipeline, selected, state), also)
+    faults, is_shared = examine(others, needs_on_ray(pipeline, selected, state), also)
     if faults:
         raise PipelineError(map(Fault, faults))
     return is_shared

@@ -2,26 +2,26 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 
-from paceline.actors.session.spec import session_settings
+from paceline.actors.session.spec import Needs, master_of, session_settings
 from paceline.dsl import locations
 from paceline.dsl.pipeline import Application, DirectInput, Edge, Output, Pipeline
 
 
-@dataclass(frozen=True)
-class Needs:
-    """`folders` must be shared, each with a port that is written there. Of `inputs`, a copy will do."""
-
-    folders: dict[str, str] = field(default_factory=dict)
-    inputs: list[str] = field(default_factory=list)
+def needs_on_ray(pipeline: Pipeline, selected: frozenset[str], state: str | None) -> Needs:
+    """An application that has a master uses no other node of Ray's."""
+    on_ray = frozenset(name for name in selected if not master_of(pipeline, pipeline.by_id[name]))
+    return needs_of(pipeline, selected, state, among=on_ray)
 
 
-def needs_of(pipeline: Pipeline, selected: frozenset[str], state: str | None) -> Needs:
+def needs_of(
+    pipeline: Pipeline, selected: frozenset[str], state: str | None, among: frozenset[str] | None = None
+) -> Needs:
+    """Of the `selected` applications, which may run, or only of those `among` them."""
     needs = Needs()
     conf = session_settings(pipeline).conf
     for application in pipeline.applications:
-        if application.id not in selected or _stays_on_the_head(application):
+        if application.id not in (selected if among is None else among) or _stays_on_the_head(application):
             continue
         for output in application.outputs:
             if output.checkpoint and state:

@@ -24,16 +24,16 @@ _PACKAGES = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__fi
 
 class Findings:
     def __init__(self, scratch: str) -> None:
-        self._path = os.path.join(scratch, _FILE)
+        self.path = os.path.join(scratch, _FILE)
 
     def add(self, kind: str, text: str) -> None:
-        with open(self._path, "a") as file:
+        with open(self.path, "a") as file:
             file.write(json.dumps([kind, text]) + "\n")
 
     def all(self, kind: str) -> list[str]:
-        if not os.path.exists(self._path):
+        if not os.path.exists(self.path):
             return []
-        with open(self._path) as file:
+        with open(self.path) as file:
             found = [json.loads(line) for line in file if line.endswith("]\n")]
         return list(dict.fromkeys(text for each, text in found if each == kind))
 

@@ -14,7 +14,8 @@ def rehearse(spark: Any, *, with_files: bool) -> None:
     """Has the JVMs load and compile what most scripts need, so that the first run does not pay for it."""
     sc = spark.sparkContext
     with tempfile.TemporaryDirectory(dir=sc._temp_dir) as folder:
-        workspace = Workspace("rehearsal", folder, folder, str(Path(folder, "log")), (folder,), shipped=False)
+        log = str(Path(folder, "log"))
+        workspace = Workspace("rehearsal", folder, folder, log, (folder,), shipped=not with_files)
         workspace.lease.touch()
         sc.environment[VARIABLE] = workspace.encode()
         for take in range(_TAKES):

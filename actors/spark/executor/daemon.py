@@ -3,18 +3,25 @@
 Spark starts a daemon for each distinct environment and never stops one; it does start another on demand.
 """
 
+import contextlib
 import gc
 import importlib
 import os
+import shutil
 import signal
 import sys
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from paceline.actors.spark.executor.python import FOLDER_VARIABLE
 from paceline.actors.spark.executor.shipping import receive
 from paceline.actors.spark.workspace import Workspace
 
+# Set only where a master, and not Ray, started the executor.
+_EXECUTOR_FOLDER = os.environ.get(FOLDER_VARIABLE)
 _TICK = 0.25
 _IDLE_TICKS = 40
 
@@ -44,6 +51,8 @@ class _Worker:
         from pyspark.files import SparkFiles
 
         workspace = self._workspace
+        if path == SparkFiles._root_directory:  # on a cluster it is ".", which the worker is about to leave
+            path = SparkFiles._root_directory = os.path.join(_EXECUTOR_FOLDER or "", path)
         if self._here and path != SparkFiles._root_directory:
             self._add_path(path.replace(workspace.scratch, self._here.scratch, 1))
             return
@@ -57,11 +66,37 @@ class _Worker:
 def _move_in(workspace: Workspace) -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     workspace.adopt()
-    if os.path.isdir(workspace.cwd):
+    if _EXECUTOR_FOLDER:
+        _link_session_files(Path(_EXECUTOR_FOLDER), workspace.files)
+        os.chdir(workspace.files)
+    elif os.path.isdir(workspace.cwd):
         os.chdir(workspace.cwd)
         sys.path.append(workspace.cwd)
     else:
         os.chdir(workspace.files)
+
+
+def _link_session_files(executor_folder: Path, own_folder: Path) -> None:
+    """On a cluster, tasks find archives and added files in their working folder."""
+    for entry in executor_folder.iterdir():
+        if not entry.name.startswith("paceline-") and not own_folder.is_relative_to(entry):
+            with contextlib.suppress(FileExistsError):
+                (own_folder / entry.name).symlink_to(entry)
+
+
+def _unzip_pyspark(executor_folder: Path) -> None:
+    """A zipped PySpark is compiled anew by every daemon, which takes seconds."""
+    unzipped = executor_folder / "paceline-pyspark" / "site-packages"
+    zipped = next((each for each in sys.path if each.endswith("pyspark.zip") and os.path.isfile(each)), None)
+    if zipped is None:
+        return
+    if not unzipped.exists():
+        unzipped.parent.mkdir(exist_ok=True)
+        fresh = tempfile.mkdtemp(dir=unzipped.parent)
+        shutil.unpack_archive(zipped, fresh)
+        with contextlib.suppress(OSError):  # another daemon was quicker
+            os.rename(fresh, unzipped)
+    sys.path.insert(sys.path.index(zipped), str(unzipped))
 
 
 def _print_to(log: int | None) -> None:
@@ -81,14 +116,17 @@ def _has_children() -> bool:
 
 
 def main() -> None:
-    # The zipped copy has no bytecode, and the installed one is the same version.
-    sys.path[:] = [entry for entry in sys.path if not entry.endswith(("pyspark.zip", "-src.zip"))]
+    if _EXECUTOR_FOLDER:
+        _unzip_pyspark(Path(_EXECUTOR_FOLDER))
+    else:  # the zipped copy has no bytecode, and the installed one is the same version
+        sys.path[:] = [entry for entry in sys.path if not entry.endswith(("pyspark.zip", "-src.zip"))]
     gc.disable()  # imports make many objects and little garbage
     from pyspark import daemon, worker
 
     workspace = Workspace.from_environment()
     for module in workspace.slow_imports:
-        importlib.import_module(module)
+        with contextlib.suppress(ImportError):  # a task that needs it will say so
+            importlib.import_module(module)
     gc.freeze()  # a worker collects garbage after every task, and would go over all these modules each time
     gc.enable()
     hooks: Any = worker

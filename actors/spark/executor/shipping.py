@@ -86,6 +86,7 @@ def receive(workspace: Workspace, spark_files: str) -> Workspace:
             if not (home / parcel.name).exists():
                 with zipfile.ZipFile(parcel) as packed:
                     for name in packed.namelist():
+                        (home / name).unlink(missing_ok=True)  # it may be a link to a file of the session's
                         os.chmod(packed.extract(name, home), 0o700)
                 (home / parcel.name).touch()
     paths = (home / f"code-{index}" / Path(path).name for index, path in enumerate(workspace.import_paths))

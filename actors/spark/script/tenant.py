@@ -14,6 +14,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession, SQLContext
 
+from paceline.actors.spark.executor.python import PYTHON
 from paceline.actors.spark.executor.shipping import Shipper
 from paceline.actors.spark.gateway import Gateway
 from paceline.actors.spark.host import Host, tenants_of
@@ -145,7 +146,7 @@ class Tenant:
             "PYTHONSAFEPATH": "1",
             VARIABLE: self._workspace.encode(),
         }
-        sc.pythonExec = sys.executable
+        sc.pythonExec = settings.get(PYTHON, sys.executable)
         sc._python_includes = [str(self._workspace.files / name) for name in sc._python_includes]
         self._shipper.send_news(sc)
         accumulators.hold_back(sc)

@@ -1,6 +1,8 @@
 """`up` and `down`."""
 
+import sys
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -38,7 +40,8 @@ def up(
         raise PipelineError(f"--idle: {error}") from error
     empty = Pipeline((), Settings(), {}, date.today(), str(Path.cwd()), ())
     pipeline = o.load_pipeline(files, set_values, check_inputs=False) if files else empty
-    info = warm_up(pipeline, state_folder(pipeline, state), address=address, idle=seconds).info
+    tell = partial(print, file=sys.stderr)
+    info = warm_up(pipeline, state_folder(pipeline, state), address=address, idle=seconds, tell=tell).info
     if as_json:
         o.print_json({"version": 1, "executors": info.executors, "cores": info.cores, "ui": info.ui_url})
     else:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import astuple, replace
+from dataclasses import replace
 from functools import cache
 
 from paceline.controller.timing import Conditions
@@ -78,12 +78,14 @@ def _code(
     # Added only where they apply, so that the recorded times of a plain script still count.
     if application.isolated:
         spark = application.spark or SparkSettings()
+        size = spark.executors, spark.cores, spark.memory, spark.driver_memory
         parts += [
             [digest_of(path) for path in jar_files(application)],
             application.main_class,
             os.path.basename(application.python or ""),
-            astuple(replace(spark, conf={}, conf_dir=spark.conf_dir and digest_of(spark.conf_dir))),
+            (*size, spark.packages, {}, spark.conf_dir and digest_of(spark.conf_dir)),
             _public(spark.conf, secrets),
+            *filter(None, [spark.master]),
         ]
     elif application.kind == "jar":
         parts += [[digest_of(path) for path in jar_files(application)], application.main_class]

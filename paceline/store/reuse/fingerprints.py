@@ -33,8 +33,10 @@ def _slow_hash(secret: str, salt: bytes) -> str:
 
 
 def _session_texts(block: str, spark: SparkSettings) -> dict[str, list[str]]:
-    """A session's size and tuning change no result."""
+    """A session's master, size and tuning change no result."""
+    archives = [*spark.archives, *map(content_digest, spark.local_archives)]
     return {
+        **({f"{block} archives": archives} if archives else {}),
         f"{block} packages": list(spark.packages),
         f"{block} conf-dir": [content_digest(spark.conf_dir) if spark.conf_dir else ""],
         **{f"{block} conf {key}": [each] for key, each in result_settings(spark.conf).items()},

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from paceline.actors.session.provider import RayDPProvider
+from paceline.actors.session.provider import ColdProvider
 from paceline.actors.session.sizing import require_room
 from paceline.dsl.pipeline import SparkSettings
 from paceline.system import machine
@@ -35,7 +35,7 @@ def confine(tmp_path, monkeypatch):
 )
 def test_a_session_gets_the_tighter_of_affinity_and_quota(confine, membership, files, affinity, cores):
     confine(membership, files, affinity)
-    provider = RayDPProvider(".", SparkSettings(memory=1), None)
+    provider = ColdProvider(".", SparkSettings(memory=1), None)
     assert provider.size().total_cores == provider.offer()[0].cpus == cores
     require_room(provider.size(), provider.offer())
 

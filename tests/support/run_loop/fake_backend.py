@@ -308,7 +308,7 @@ class FakeProvider:
     def executor_environ(self, environ):
         return {}
 
-    def start(self, spec, log):
+    def start(self, spec, log, tell):
         if not self.backend.starts_sessions:
             raise SessionFailed("Spark did not start")
         self.backend.sessions.append(FakeSession(self.backend))

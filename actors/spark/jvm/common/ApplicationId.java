@@ -9,12 +9,10 @@ import org.apache.spark.network.client.TransportClientFactory;
 import org.apache.spark.network.netty.NettyBlockTransferService;
 import org.apache.spark.network.server.TransportServer;
 import org.apache.spark.network.shuffle.BlockStoreClient;
-import org.apache.spark.scheduler.cluster.raydp.RayCoarseGrainedSchedulerBackend;
 
 public class ApplicationId {
     static void agree(SparkContext context) {
-        if (!(context.schedulerBackend() instanceof RayCoarseGrainedSchedulerBackend)) return; // a JAR's own master
-        String id = Fields.get(RayCoarseGrainedSchedulerBackend.class, context.schedulerBackend(), "appId").toString();
+        String id = Fields.get(context.schedulerBackend().getClass(), context.schedulerBackend(), "appId").toString();
         BlockTransferService blocks = context.env().blockManager().blockTransferService();
         Object server = Fields.get(NettyBlockTransferService.class, blocks, "server");
         Object handler = Fields.get(TransportServer.class, server, "appRpcHandler");

@@ -2,6 +2,7 @@
 package paceline;
 
 import java.io.File;
+import java.io.IOException;
 import java.util.*;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
@@ -13,6 +14,7 @@ import scala.collection.JavaConverters;
 public class SessionPlugin implements SparkPlugin {
     static final String INITIAL_JARS = "spark.app.initial.jar.urls";
     static final String OPTIONS = "spark.executor.extraJavaOptions";
+    static final String NEEDS = "needs";
 
     public DriverPlugin driverPlugin() {
         return new InDriver();
@@ -22,8 +24,17 @@ public class SessionPlugin implements SparkPlugin {
         return new InExecutor();
     }
 
+    static boolean isOnRay(SparkConf conf) {
+        return conf.get("spark.master").startsWith("ray://");
+    }
+
+    static boolean isOnCluster(SparkConf conf) {
+        return !isOnRay(conf) && !conf.get("spark.master").startsWith("local");
+    }
+
     public static class InDriver implements DriverPlugin {
         private SparkContext context;
+        private IsolatedWatch watch;
 
         // Runs once the application has made its settings, and before any executor is asked for.
         public Map init(SparkContext context, PluginContext plugin) {
@@ -34,12 +45,22 @@ public class SessionPlugin implements SparkPlugin {
             String jars = context.env().rpcEnv().fileServer().addJar(classes);
             if (!context.listJars().isEmpty()) jars += "," + conf.get(INITIAL_JARS);
             conf.set(INITIAL_JARS, jars);
-            // RayDP puts neither on an executor's command line.
-            addOption(conf, "spark.executor.extraClassPath", "-cp ");
-            addOption(conf, "spark.executor.extraLibraryPath", "-Djava.library.path=");
+            if (isOnRay(conf)) { // RayDP puts neither on an executor's command line
+                addOption(conf, "spark.executor.extraClassPath", "-cp ");
+                addOption(conf, "spark.executor.extraLibraryPath", "-Djava.library.path=");
+            }
+            if (conf.contains("spark.paceline.files")) addFiles(conf.get("spark.paceline.files").split(" "));
+            if (isOnCluster(conf) && conf.contains(IsolatedWatch.ORDERS)) {
+                watch = new IsolatedWatch(context);
+                watch.start();
+            }
             WriteGuard.installIfIsolated(context);
             if (context.uiWebUrl().isDefined()) System.err.println("paceline: the Spark UI is at " + UiFilter.address(context));
-            return new HashMap();
+            return watch == null ? new HashMap() : Collections.singletonMap(NEEDS, watch.needs());
+        }
+
+        private void addFiles(String[] uris) {
+            for (String uri : uris) context.addFile(uri);
         }
 
         private static void addOption(SparkConf conf, String key, String option) {
@@ -51,12 +72,15 @@ public class SessionPlugin implements SparkPlugin {
 
         // The last call before the context can run a job.
         public void registerMetrics(String applicationId, PluginContext plugin) {
-            ApplicationId.agree(context);
+            if (isOnRay(context.conf())) ApplicationId.agree(context);
+            if (watch != null) watch.contextIsUp = true;
         }
 
-        // Answers a list of tags with those that have ended.
-        public Object receive(Object tags) {
-            List ended = new ArrayList((List) tags);
+        // Answers a path with its size, and a list of tags with those that have ended. Faults end the driver.
+        public Object receive(Object message) {
+            if (message instanceof String) return SharedPaths.sizeHere((String) message);
+            if (message instanceof IOException) watch.fail(((IOException) message).getMessage());
+            List ended = new ArrayList((List) message);
             ended.removeAll(Caller.running);
             return ended;
         }
@@ -69,7 +93,7 @@ public class SessionPlugin implements SparkPlugin {
             // RayDP starts executors without spark.executorEnv.*.
             Map variables = new HashMap();
             for (Object each : JavaConverters.seqAsJavaList(context.conf().getExecutorEnv())) {
-                variables.put(((scala.Tuple2) each)._1(), ((scala.Tuple2) each)._2());
+                if (isOnRay(context.conf())) variables.put(((scala.Tuple2) each)._1(), ((scala.Tuple2) each)._2());
             }
             String zone = CallerTimeZone.named((String) variables.get("TZ"));
             if (zone != null && !CallerTimeZone.isGivenAsOption()) TimeZone.setDefault(TimeZone.getTimeZone(zone));
@@ -77,6 +101,18 @@ public class SessionPlugin implements SparkPlugin {
             CallerFileSystems.install();
             sweeper = new Sweeper(context);
             sweeper.start();
+            if (isOnCluster(context.conf()) && context.conf().getBoolean(SharedPaths.CHECK, true)) SharedPaths.executor = context;
+            if (extraConf.containsKey(NEEDS)) requirePaths(context, (String) extraConf.get(NEEDS));
+        }
+
+        // An isolated application's executor takes no task until it has seen them.
+        private static void requirePaths(PluginContext context, String needs) {
+            try {
+                List faults = SharedPaths.faults(needs);
+                if (!faults.isEmpty()) context.ask(new IOException((String) faults.get(0)));
+            } catch (Exception error) {
+                throw new IllegalStateException(error);
+            }
         }
 
         public void shutdown() {
@@ -84,6 +120,7 @@ public class SessionPlugin implements SparkPlugin {
         }
 
         public void onTaskStart() {
+            if (SharedPaths.executor != null) ExecutorFiles.install(SharedPaths.executor.conf());
             Caller.enterTask(TaskContext.get().getLocalProperties());
             if (Caller.mark(CallerTimeZone.ZONE) != null) CallerTimeZone.install();
             if (!Caller.marksUnder(Caller.PROPERTY).isEmpty()) CallerProperties.install();

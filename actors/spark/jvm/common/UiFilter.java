@@ -15,7 +15,8 @@ public class UiFilter implements Filter {
     // Null if there is no UI.
     public static String address(SparkContext context) {
         if (context.uiWebUrl().isEmpty()) return null;
-        return context.uiWebUrl().get() + "/" + context.conf().get("spark.paceline.UiFilter.param.token");
+        String token = context.conf().get("spark.paceline.UiFilter.param.token", null);
+        return context.uiWebUrl().get() + (token == null ? "" : "/" + token);
     }
 
     public void init(FilterConfig config) {
@@ -32,7 +33,7 @@ public class UiFilter implements Filter {
         if (path.length > 1 && isToken(path[1])) {
             String page = path.length < 3 || path[2].isEmpty() ? "jobs/" : path[2];
             // The UI knows the session's id, and each application's is that with a number after it.
-            page = page.replaceFirst("(applications/spark-application-\\d+)_\\d+", "$1");
+            page = page.replaceFirst("(applications/(?:spark-application-|local-|app-)[\\d-]+)_\\d+", "$1");
             String query = request.getQueryString() == null ? "" : request.getQueryString() + "&";
             response.sendRedirect("/" + page + "?" + query + "token=" + token);
         } else if (isToken(request.getParameter("token"))) {

@@ -161,6 +161,10 @@ public class Tenants {
     }
 
     public int executors() {
-        return context.isStopped() ? -1 : context.getExecutorIds().size();
+        return context.isStopped() ? -1 : context.isLocal() ? 1 : context.getExecutorIds().size();
+    }
+
+    public String examineHosts(String needs) throws Exception {
+        return HostExamination.run(context, needs);
     }
 }

@@ -1,0 +1,55 @@
+"""Python for executors on hosts where Paceline is not installed.
+
+Spark gives each of them two files: Paceline's modules, and a script that starts a Python which finds those.
+"""
+
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import paceline
+from paceline.actors.spark.executor.shipping import pack
+
+PYTHON = "spark.paceline.python"
+# In the daemon's environment: the executor's own folder, where Spark puts files and unpacks archives.
+FOLDER_VARIABLE = "PACELINE_EXECUTOR_FOLDER"
+_SCRIPT_NAME, _MODULES_NAME = "paceline-python", "paceline-modules.zip"
+# A packed environment whose link to Python is broken must fail, and not give way to another Python.
+_SCRIPT = """\
+#!/bin/sh
+here=$(cd "${{0%/*}}" && pwd)
+export {variable}="$here" PYTHONPATH="$here/{modules}${{PYTHONPATH:+:$PYTHONPATH}}"
+for python in {candidates}; do
+  if [ -L "$python" ] || command -v "$python" >/dev/null; then exec "$python" "$@"; fi
+done
+echo "paceline: this host has no Python: it lacks" {candidates} >&2
+exit 127
+"""
+
+
+def python_settings(folder: Path, conf: Mapping[str, str], drivers_python: str) -> dict[str, str]:
+    """Makes the two files in `folder`. SessionPlugin.java adds them, since a script may set spark.files."""
+    script, modules = folder / _SCRIPT_NAME, folder / _MODULES_NAME
+    candidates = " ".join(
+        f'"$here"/{shlex.quote(each)}' if "/" in each and each[0] != "/" else shlex.quote(each)
+        for each in _candidates(conf, drivers_python)
+    )
+    script.write_text(_SCRIPT.format(variable=FOLDER_VARIABLE, modules=_MODULES_NAME, candidates=candidates))
+    package = Path(paceline.__file__).parent
+    walked = os.walk(package, followlinks=True)
+    sources = [Path(parent, name) for parent, _, names in walked for name in names if name.endswith(".py")]
+    pack(modules, [(path, str(path.relative_to(package.parent))) for path in sources])
+    return {PYTHON: f"./{_SCRIPT_NAME}", "spark.paceline.files": f"{script.as_uri()} {modules.as_uri()}"}
+
+
+def _candidates(conf: Mapping[str, str], drivers_python: str) -> list[str]:
+    if named := conf.get("spark.pyspark.python"):
+        return [named]
+    listed = ",".join(conf.get(key, "") for key in ("spark.archives", "spark.yarn.dist.archives"))
+    archives = [urlsplit(each.strip()) for each in listed.split(",") if each.strip()]
+    packed = [f"{each.fragment or os.path.basename(unquote(each.path))}/bin/python" for each in archives]
+    same_version = [f"python3.{sys.version_info.minor}"] if drivers_python == sys.executable else []
+    return [*packed, drivers_python, *same_version, "python3"]
