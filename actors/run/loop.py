@@ -9,9 +9,9 @@ from paceline.actors.run.controller_link import ControllerLink
 from paceline.actors.run.late_inputs import LateInputs
 from paceline.actors.run.measuring import AttemptTimer
 from paceline.actors.run.pool import ActorPool
-from paceline.actors.run.queue_notices import QueueNotices
 from paceline.actors.run.request import Progress
 from paceline.actors.session.client import Session
+from paceline.actors.session.master.queue_notices import QueueNotices
 from paceline.actors.session.spec import SessionFailed
 from paceline.actors.spark.host import SessionGone
 from paceline.controller import messages as m

@@ -154,10 +154,10 @@ def plan(
         try:
             conditions = conditions_for(job, provider, stored)
         except PipelineError as error:
-            if address or provider.cluster is None:
+            if not provider.settings.master and (address or provider.cluster is None):
                 raise
             warnings.append(f"This plan is for this machine alone. {error}")
-            provider = ColdProvider(pipeline.folder, provider.settings, None)
+            provider = ColdProvider(pipeline.folder, replace(provider.settings, master=None), None)
             conditions = conditions_for(job, provider, stored)
     awaited = {name: verdict.awaits for name, verdict in verdicts.items() if verdict.awaits}
     conditions = without_late_sizes(conditions, pipeline, awaited)

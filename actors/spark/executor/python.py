@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-import paceline
 from paceline.actors.spark.executor.shipping import pack
 
 PYTHON = "spark.paceline.python"
@@ -38,7 +37,7 @@ def python_settings(folder: Path, conf: Mapping[str, str], drivers_python: str) 
         for each in _candidates(conf, drivers_python)
     )
     script.write_text(_SCRIPT.format(variable=FOLDER_VARIABLE, modules=_MODULES_NAME, candidates=candidates))
-    package = Path(paceline.__file__).parent
+    package = Path(__file__).parents[3]
     walked = os.walk(package, followlinks=True)
     sources = [Path(parent, name) for parent, _, names in walked for name in names if name.endswith(".py")]
     pack(modules, [(path, str(path.relative_to(package.parent))) for path in sources])
