@@ -23,6 +23,12 @@ from paceline.dsl.pipeline import Application
 from paceline.system.program import Program
 
 _MAIN = Path(__file__).parent / "process" / "isolated_main.py"
+# The session's own entries in these must stay.
+_SEPARATORS = {
+    "spark.driver.extraJavaOptions": " ",
+    "spark.driver.extraClassPath": os.pathsep,
+    "spark.yarn.tags": ",",
+}
 
 
 @dataclass(frozen=True)
@@ -108,9 +114,8 @@ def _with_own_files(
 ) -> dict[str, str]:
     conf = {**session_conf, "spark.app.name": application.id, "spark.paceline.scratch": workspace.scratch}
     for key, value in invocation.conf.items():
-        # RayDP's own entries in these must stay.
-        separator = {"spark.driver.extraJavaOptions": " ", "spark.driver.extraClassPath": os.pathsep}.get(key)
-        conf[key] = f"{conf[key]}{separator}{value}" if separator else value
+        conf[key] = f"{conf[key]}{_SEPARATORS[key]}{value}" if key in _SEPARATORS and key in conf else value
+    conf["spark.submit.deployMode"] = "client"
     conf.update({f"spark.executorEnv.{name}": value for name, value in invocation.env.items()})
     modules = workspace.import_paths if application.kind == "python" else ()
     added = sorted(workspace.files.iterdir())

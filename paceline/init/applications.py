@@ -8,6 +8,7 @@ from paceline.dsl.errors import PipelineError
 from paceline.dsl.locations import is_uri, local_path
 from paceline.dsl.parse.reading import read_text
 from paceline.init.draft import Draft, Entry, Session
+from paceline.init.masters import is_cluster, take_master
 from paceline.init.options import Options, read_options
 from paceline.init.secrets import Secrets
 from paceline.init.shell.programs import JOB, name_of
@@ -22,10 +23,6 @@ _SIZES = {
     "spark.driver.memory": "driver-memory",
 }
 _FILE_LISTS = {"spark.submit.pyFiles": "py-files", "spark.files": "files"}
-_CLUSTER_SETTING = re.compile(
-    r"spark\.(master|submit\.deployMode|cores\.max|(yarn|kubernetes|mesos|dynamicAllocation)\..*|shuffle\.service\..*"
-    r"|driver\.(cores|host|port|bindAddress|supervise|blockManager\.port)|blockManager\.port|ui\.port)"
-)
 _CLUSTER_VARIABLE = re.compile(
     r"PATH|JAVA_HOME|(SPARK|HADOOP|HIVE)_HOME|YARN_CONF_DIR|SPARK_(LOCAL_IP|MASTER\w*)"
 )
@@ -74,25 +71,23 @@ def _job(entry: Entry, options: Options, draft: Draft) -> None:
         _program(entry, options, draft)
     for key in [key for key in conf if key.startswith("spark.yarn.appMasterEnv.")]:
         step.env[key.rpartition(".")[2]] = conf.pop(key)
-    _python(entry, conf, draft)
+    master = take_master(conf, step, draft)
+    _python(entry, conf, draft, is_cluster(master))
     if "TZ" in step.env:
         conf.setdefault("spark.sql.session.timeZone", step.env["TZ"])
         draft.note(step, "$TZ reaches the job and Spark SQL, but not the shared session's JVM")
-    if sketch(conf.get("spark.master", ())) == "yarn":
-        draft.note(
-            step,
-            "under YARN a path with no scheme was on HDFS; now it is local, unless spark.conf-dir "
-            "says otherwise",
-        )
-    for key in [key for key in conf if _CLUSTER_SETTING.fullmatch(key)]:
-        draft.note(step, f"{key} is left out, since Paceline runs Spark on Ray")
-        del conf[key]
-    entry.session = Session(conf=conf)
+    entry.session = Session(conf=conf, master=master)
     for key, name in _SIZES.items():
         if size := _fixed(conf.pop(key, ()), key, step, draft):
             entry.session.sizes[name] = size
     entry.session.packages = _items(conf.pop("spark.jars.packages", ()), "packages", step, draft)
-    if folder := _fixed(step.env.pop("SPARK_CONF_DIR", ()), "SPARK_CONF_DIR", step, draft):
+    # A conf-dir may also hold YARN's settings.
+    homes = (
+        "SPARK_CONF_DIR",
+        *(("HADOOP_CONF_DIR", "YARN_CONF_DIR") if sketch(master or ()) == "yarn" else ()),
+    )
+    home = next((name for name in homes if name in step.env), homes[0])
+    if folder := _fixed(step.env.pop(home, ()), home, step, draft):
         entry.session.conf_dir = draft.path(step, folder)
     _files(entry, conf, draft)
 
@@ -226,13 +221,18 @@ def _sql_text(name: str, step: Step, draft: Draft) -> str | None:
         return None
 
 
-def _python(entry: Entry, conf: dict[str, Text], draft: Draft) -> None:
+def _python(entry: Entry, conf: dict[str, Text], draft: Draft, on_cluster: bool) -> None:
     env = entry.step.env
     choices = [
         conf.pop(f"spark.{name}", ())
         for name in ("pyspark.driver.python", "pyspark.python", "executorEnv.PYSPARK_PYTHON")
     ]
     choices += [env.pop(name, ()) for name in ("PYSPARK_DRIVER_PYTHON", "PYSPARK_PYTHON")]
+    if on_cluster and {"spark.archives", "spark.yarn.dist.archives"} & conf.keys():
+        # A relative path leads into an archive, which only the executors unpack.
+        if packed := [each for each in choices if re.match(r"[^/$][^/]*/", sketch(each))]:
+            conf["spark.pyspark.python"] = packed[0]
+        choices = [each for each in choices if each not in packed]
     if not any(choices) or not entry.keys["path"].endswith(".py"):
         return
     python = known(next(filter(None, choices))) or ""

@@ -46,7 +46,10 @@ class _Writer:
     def __init__(self, draft: Draft, output: str) -> None:
         self._draft, self._state, self._output = draft, draft.state, output
         texts = [[entry.keys, entry.sql] for entry in draft.entries]
-        self._templates = Templates(draft.state, _literals([texts, draft.session.conf, draft.read_templates]))
+        self._templates = Templates(
+            draft.state,
+            _literals([texts, draft.session.conf, draft.session.master or (), draft.read_templates]),
+        )
         self._files: dict[str, str] = {}
         self._by_step = {entry.step: entry for entry in draft.entries}
 
@@ -56,6 +59,7 @@ class _Writer:
         applications = [self._application(entry) for entry in draft.entries]
         configuration = [Commented(self._configuration(entry)) for entry in draft.entries]
         spark = self._spelt(session_keys(draft.session))
+        whole_machine = "" if draft.session.master else " Without sizes it takes the whole machine."
         reuse = Commented(
             False, ["Every step runs each time, as in the script. Remove this once all inputs are listed."]
         )
@@ -72,7 +76,7 @@ class _Writer:
                 parameters,
                 "Give another value with --set NAME=VALUE. One that is null must be given.",
             ),
-            "spark": (spark, "The session that the jobs share. Without sizes it takes the whole machine."),
+            "spark": (spark, f"The session that the jobs share.{whole_machine}"),
             "defaults": (defaults, ""),
             "spark-applications": (applications, ""),
             "configuration": (configuration, _PORTS),

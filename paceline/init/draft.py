@@ -16,6 +16,7 @@ class Session:
     packages: list[str] = field(default_factory=list)
     conf: dict[str, Text] = field(default_factory=dict)
     conf_dir: str | None = None
+    master: Text | None = None
 
 
 @dataclass(eq=False)

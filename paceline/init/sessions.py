@@ -6,12 +6,21 @@ from contextlib import suppress
 from paceline.dsl.check.spark_keys import scope_of
 from paceline.dsl.schema.values import memory
 from paceline.init.draft import Draft, Entry, Session
+from paceline.init.masters import share_master
 from paceline.init.shell.values import Text
 
 # They change no result, so a job that did not ask for one may have it.
 _HARMLESS = re.compile(
     r"spark\.((memory|network|rpc|shuffle|ui|eventLog|kryoserializer|locality|broadcast|speculation|reducer)\b.*"
     r"|\w+\.(memoryOverhead\w*|maxResultSize|heartbeatInterval)|jars\.(repositories|ivy))"
+)
+_AT_START = (
+    "spark.jars",
+    "spark.executor.",
+    "spark.archives",
+    "spark.pyspark.",
+    "spark.yarn.",
+    "spark.cores.",
 )
 
 
@@ -20,6 +29,7 @@ def share_sessions(draft: Draft) -> None:
     if not jobs:
         return
     shared = draft.session
+    share_master(draft, list(jobs.values()))
     for entry, own in jobs.items():
         _offer_settings(entry, own, list(jobs.values()), draft)
     packages = list(dict.fromkeys(each for own in jobs.values() for each in own.packages))
@@ -57,6 +67,7 @@ def _place(entry: Entry, own: Session, draft: Draft) -> None:
     reasons = [key for key in conf if scope_of(key) != "application"]
     reasons += [*packages, *(["python"] if "python" in keys else [])]
     reasons += ["SPARK_CONF_DIR"] if own.conf_dir != shared.conf_dir else []
+    reasons += ["--master"] if own.master else []
     is_jar = str(keys["path"]).lower().endswith(".jar")
     if reasons and _is_sql(entry):
         draft.todo(
@@ -87,9 +98,9 @@ def _own_session(
     if jars and all(each.startswith("/") for each in jars):
         entry.keys["jars"] = [draft.path(entry.step, each) for each in jars]
         del conf["spark.jars"]
-    at_start = {key: conf.pop(key) for key in list(conf) if key.startswith(("spark.jars", "spark.executor."))}
+    at_start = {key: conf.pop(key) for key in list(conf) if key.startswith(_AT_START)}
     folder = own.conf_dir if own.conf_dir != draft.session.conf_dir else None
-    if block := session_keys(Session(own.sizes, packages, at_start, folder)):
+    if block := session_keys(Session(own.sizes, packages, at_start, folder, own.master)):
         entry.keys["spark"] = block
 
 
@@ -106,5 +117,6 @@ def _grow(entry: Entry, own: Session, draft: Draft) -> None:
 
 def session_keys(session: Session) -> dict[str, object]:
     sizes = {name: int(size) if size.isdecimal() else size for name, size in session.sizes.items()}
-    keys = {**sizes, "packages": session.packages, "conf-dir": session.conf_dir, "conf": session.conf}
+    keys = {"master": session.master, **sizes, "packages": session.packages}
+    keys |= {"conf-dir": session.conf_dir, "conf": session.conf}
     return {key: value for key, value in keys.items() if value}

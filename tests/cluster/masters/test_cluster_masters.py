@@ -1,4 +1,4 @@
-"""A standalone cluster on other hosts, and YARN with HDFS. Starting Spark is the cost, so each run shows much."""
+"""A standalone cluster on other hosts, and YARN with HDFS. Spark starts slowly, so each run shows much."""
 
 import json
 import os

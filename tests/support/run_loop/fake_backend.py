@@ -24,7 +24,7 @@ from paceline.actors.session.spec import SessionFailed, SessionInfo, SessionSpec
 from paceline.actors.spark.host import SessionGone
 from paceline.api.execution import execute
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.pipeline import Edge
+from paceline.dsl.pipeline import Edge, SparkSettings
 from paceline.store.journal.records import AttemptStarted
 
 SIZE = SessionSize(executors=2, cores=1, memory=1024)
@@ -123,7 +123,9 @@ class FakeBackend:
         self.began_at = request.store.records()[0].started_at
         # As a process of its own, the coordinator has a copy of the store.
         self.request = request = replace(request, store=copy.copy(request.store), provider=FakeProvider(self))
-        shared = SessionSpec(None, None, SIZE, Path(), frozenset()) if request.shares_spark else None
+        shared = (
+            SessionSpec(None, SparkSettings(), SIZE, Path(), frozenset()) if request.shares_spark else None
+        )
         recorder = Recorder(request.pipeline, request.store, self.clock, request.secrets, listener)
         self.passes = Passes(request, Placement(shared, {}, ship_code=False), self, recorder, listener)
         try:
