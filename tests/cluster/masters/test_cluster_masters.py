@@ -224,7 +224,7 @@ class TestWithAWarmSessionThatFillsTheCluster:
     def test_a_wait_in_the_queue_is_shown_and_has_an_end(self, cluster, warm, isolated):
         holders = cluster.active()
         outcome = self.queued(cluster, isolated, **{"queue-timeout": 12}).run().expect(1 if isolated else 2)
-        assert WAITING in outcome.stderr and f"{cluster.master} gave no executor in 12 s" in outcome.stderr
+        assert WAITING in outcome.stderr and f"{cluster.master} gave no executor in 12s" in outcome.stderr
         await_only(cluster, *holders)
 
     @pytest.mark.parametrize("ending", ["deadline", "SIGKILL"])

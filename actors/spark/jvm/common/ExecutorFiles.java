@@ -58,7 +58,7 @@ public class ExecutorFiles extends LocalFileSystem {
         List folders = new ArrayList(hadoop.getTrimmedStringCollection("fs.s3a.buffer.dir"));
         folders.add(hadoop.get("hadoop.tmp.dir"));
         folders.add(".");
-        for (String each : org.apache.spark.util.Utils.getOrCreateLocalRootDirs(SparkEnv.get().conf())) folders.add(each);
+        for (String each : org.apache.spark.util.Utils$.MODULE$.getOrCreateLocalRootDirs(SparkEnv.get().conf())) folders.add(each);
         for (Object each : folders) SCRATCH.add(new File((String) each).getCanonicalFile().toPath());
     }
 

@@ -55,7 +55,7 @@ public class IsolatedWatch extends Thread {
     }
 
     private boolean isWaiting() {
-        return !contextIsUp || (context.getExecutorIds().isEmpty() && context.statusTracker().getActiveJobIds().length > 0);
+        return !contextIsUp || (context.getExecutorIds().size() == 0 && context.statusTracker().getActiveJobIds().length > 0);
     }
 
     // No shutdown hook runs: the script must not go on, nor a job commit. The master drops a driver that has gone.

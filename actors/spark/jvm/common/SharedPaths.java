@@ -58,7 +58,7 @@ public class SharedPaths {
 
     // Null if the file has the driver's size here, or if the driver has none, or if it is still growing.
     static String fileFault(File file) throws IOException {
-        long theirs = sizeOnDriver(file), giveUpAt = System.currentTimeMillis() + PATIENCE_MS, ours;
+        long theirs = sizeOnDriver(file), giveUpAt = System.currentTimeMillis() + PATIENCE_MS, ours = ABSENT;
         while (theirs != ABSENT && (ours = sizeHere(file.getPath()).longValue()) != theirs) {
             if (!pause(giveUpAt)) {
                 String here = ours == ABSENT ? "is missing" : "has " + ours + " bytes and not the driver's " + theirs;
