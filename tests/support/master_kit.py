@@ -16,6 +16,7 @@ from pathlib import Path
 import pyspark
 import pytest
 from cluster_kit import QUICK_JVM, describe, wait_for
+from hadoop_kit import running_hadoop
 
 SPARK_HOME = Path(pyspark.__file__).parent
 BASE_PYTHON = Path(sys._base_executable)
@@ -158,8 +159,6 @@ class Yarn:
 
 @contextmanager
 def running_yarn(folder):
-    from hadoop_kit import running_hadoop
-
     queues = {"queues": "default,single"}
     for name in ("default", "single"):
         queues |= {f"{name}.capacity": 50, f"{name}.user-limit-factor": 2}

@@ -16,6 +16,7 @@ from paceline.actors.cluster.doctor.health import ExecutorHost
 from paceline.actors.session.spec import Needs, SessionFailed, Tell
 from paceline.actors.spark.host import DriverError, Host, SessionGone
 from paceline.dsl.locations import glob_patterns
+from paceline.failures import cause_of
 
 # Of each input. An executor compares any other file with the driver's when it opens it.
 _MOST_FILES = 200
@@ -50,8 +51,9 @@ def examine_hosts(session: Host, needs: Needs) -> list[ExecutorHost]:
     try:
         answers = session.examine_hosts(describe_needs(needs))
     except (DriverError, SessionGone) as error:
+        cause = cause_of(f": {error}")  # as py4j would print it
         raise SessionFailed(
-            f"The cluster's executors could not run a task: {str(error).splitlines()[0][:500]}. "
+            f"The cluster's executors could not run a task: {cause}. "
             f"Check that the cluster has Spark {version('pyspark')}, as PySpark here does."
         ) from None
     return list({each["host"]: ExecutorHost(**each) for each in map(json.loads, answers)}.values())

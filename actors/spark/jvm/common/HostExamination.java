@@ -28,13 +28,15 @@ public class HostExamination implements Function {
         } catch (TimeoutException busy) {
             job.cancel(true);
             return "";
+        } catch (java.util.concurrent.ExecutionException failed) {
+            throw (Exception) failed.getCause();
         }
     }
 
     public Object call(Object needs) throws Exception {
         String[] python = python();
         Map report = new HashMap();
-        report.put("host", SparkEnv.get().blockManager().blockManagerId().host());
+        report.put("host", SharedPaths.host());
         report.put("java", System.getProperty("java.specification.version"));
         report.put("spark", org.apache.spark.package$.MODULE$.SPARK_VERSION());
         report.put("python", python[0]);

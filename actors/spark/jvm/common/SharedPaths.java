@@ -20,6 +20,10 @@ public class SharedPaths {
     // Null in a driver, and in an executor that does not check.
     static volatile PluginContext executor;
 
+    static String host() {
+        return org.apache.spark.SparkEnv.get().blockManager().blockManagerId().host();
+    }
+
     // The driver's answer.
     static Long sizeHere(String path) {
         File file = new File(path);
@@ -36,7 +40,7 @@ public class SharedPaths {
 
     // Null if it is shared. A folder that cannot be written here passes, since no write there can go astray.
     static String folderFault(File folder, String name) throws IOException {
-        String fault = name + " is not shared with " + executor.hostname() + ". Spark would leave part of the data on"
+        String fault = name + " is not shared with " + host() + ". Spark would leave part of the data on"
             + " each host. Use a folder that every host mounts at the same path, or an hdfs:// or s3a:// URI.";
         if (!folder.isDirectory()) return fault;
         File token = new File(folder, ".paceline-check-" + UUID.randomUUID());
@@ -62,7 +66,7 @@ public class SharedPaths {
         while (theirs != ABSENT && (ours = sizeHere(file.getPath()).longValue()) != theirs) {
             if (!pause(giveUpAt)) {
                 String here = ours == ABSENT ? "is missing" : "has " + ours + " bytes and not the driver's " + theirs;
-                return "The input " + file + " " + here + " on " + executor.hostname() + ". Put it in a folder that every"
+                return "The input " + file + " " + here + " on " + host() + ". Put it in a folder that every"
                     + " host mounts at the same path, or on HDFS or S3, or copy it to every host.";
             }
             if (sizeOnDriver(file) != theirs) return null;
