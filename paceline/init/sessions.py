@@ -117,6 +117,6 @@ def _grow(entry: Entry, own: Session, draft: Draft) -> None:
 
 def session_keys(session: Session) -> dict[str, object]:
     sizes = {name: int(size) if size.isdecimal() else size for name, size in session.sizes.items()}
-    keys = {"master": session.master, **sizes, "packages": session.packages}
+    keys: dict[str, object] = {"master": session.master, **sizes, "packages": session.packages}
     keys |= {"conf-dir": session.conf_dir, "conf": session.conf}
     return {key: value for key, value in keys.items() if value}
