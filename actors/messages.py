@@ -18,6 +18,7 @@ class AttemptSpec:
     """What an attempt learns only when its turn comes.
 
     `sources` are what its inputs read. `ending` is how long it has needed after its last round.
+    `port_passes` tells, by name, which pass's memory ports it reads and writes.
     """
 
     run: str
@@ -34,6 +35,7 @@ class AttemptSpec:
     environ: Mapping[str, str] = field(repr=False)
     executor_environ: Mapping[str, str] = field(repr=False)
     upstream: tuple[str, ...] = ()
+    port_passes: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

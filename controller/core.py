@@ -13,6 +13,9 @@ from paceline.controller.decide.rescue import likely_end
 from paceline.controller.decide.untimed import forgo_long_timeouts, unbounded
 from paceline.controller.decide.waiting import Waiting
 from paceline.controller.decide.watch import Watch
+from paceline.controller.improvement.candidates import Candidates
+from paceline.controller.improvement.improver import Improver
+from paceline.controller.improvement.withholding import Withholding
 from paceline.controller.messages import (
     AttemptFailed,
     AttemptProgressed,
@@ -37,6 +40,7 @@ from paceline.controller.messages import (
     SessionResized,
     Settle,
     Start,
+    TimePassed,
     Warn,
 )
 from paceline.controller.placement.placer import Placer
@@ -49,12 +53,15 @@ from paceline.controller.workload import Workload
 
 
 class Controller:
-    """`wake_at` is when to send `TimePassed`, if no other event has come by then."""
+    """`wake_at` is when to send `TimePassed`, if no other event has come by then.
 
-    def __init__(self, workload: Workload) -> None:
+    The controller of an improvement goes on counting the run's `attempts`.
+    """
+
+    def __init__(self, workload: Workload, attempts: list[int] | None = None) -> None:
         self.workload = workload
         self.wake_at: float | None = None
-        self._state = RunState(workload)
+        self._state = RunState(workload, attempts)
         self._outcomes = Outcomes(self._state)
         self._refills = Refills(self._state, self._outcomes)
         self._placer: Placer | None = None
@@ -62,6 +69,9 @@ class Controller:
         self._watch = Watch(self._state, self._dispatcher.certificate)
         self._allowances = Allowances(self._state, self._dispatcher.certificate)
         self._waiting = Waiting(self._state, self._dispatcher.certificate)
+        self._candidates = Candidates(self._state)
+        self._withholding = Withholding(self._state, self._candidates, self._dispatcher.certificate)
+        self._improver = Improver(self._state, self._candidates, self._withholding, Controller)
         self._held_up: set[int] = set()
         self._gauge = PaceGauge()
         self._learning = Learning(self._state)
@@ -76,17 +86,51 @@ class Controller:
             return []
         self._now = max(self._now, event.now)
         self._learning.advance(self._now)
-        instructions = [*self._absorb(event), *self._update()]
-        instructions += self._watch.inspect(self._now) if self._is_routine(event) else self._advance()
-        instructions += self._update()
-        if not self._state.pending and not self._state.running:
-            self._finished = True
-            instructions += self._placer.transfers.settle_idle() if self._placer else ()
-            instructions.append(self._ending or self._outcomes.verdict())
-        self.wake_at = (
-            None if self._finished or self._ending else self._watch.next_look(self._now, self._waiting.alarms)
-        )
+        improver = self._improver
+        instructions: list[Instruction] = []
+        if improver.current:
+            if isinstance(event, SessionReady | SessionLost | SessionResized | ClusterLost):
+                instructions += self._absorb(event)
+            instructions += improver.handle(event, self._now)
+            event = improver.abort or TimePassed(self._now)
+        if not improver.current:
+            instructions += self._go_on(event)
+        if improver.current:
+            self.wake_at = improver.current.controller.wake_at
+        elif self._finished or self._ending:
+            self.wake_at = None
+        else:
+            self.wake_at = self._watch.next_look(
+                self._now, [*self._waiting.alarms, *self._withholding.alarms]
+            )
         return instructions
+
+    def _go_on(self, event: Event) -> Iterator[Instruction]:
+        state = self._state
+        yield from self._absorb(event)
+        yield from self._take_stock()
+        yield from self._watch.inspect(self._now) if self._is_routine(event) else self._advance()
+        yield from self._take_stock()
+        while not state.running and (state.withheld or not state.pending):
+            if state.pending and (state.held or state.starting_since is not None):
+                return
+            if state.starting_since is None and (improvement := self._improver.begin(self._now)):
+                yield from improvement
+                return
+            self._withholding.release()
+            self._candidates.update(closing=not state.pending)
+            yield from self._advance()
+            yield from self._take_stock()
+            if self._candidates.closed and not (state.pending or state.running):
+                self._finished = True
+                yield from self._placer.transfers.settle_idle() if self._placer else ()
+                yield self._ending or self._outcomes.verdict()
+                return
+
+    def _take_stock(self) -> Iterator[Instruction]:
+        """A run that has failed holds no complete result to improve on."""
+        self._candidates.update(closing=bool(self._ending) or self._outcomes.verdict().status == "failed")
+        return self._update()
 
     def opening(self) -> list[Instruction] | None:
         """In place of any event: what a run settles and warns of at once. None if it is refused."""
@@ -98,6 +142,8 @@ class Controller:
 
         None with no deadline, or if it is not running.
         """
+        if improvement := self._improver.current:
+            return improvement.controller.allowance(application, now)
         task = self._positions.get(application)
         if self.workload.deadline is None or task not in self._state.running:
             return None
@@ -107,6 +153,8 @@ class Controller:
         """When the run is likely to end; None if that cannot be foreseen. Changes nothing."""
         if self._finished:
             return self._now
+        if improvement := self._improver.current:
+            now = improvement.controller.predicted_end(now) or now
         if self._ending or self._state.untimed():
             return None
         return predicted_end(self._state.remaining(max(now, self._now)), self._dispatcher.certificate)
@@ -229,6 +277,7 @@ class Controller:
         attempt = state.running[task]
         if isinstance(event, AttemptSucceeded) and not attempt.void:
             self._learning.learn_from(task, self._now)
+            yield from self._candidates.note(task, event, self._now)
             yield self._outcomes.succeed(task)
             state.release_consumers(task, self._now)
             if not (attempt.early or state.tasks[task].elastic):  # Their times say nothing of the cluster.
@@ -296,7 +345,10 @@ class Controller:
             return
         if state.pending or state.running:
             yield from self._watch.inspect(now)
+        self._withholding.review(now)
         if state.pending:
+            yield from self._dispatch()
+        if state.withheld and self._withholding.review(now):
             yield from self._dispatch()
         # A longer allowance may make due what was left to wait, and a new start may need an allowance.
         while self._allowances.lengthen(now) and (waiting := len(state.pending)):
@@ -336,10 +388,8 @@ class Controller:
             decision = self._dispatcher.decide(state.remaining(self._now), may_start=may_start)
             for choice in decision.starts:
                 yield from self._start(choice)
-            if state.running or (
-                decision.wanted
-                and (state.held or state.awaiting or not may_start or state.waits_for_a_cluster())
-            ):
+            waits = state.held or state.awaiting or not may_start or state.waits_for_a_cluster()
+            if state.running or state.withheld or (decision.wanted and waits):
                 yield from self._prepare_ahead(decision.wanted)
                 return
             # Only work that there is no time for could start. What merely waits for it gets its own chance.

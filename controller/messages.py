@@ -89,11 +89,17 @@ class OutputReady:
 
 @dataclass(frozen=True)
 class AttemptSucceeded:
-    """Its outputs are published. May cross a `Kill`, and then it still counts."""
+    """Its outputs are published, or in an improvement held. May cross a `Kill`, and then it still counts.
+
+    `effect` is the first thing that it was seen to do outside its staged outputs, as in "wrote to /a".
+    `publishing` is the seconds that its outputs took to move into place.
+    """
 
     now: float
     application: str
     attempt: int
+    effect: str = ""
+    publishing: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -132,6 +138,15 @@ class InputsOverdue:
 
 
 @dataclass(frozen=True)
+class PassConcluded:
+    """The answer to `EndPass`. After an `error` the outputs are as before, unless it stopped `half_way`."""
+
+    now: float
+    error: str = ""
+    half_way: bool = False
+
+
+@dataclass(frozen=True)
 class TimePassed:
     """Sent at or after `Controller.wake_at`."""
 
@@ -160,6 +175,7 @@ Event = (
     | AttemptFailed
     | InputsArrived
     | InputsOverdue
+    | PassConcluded
     | TimePassed
     | RunAborted
 )
@@ -180,7 +196,10 @@ class Prepare:
 
 @dataclass(frozen=True)
 class Start:
-    """A `refill` makes the memory ports of a finished application again, and must publish nothing."""
+    """A `refill` makes the memory ports of a finished application again, and must publish nothing.
+
+    With a `pass_number` above 1, its outputs are held until `EndPass`.
+    """
 
     application: str
     attempt: int
@@ -188,6 +207,7 @@ class Start:
     reason: str
     refill: bool = False
     cluster: str = ""
+    pass_number: int = 1
 
 
 @dataclass(frozen=True)
@@ -201,13 +221,17 @@ class Kill:
 
 @dataclass(frozen=True)
 class Settle:
-    """An application's last word: given once, and again after each `Reopen`. Only a skip has a `cause`."""
+    """An application's last word: given once, and again after each `Reopen` or published improvement.
+
+    Only a skip has a `cause`. One that is `provisional` holds only within an improvement.
+    """
 
     application: str
     status: ApplicationStatus
     level: int | None
     reason: str
     cause: SkipCause | None = None
+    provisional: bool = False
 
 
 @dataclass(frozen=True)
@@ -238,8 +262,36 @@ class SessionNeeded:
 
 
 @dataclass(frozen=True)
+class BeginPass:
+    """An improvement will run these again. Nothing else runs until it is concluded. The first is number 2."""
+
+    number: int
+    applications: tuple[str, ...]
+    reason: str
+
+
+@dataclass(frozen=True)
+class EndPass:
+    """No attempt is running. `publish` these together, and discard the others, for this `reason`."""
+
+    number: int
+    publish: tuple[str, ...]
+    reason: str
+
+
+@dataclass(frozen=True)
 class Warn:
-    kind: Literal["likely-miss", "no-times", "overrun", "slow-cluster", "retry", "estimate", "cluster"]
+    kind: Literal[
+        "likely-miss",
+        "no-times",
+        "overrun",
+        "slow-cluster",
+        "retry",
+        "estimate",
+        "runs-once",
+        "improvement",
+        "cluster",
+    ]
     message: str
 
 
@@ -251,4 +303,17 @@ class Finish:
     reason: str = ""
 
 
-Instruction = Prepare | Start | Kill | Settle | Reopen | Free | HeldUp | SessionNeeded | Warn | Finish
+Instruction = (
+    Prepare
+    | Start
+    | Kill
+    | Settle
+    | Reopen
+    | Free
+    | HeldUp
+    | SessionNeeded
+    | BeginPass
+    | EndPass
+    | Warn
+    | Finish
+)

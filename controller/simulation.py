@@ -11,11 +11,14 @@ from paceline.controller.messages import (
     AttemptProgressed,
     AttemptSucceeded,
     AttemptUnderWay,
+    BeginPass,
+    EndPass,
     Event,
     Finish,
     InputsArrived,
     Instruction,
     Kill,
+    PassConcluded,
     RunBegan,
     SessionReady,
     Settle,
@@ -35,7 +38,7 @@ Actual = Callable[..., float]
 
 @dataclass
 class Span:
-    """One attempt."""
+    """One attempt. In an improvement it is `provisional`, unless its pass has published it."""
 
     application: str
     level: int
@@ -43,6 +46,9 @@ class Span:
     end: float
     refill: bool = False
     cluster: str = ""
+    pass_number: int = 1
+    provisional: bool = False
+    killed: bool = False
 
 
 @dataclass
@@ -52,6 +58,12 @@ class Trace:
     warnings: list[tuple[float, Warn]] = field(default_factory=list)
     finish: Finish = field(default_factory=lambda: Finish("cancelled"))
     elapsed: float = 0.0
+    passes: list[tuple[float, BeginPass | EndPass]] = field(default_factory=list)
+
+    @property
+    def standing(self) -> dict[str, Span]:
+        """Each application's last attempt that is not provisional."""
+        return {span.application: span for span in self.spans if not span.provisional}
 
     def value(self, workload: Workload) -> float:
         outcomes = ((task, self.settled[task.id]) for task in workload.tasks)
@@ -177,7 +189,16 @@ class Simulation:
                 seconds = self._actual(name, level, cluster) if cluster else self._actual(name, level)
                 end = self._rounded_to_deadline(now + seconds)
                 self._floor_ends[name] = end
-                self._spans[name] = Span(name, level, now, end, refill, cluster=cluster)
+                self._spans[name] = Span(
+                    name,
+                    level,
+                    now,
+                    end,
+                    refill,
+                    cluster=cluster,
+                    pass_number=instruction.pass_number,
+                    provisional=instruction.pass_number > 1,
+                )
                 self.trace.spans.append(self._spans[name])
                 self._coming[name] = AttemptSucceeded(end, name, attempt)
                 if (option := self._tasks[name].on(cluster).option_at(level)).watched:
@@ -186,12 +207,19 @@ class Simulation:
                 if name in self._with_timeout:
                     self._under_way.append(AttemptUnderWay(now, name, attempt))
             case Kill(application=name, attempt=attempt, reason=reason):
-                self._spans[name].end = now
+                self._spans[name].end, self._spans[name].killed = now, True
                 self._next_reports.pop(name, None)
                 self._coming[name] = AttemptFailed(
                     now + self._controller.workload.restart, name, attempt, reason
                 )
-            case Settle():
+            case BeginPass():
+                self.trace.passes.append((now, instruction))
+            case EndPass(publish=names):
+                self.trace.passes.append((now, instruction))
+                self._coming[None] = PassConcluded(now)
+                for name in names:
+                    self._spans[name].provisional = False
+            case Settle(provisional=False):
                 self.trace.settled[instruction.application] = instruction
             case Warn():
                 self.trace.warnings.append((now, instruction))

@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from types import MappingProxyType
 from typing import Literal
 
 from paceline.controller.distribution import Distribution
 from paceline.controller.estimation.estimator import Estimator
+from paceline.controller.estimation.settings import axis_of, setting_of
 from paceline.controller.slots import transfer_pool
 from paceline.controller.timing import Timing, Worth
+from paceline.dsl import repeating
 from paceline.dsl.pipeline import DEFAULT_RISK, Application, Edge, Pipeline, Settings
 
 SECONDS_PER_HOUR = 3600
@@ -65,6 +68,8 @@ class Task:
     `waits_for` must have ended first, however they ended; they are not among `parents`.
     `awaits` names the inputs that had not arrived when the run was planned.
     If it `stands_alone`, its stored result is kept even where a parent runs.
+    An improvement may run it again if it is `repeatable`, but it cannot give it the outputs of those in
+    `reads_published`. `work` is how much each level has to do, in any unit.
 
     Only where clusters are named does it have `sites`, and its times are then those on `cluster`. A
     transfer's `cluster` is the one that it copies to, and it is not among the `parents` of its readers.
@@ -96,6 +101,9 @@ class Task:
     awaits: str = ""
     retry_delay: float | None = None
     stands_alone: bool = False
+    repeatable: bool = False
+    reads_published: tuple[int, ...] = ()
+    work: tuple[float, ...] = ()
     learns_with: str = ""
     cluster: str = ""
     sites: tuple[Site, ...] = ()
@@ -154,11 +162,17 @@ class Workload:
     risk: float = DEFAULT_RISK
     estimator: Estimator | None = field(default=None, compare=False, repr=False)
     clusters: tuple[Cluster, ...] = ()
+    improve: bool = False
 
     @property
     def paced(self) -> bool:
         """Whether the controller may lower levels and drop work to keep the deadline."""
         return self.deadline is not None and _fixed_level(self.policy) is None
+
+    @cached_property
+    def improves(self) -> bool:
+        """Whether time that is left over may go on further passes."""
+        return self.improve and self.paced and any(each.repeatable and each.values[1:] for each in self.tasks)
 
 
 def build_workload(
@@ -230,6 +244,11 @@ def build_workload(
             retry_delay=application.retry_delay,
             learns_with=application.entry if learners[application.entry] > 1 else "",
             is_transfer=application.kind == "transfer",
+            repeatable=repeating.runs_once_because(application) is None,
+            reads_published=tuple(
+                position[name] for name in repeating.reads_published(pipeline, application)
+            ),
+            work=_work(application),
         )
 
     tasks = tuple(map(task_for, pipeline.applications))
@@ -245,6 +264,7 @@ def build_workload(
         handover=handover,
         risk=settings.risk,
         estimator=estimator if any(task.learns_with for task in tasks) else None,
+        improve=repeating.improves(pipeline),
     )
 
 
@@ -279,6 +299,11 @@ def _early_ports(application: Application) -> dict[str, frozenset[int]]:
         if isinstance(port, Edge) and port.producer not in application.after:
             ports[port.producer] = ports.get(port.producer, frozenset()) | {port.port}
     return ports
+
+
+def _work(application: Application) -> tuple[float, ...]:
+    settings = [setting_of(application, level) for level in range(1, application.level_count + 1)]
+    return tuple(map(axis_of(settings, ()).work.__getitem__, settings))
 
 
 def _fixed_level(policy: str) -> int | None:

@@ -195,6 +195,7 @@ class Application:
     `uses_app`: its script, or a local module of it, imports `paceline.app`. `elastic`: it calls `rounds`.
     With a `metric`, `value` holds the default values.
     `waits_for` only orders: those ids must have ended first, however they ended. They are not `upstream`.
+    `repeatable` is None unless the file says. No template passes it the `inputs` at `untold_inputs`.
     One that runs `always` has there what the file gives as its `after`.
     `clusters` are those that it may run on; a pipeline that names none has one, called "". For each,
     `transfers` has the ids of those that must copy an input there first, by the input's position. They are
@@ -246,6 +247,8 @@ class Application:
     retry_delay: float | None = None
     day: Day | None = None
     defined_in: str = field(default="", compare=False)
+    repeatable: bool | None = None
+    untold_inputs: tuple[int, ...] = ()
     clusters: tuple[str, ...] = ("",)
     transfers: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     cluster_times: Mapping[str, StatedTimes] = field(default_factory=dict)
@@ -345,6 +348,7 @@ class Settings:
         return (self.spark, *(each.spark for each in self.clusters.values()))
 
     risk: float = DEFAULT_RISK
+    improve: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,10 @@ from paceline.actors.spark.host import SessionGone
 from paceline.actors.spark.workspace import lease_in
 from paceline.controller.messages import AttemptUnderWay, Start
 from paceline.dsl.pipeline import Application
+from paceline.dsl.repeating import is_watched_for_effects
 from paceline.dsl.selection import with_ancestors
 from paceline.store.journal.records import AttemptEnded, AttemptStarted
+from paceline.store.outputs.write_notes import Effects
 from paceline.store.run_store import OutputRecord, PublishError, WriteRefused
 
 SESSION_DIED = "The Spark session died."
@@ -38,7 +40,8 @@ class Attempt:
     """Only the coordinator publishes, and only once the script and its Spark work are over.
 
     `session` is the one that the controller counted on, or None if that is lost. `early_producers` were
-    still running when it started.
+    still running when it started. `passes` has the pass that last made each application's memory ports.
+    `effect` and `publishing` are for `AttemptSucceeded`.
     """
 
     def __init__(
@@ -49,6 +52,7 @@ class Attempt:
         start: Start,
         session: Session | None,
         early_producers: Mapping[str, "Attempt"],
+        passes: Mapping[str, int],
     ) -> None:
         self._context = context
         self._link = link
@@ -58,6 +62,8 @@ class Attempt:
         context.attempts_made[start.application] += 1
         self._number = context.attempts_made[start.application]
         self._early_producers = early_producers
+        self._passes = passes
+        self._improving = start.pass_number > 1
         self._stopped: asyncio.Future[AttemptStopped] = asyncio.get_running_loop().create_future()
         self._ended = asyncio.Event()
         self.handle = handle
@@ -69,7 +75,8 @@ class Attempt:
         self.final = False
         self.cut_short = False
         self.nothing_to_do = False
-        self.waited = 0.0
+        self.waited = self.publishing = 0.0
+        self.effect = ""
         if shares_spark(self.application) and not session:
             self.stop(SESSION_DIED, lost=True)
 
@@ -86,7 +93,11 @@ class Attempt:
         start, application, recorder = self.start, self.application, self._context.recorder
         log = str(self._store.log_path(application.id, self._number))
         began = self._clock.now()
-        recorder.record(AttemptStarted(began, application.id, self._number, start.level, start.reason, log))
+        recorder.record(
+            AttemptStarted(
+                began, application.id, self._number, start.level, start.reason, log, start.pass_number
+            )
+        )
         try:
             await self._carry_out(log)
         except (AttemptStopped, ActorLost, PublishError, OSError) as error:
@@ -99,14 +110,18 @@ class Attempt:
         self._link.withdraw_mail(self.handle.tag)
         await self.handle.kill()
         failure = None if self.final or self.nothing_to_do else self.outcome.error
-        if failure and (cure := self._store.cure_for(application, self._number, failure)):
+        if failure and (
+            cure := self._store.cure_for(application, self._number, failure, improving=self._improving)
+        ):
             self.outcome = replace(self.outcome, error=cure)  # the log has the script's own error
             self.final = True
         outcome, now, origin = self.outcome, self._clock.now(), self._clock.origin
         if outcome.error is not None or start.refill:
             await self._in_thread(partial(self._store.discard, application, self._number))
         if outcome.error is not None and self.session:
-            await self._context.sessions.free(self.session, application, application.memory_ports)
+            await self._context.sessions.free(
+                self.session, application, application.memory_ports, self._passes.get(application.id, 1)
+            )
         began = began if outcome.start is None else outcome.start - origin
         ended = now if outcome.end is None else outcome.end - origin
         recorder.record(
@@ -125,7 +140,7 @@ class Attempt:
 
     async def _carry_out(self, log: str) -> None:
         self._leave_if_stopped()
-        stage = partial(self._store.stage, self.application, self._number, self.start.level)
+        stage = partial(self._store.stage, self.application, self._number, self.start.level, self._effects())
         staged = await self._in_thread(stage)
         spec = self._spec(staged, log)
         # An actor whose process is not yet known could not be stopped for certain.
@@ -152,6 +167,20 @@ class Attempt:
             await self._wait_for_producers()
             await self._publish(staged)
 
+    def _effects(self) -> Effects:
+        if not (self._context.request.workloads[0].improves and is_watched_for_effects(self.application)):
+            return "ignore"
+        return "refuse" if self._improving else "note"
+
+    def _port_passes(self) -> dict[str, int]:
+        application, pipeline = self.application, self._context.request.pipeline
+        owners = map(pipeline.by_id.__getitem__, (*pipeline.memory_producers(application), application.id))
+        return {
+            each.outputs[port - 1].location: self._passes.get(each.id, 1)
+            for each in owners
+            for port in each.memory_ports
+        }
+
     def _start_timeout(self) -> None:
         if self.application.timeout is not None:
             self._link.report(AttemptUnderWay(0.0, self.application.id, self.start.attempt))
@@ -175,6 +204,7 @@ class Attempt:
             upstream=tuple(
                 with_ancestors(request.pipeline, set(application.upstream)) if self.session else ()
             ),
+            port_passes=self._port_passes(),
         )
 
     async def _evict(self, session: Session, scratch: str) -> None:
@@ -199,7 +229,9 @@ class Attempt:
             self.waited = self._clock.now() - since
 
     async def _publish(self, staged: tuple[str, ...]) -> None:
+        since = self._clock.now()
         records = await self._in_thread(partial(self._store_outputs, staged))  # on S3 this can take minutes
+        self.publishing = self._clock.now() - since
         self._link.post_published(self.handle.tag, records)
         await self.handle.resolve(records)
 
@@ -208,7 +240,9 @@ class Attempt:
             return self._store.inspect(self.application, staged)
         if self._early_producers:
             self._store.rebase(self.application, self._number)
-        return self._store.publish(
+        if self._effects() == "note":
+            self.effect = self._store.effect_of(self.application, self._number)
+        return (self._store.hold if self._improving else self._store.publish)(
             self.application, self._number, self.start.level, staged=staged, modules=self.outcome.modules
         )
 

@@ -1,4 +1,4 @@
-"""One pass over the graph: tells the controller actor what happens, and has done what it says."""
+"""A run, or one level of a profile: tells the controller actor what happens, and has done what it says."""
 
 import asyncio
 import contextlib
@@ -6,6 +6,7 @@ import contextlib
 from paceline.actors.run.attempt import Attempt
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
+from paceline.actors.run.improvement import Improvement
 from paceline.actors.run.late_inputs import LateInputs
 from paceline.actors.run.measuring import AttemptTimer
 from paceline.actors.run.pool import ActorPool
@@ -30,7 +31,8 @@ class RunLoop:
         self._sessions = context.sessions
         self._link = ControllerLink(context.backend.start_controller(workload), request.clock)
         self._tasks = asyncio.TaskGroup()
-        self._pool = ActorPool(context, self._link, self._tasks)
+        self._pool = self._first_pool = ActorPool(context, self._link, self._tasks)
+        self._improvement: Improvement
         self._timer = AttemptTimer(context)
         self._queued = QueueNotices(context)
         self._late = LateInputs(context, workload, self._link)
@@ -92,12 +94,10 @@ class RunLoop:
                 self._pool.start(instruction, session, self._attempt_ended)
             case m.Kill(application, _, reason) if application in self._pool.running:
                 self._pool.running[application].stop(reason)
-            case m.Settle(application):
-                if application == self._head_start:
-                    self._head_start = None
-                self._late.forget(application)
-                self._recorder.note(instruction)
-                self._pool.settle(instruction)
+            case m.BeginPass() | m.EndPass():
+                self._change_pass(instruction)
+            case m.Settle():
+                self._settle(instruction)
             case m.HeldUp(application):
                 self._late.hold_up(application)
             case m.SessionNeeded():
@@ -106,6 +106,22 @@ class RunLoop:
                 self._pool.free(application, ports, session)
             case m.Warn():
                 self._recorder.note(instruction)
+
+    def _change_pass(self, instruction: m.BeginPass | m.EndPass) -> None:
+        if isinstance(instruction, m.BeginPass):
+            self._improvement = Improvement(self._context, self._link, self._first_pool, instruction)
+            self._pool = self._improvement.pool
+        else:
+            self._pool = self._first_pool
+            self._tasks.create_task(self._improvement.conclude(instruction))
+
+    def _settle(self, settle: m.Settle) -> None:
+        if settle.application == self._head_start:
+            self._head_start = None
+        self._late.forget(settle.application)
+        if not settle.provisional:
+            self._recorder.note(settle)
+        self._pool.settle(settle)
 
     def _attempt_ended(self, attempt: Attempt) -> None:
         start, error = attempt.start, attempt.outcome.error
@@ -116,7 +132,9 @@ class RunLoop:
         if not start.refill and (error is None or (too_slow and not attempt.application.elastic)):
             self._context.send(seen)
         if error is None:
-            self._link.report(m.AttemptSucceeded(0.0, start.application, start.attempt))
+            self._link.report(
+                m.AttemptSucceeded(0.0, start.application, start.attempt, attempt.effect, attempt.publishing)
+            )
         else:
             summary = self._recorder.summary(error)
             self._link.report(

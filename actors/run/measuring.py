@@ -15,6 +15,7 @@ class AttemptTimer:
         self._running: dict[str, tuple[float, float]] = {}  # the time and the load when each started
         self._load = 0.0  # application-seconds so far
         self._last = 0.0
+        self._publishing: dict[str, float] = {}
 
     def started(self, application_id: str) -> None:
         self._running[application_id] = self._advance(), self._load
@@ -23,6 +24,12 @@ class AttemptTimer:
         now = self._advance()
         application, notes, level = attempt.application, attempt.outcome.notes, attempt.start.level
         since, load_before = self._running.pop(application.id)
+        # An improvement is published later, which is taken to last as long as it did the first time.
+        unpublished = 0.0
+        if attempt.start.pass_number > 1:
+            unpublished = max(self._publishing[application.id] - attempt.publishing, 0.0)
+        elif not attempt.start.refill:
+            self._publishing[application.id] = attempt.publishing
         conditions = self._request.conditions
         rounds_ended = notes.rounds_ended and notes.rounds_ended - self._request.clock.origin
         return Observation(
@@ -30,7 +37,7 @@ class AttemptTimer:
             code=conditions.code.get(application.id, ""),
             level=level,
             setting=setting_of(application, level),
-            seconds=now - since - attempt.waited - notes.extra_seconds,
+            seconds=now - since - attempt.waited - notes.extra_seconds + unpublished,
             recorded_at=self._wall_time(),
             run=self._request.store.run,
             cores=max(1, round((conditions.cores or 1) * share_of_cores)),

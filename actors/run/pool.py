@@ -26,6 +26,25 @@ class ActorPool:
         self._prepared: dict[str, ApplicationHandle] = {}
         self.running: dict[str, Attempt] = {}
         self.levels: dict[str, int] = {}
+        self._passes: dict[str, int] = {}
+        self._sessions: dict[str, Session | None] = {}
+
+    def for_improvement(self, applications: Sequence[str]) -> "ActorPool":
+        """Only what starts in the new pool is given the futures and the memory ports that are made there."""
+        pool = ActorPool(self._context, self._link, self._tasks)
+        pool._futures, pool._passes = self._futures.copy(), dict(self._passes)
+        pool.levels = {name: self.levels[name] for name in self.levels.keys() - set(applications)}
+        return pool
+
+    def take_over(self, application_id: str, improvement: "ActorPool", *, published: bool) -> None:
+        """For an attempt that succeeded there. Its futures named staging; those here name the real paths."""
+        loser = self if published else improvement
+        ports = self._pipeline.by_id[application_id].memory_ports
+        loser.free(application_id, ports, loser._sessions.get(application_id))
+        if published:
+            self.levels[application_id] = improvement.levels[application_id]
+            self._passes[application_id] = improvement._passes[application_id]
+            self._sessions[application_id] = improvement._sessions[application_id]
 
     def prepare(self, application_id: str, *, early: bool = False) -> None:
         self._dismiss(application_id)
@@ -46,7 +65,11 @@ class ActorPool:
         # An early consumer's actor is still waiting on the futures that come with its producer's end.
         if early or self._prepared[name].died:
             self.prepare(name, early=bool(early))
-        attempt = Attempt(self._context, self._link, self._prepared.pop(name), start, session, early)
+        if not start.refill:
+            self._passes[name] = start.pass_number
+        handle = self._prepared.pop(name)
+        attempt = Attempt(self._context, self._link, handle, start, session, early, self._passes)
+        self._sessions[name] = attempt.session
         self.running[name] = attempt
         self._tasks.create_task(self._perform(attempt, on_end))
 
@@ -70,9 +93,9 @@ class ActorPool:
             self._futures.fulfil(application.id, self._context.request.store.existing(application))
 
     def free(self, application_id: str, ports: Sequence[int], session: Session | None) -> None:
-        if session:
-            application = self._pipeline.by_id[application_id]
-            self._tasks.create_task(self._context.sessions.free(session, application, ports))
+        if session and ports:
+            application, number = self._pipeline.by_id[application_id], self._passes.get(application_id, 1)
+            self._tasks.create_task(self._context.sessions.free(session, application, ports, number))
 
     def session_lost(self) -> None:
         for attempt in self.running.values():

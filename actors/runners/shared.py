@@ -141,6 +141,7 @@ class SharedRunner(Runner):
             conf=invocation.conf,
             executor_env=executor_env,
             sql=invocation.rendered.get(application.path, ""),
+            port_passes=spec.port_passes,
         )
 
     def _missing_memory_port(self, findings: Findings) -> str | None:

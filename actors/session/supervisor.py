@@ -57,10 +57,12 @@ class SessionSupervisor:
             self._on_lost()
         await self._in_thread(session.kill)
 
-    async def free(self, session: Session, application: Application, ports: Sequence[int]) -> None:
+    async def free(
+        self, session: Session, application: Application, ports: Sequence[int], pass_number: int
+    ) -> None:
         """Lets go of memory ports. Those of a session that does not answer go with it."""
         run = port_scope(self._request.store.run, application)
-        if keys := [port_key(run, application.outputs[port - 1].location) for port in ports]:
+        if keys := [port_key(run, application.outputs[port - 1].location, pass_number) for port in ports]:
             with contextlib.suppress(SessionGone):
                 await self._in_thread(partial(session.host.free, keys))
 

@@ -39,8 +39,9 @@ def port_scope(run: str, application: Application) -> str:
     return f"{run}/{application.day.value}" if application.day else run
 
 
-def port_key(run: str, name: str) -> str:
-    return f"{run}/{name}"
+def port_key(run: str, name: str, pass_number: int = 1) -> str:
+    """An improvement holds its ports beside the earlier ones, since it may be abandoned."""
+    return f"{run}/{name}" if pass_number == 1 else f"{run}/{name}/{pass_number}"
 
 
 def extension(sc: Any, name: str, *, for_executors: bool = False) -> Any:

@@ -43,6 +43,9 @@ class RunningAttempt:
     _forecast: Forecast | None = None
     _revised: Distribution | None = None
 
+    def __post_init__(self) -> None:
+        self.started = self.began  # `release` moves only the latter
+
     @property
     def floor_end(self) -> float:
         """Its end at worst, if it takes no more rounds than it must."""

@@ -60,7 +60,7 @@ class Refills:
 
     def _free_unneeded(self) -> Iterator[Free]:
         state = self._state
-        may_run = {*state.pending, *state.running}
+        may_run = {*state.pending, *state.running, *state.may_rerun}
         # An attempt whose session is lost may yet be put back, and then its producers are refilled.
         for producer, consumers in self._consumers.items():
             if producer not in state.filled and not may_run.isdisjoint(consumers):

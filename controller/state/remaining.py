@@ -35,7 +35,7 @@ class RemainingWork:
 
     `optional` holds the pending tasks that may be dropped, and `early` those that may start while their
     parents run. A running task that has `parents` ends no sooner than `handover` after them.
-    Those `awaiting` a late input are held, though only until this moment.
+    Those `awaiting` a late input or the final result are held, though only until this moment.
     `pools` has the slots of each `Task.pool`, where clusters are named.
     """
 

@@ -24,13 +24,14 @@ class RunState:
     `finished` has the last good word of those that succeeded or were reused. While one is `refilling`, its
     entry in `tasks` has as children only those that wait for it. `filled` has the producers that have run
     in the present session, with the memory ports that they still hold. While `start_deferred`, all
-    the work is behind those `awaiting` late inputs, and the session's start has not begun.
+    the work is behind those `awaiting` late inputs, and the session's start has not begun. Those `withheld`
+    wait for the final result, and those that `may_rerun` in an improvement keep their memory inputs.
 
     A transfer's children are the pending tasks that wait for it. With none it is `idle`, and not pending.
     One that has failed for good is idle too, and has its error in `broken`.
     """
 
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, attempts: list[int] | None = None) -> None:
         self.workload = workload
         self.tasks = tasks = [
             replace(each, children=()) if each.is_transfer else each for each in workload.tasks
@@ -38,7 +39,7 @@ class RunState:
         self.start_up = workload.start_up
         self.pending = dict.fromkeys(range(len(tasks)))
         self.running: dict[int, RunningAttempt] = {}
-        self.attempts = [1] * len(tasks)
+        self.attempts = attempts or [1] * len(tasks)
         self.prepared: set[int] = set()
         self.held: dict[int, float] = {}
         self.failures: Counter[int] = Counter()
@@ -50,6 +51,8 @@ class RunState:
         self.optional = {index for index, task in enumerate(tasks) if task.optional and workload.paced}
         self.starting_since: float | None = 0.0
         self.awaiting = {index for index, task in enumerate(tasks) if task.awaits}
+        self.withheld: set[int] = set()
+        self.may_rerun: set[int] = set()
         self.start_deferred = bool(self.awaiting)
         self.parents = [list(task.parents) for task in tasks]
         self.ordering = Ordering(workload.tasks, self.parents)
@@ -231,6 +234,7 @@ class RunState:
         self.refilling.discard(task)
         self.held.pop(task, None)
         self.awaiting.discard(task)
+        self.withheld.discard(task)
         self._ready.pop(task, None)
         self.prepared.discard(task)
         self._release_children(task)
@@ -248,7 +252,7 @@ class RunState:
     def remaining(self, now: float, *, at_floor: bool = False) -> RemainingWork:
         """Changes nothing. A running elastic task ends with its allowance, unless `at_floor`."""
         held = {task: until for task, until in self.held.items() if until > now}
-        held |= dict.fromkeys(self.awaiting, now)
+        held |= dict.fromkeys(self.awaiting | self.withheld, now)
         usual_opens = worst_opens = now
         if self.starting_since is not None and (start_up := self.start_up):
             since = now if self.start_deferred else self.starting_since
@@ -268,7 +272,7 @@ class RunState:
             early=self._may_start_early(),
             handover=self.workload.handover,
             ordering=self.ordering,
-            awaiting=frozenset(self.awaiting),
+            awaiting=frozenset(self.awaiting | self.withheld),
             pools=self._pools,
         )
 

@@ -41,6 +41,7 @@ def build_application(
     after, always = tuple(dict.fromkeys(each.value for each in ports.after)), keys.get("always", False)
     _check_always(keys, own, ports, findings)
     _check_skip_codes(keys, ports, findings)
+    _check_repeatable(own, ports, findings)
     application = Application(
         id=instance.id,
         path="",
@@ -62,6 +63,7 @@ def build_application(
         files=_added_files(keys, findings),
         optional=keys.get("optional", False),
         interruptible=keys.get("interruptible", all_staged),
+        repeatable=keys.get("repeatable"),
         locks=tuple(dict.fromkeys(keys.get("lock", ()))),
         retries=keys.get("retries", 0),
         timeout=keys.get("timeout"),
@@ -80,8 +82,15 @@ def build_application(
         use = app_use(application.path, application.cwd, tuple(filter(None, application.py_files)))
         application = replace(application, uses_app=use.imports_it, elastic=use.calls_rounds)
     application = with_quality(application, keys, own, findings)
-    check_templates(application, keys, ports, instance.scope, findings)
-    return application
+    passed = check_templates(application, keys, ports, instance.scope, findings)
+    return replace(application, untold_inputs=_untold_inputs(application, passed))
+
+
+def _untold_inputs(application: Application, passed: set[str]) -> tuple[int, ...]:
+    by_port = enumerate(application.by_input_port(range(len(application.inputs))), 1)
+    return tuple(
+        position for port, positions in by_port if f"i{port}" not in passed for position in positions
+    )
 
 
 def _default_args(keys: Section, ports: Ports) -> list[str]:
@@ -110,6 +119,16 @@ def _check_always(keys: Section, own: Section, ports: Ports, findings: Findings)
                 port.place,
                 f'with "always" it runs even if "{port.value.producer}" has written nothing; name that under '
                 '"after", and give the path itself here if old data will do',
+            )
+
+
+def _check_repeatable(own: Section, ports: Ports, findings: Findings) -> None:
+    for port in ports.outputs if own.get("repeatable") else ():
+        if port.value and port.value.write != "staged":
+            findings.add(
+                port.place,
+                "this output is not staged, so an improvement that is abandoned could not take it back; "
+                'remove "repeatable"',
             )
 
 

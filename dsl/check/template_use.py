@@ -17,9 +17,10 @@ from paceline.wording import counted
 
 def check_templates(
     application: Application, keys: Section, ports: Ports, scope: Scope, findings: Findings
-) -> None:
+) -> set[str]:
+    """Returns the names of the templates that reach the script."""
     if ports.damaged or "levels" in keys.damaged:
-        return
+        return set()
     passed = list(_texts_for_the_script(application, keys, findings))
     inputs, outputs = [""] * len(ports.input_widths), [""] * len(ports.outputs)
     by_level = [
@@ -36,10 +37,11 @@ def check_templates(
             findings.add(text.place, f"{{{name}}} has no value: {templates.why_no_item(scope.item)}")
     # After a faulty or misspelt key, what the script is told is not known.
     found = all(each.path for each in application.files) and (application.path or application.kind != "sql")
+    used = {name for text in passed for name in templates.references(text.value, by_level[0])}
     # A script that imports `paceline.app` can ask for its level and its ports.
     if not keys.damaged and found and not application.uses_app:
-        used = {name for text in passed for name in templates.references(text.value, by_level[0])}
         _check_use(used, application, keys, ports, findings)
+    return used
 
 
 def _texts_for_the_script(

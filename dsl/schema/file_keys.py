@@ -170,6 +170,10 @@ class DefaultKeys(Keys):
     before_attempt: values.Command | None = _key("A clean-up command, run before each attempt.")
     reuse: values.Flag | None = _key("False for an application that reads what Paceline cannot see.")
     interruptible: values.Flag | None = _key("May be killed to save the deadline.")
+    repeatable: values.Flag | None = _key(
+        "Whether a run may repeat it to improve the result. If false, it runs once, on the final result. "
+        "Default: if it is seen to write nothing but staged outputs."
+    )
     lock: Names | None = _key("Applications that name one lock never overlap.")
     conf: dict[values.Name, values.ConfValue] | None = _key("Spark settings for this application alone.")
     env: dict[values.Variable, values.EnvironmentValue] | None = _key("Environment variables.")
@@ -204,6 +208,9 @@ class SettingKeys(Keys):
     slots: values.PositiveCount | None = _key("How many applications may run at once.")
     risk: values.Risk | None = _key("The chance of a miss to accept where times are measured: 0.01 or 1%.")
     margin: values.Amount | None = _key("The fraction added to worst times from samples or history.")
+    improve: values.Flag | None = _key(
+        "Whether to spend spare time on higher levels once the result is complete. Default: true under best."
+    )
     on_miss: Literal["finish", "stop"] | None = _key("What to do if the deadline cannot be met.")
     budget: values.PositiveAmount | None = _key("A cost ceiling. Needs price-per-hour.")
     price_per_hour: values.PositiveAmount | None = _key("What an hour of the cluster costs.")

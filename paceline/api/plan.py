@@ -14,7 +14,7 @@ from paceline.actors.run.request import Job
 from paceline.actors.session.provider import ColdProvider, SessionProvider
 from paceline.actors.session.sizing import require_room
 from paceline.actors.session.spec import shares_spark
-from paceline.api.plan_document import Plan, plan_of
+from paceline.api.plan_document import Plan, improvements_of, plan_of
 from paceline.api.result import ApplicationResult, Result, days_of
 from paceline.api.sessions import conditions_for, provider_for
 from paceline.api.settings import Folder, Overrides, overridden
@@ -177,7 +177,7 @@ def plan(
     as_asked = workload(seconds_left(pipeline.settings, moment(pipeline, now)))
     # Only a workload with a deadline lists every level.
     with_every_level = workload(0.0) if as_asked.deadline is None else as_asked
-    found = plan_of(as_asked, with_every_level, verdicts)
+    found = plan_of(pipeline, as_asked, with_every_level, verdicts)
     if any(each.action == "run" and shares_spark(pipeline.by_id[each.id]) for each in found.applications):
         warnings += _lack_of_room(provider)
     days = days_of(
@@ -267,7 +267,7 @@ def _result(
     pipeline: Pipeline, workload: Workload, trace: simulation.Trace, unknown: Sequence[str]
 ) -> Result:
     attempts = Counter(span.application for span in trace.spans)
-    last = {span.application: span for span in trace.spans}
+    last = trace.standing
     applications = []
     for application in pipeline.applications:
         settle, span = trace.settled[application.id], last.get(application.id)
@@ -296,4 +296,5 @@ def _result(
         tuple(applications),
         finish.reason,
         tuple(warnings),
+        improvements=improvements_of(trace),
     )

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from paceline.api.result import DayResult
+from paceline.api.result import DayResult, ImprovementResult
 from paceline.controller import forecast, simulation
-from paceline.controller.messages import Settle
+from paceline.controller.messages import BeginPass, EndPass, Settle
 from paceline.controller.state.remaining import TOLERANCE
 from paceline.controller.timing import Conditions, Timing
 from paceline.controller.workload import Task, Workload
+from paceline.dsl.pipeline import Pipeline
+from paceline.dsl.repeating import runs_once_because
 from paceline.store.reuse.assessment import Verdict
 
 PLAN_VERSION = 1
@@ -22,7 +24,7 @@ class PlannedApplication:
 
     `value` is what its level is worth. `value_source` is given where the file names a metric.
     `awaits` names its inputs that have not arrived; the plan takes them to come at once. With them by
-    `latest_arrival`, it still fits the deadline at worst.
+    `latest_arrival`, it still fits the deadline at worst. `runs_once` is why no improvement repeats it.
     """
 
     id: str
@@ -40,6 +42,7 @@ class PlannedApplication:
     value_source: str | None = None
     awaits: str | None = None
     latest_arrival: float | None = None
+    runs_once: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Plan:
     """`status` and `elapsed` are those of a run at average times. None is unknown, or does not apply.
 
     `deadline` is the tighter of the deadline and what the budget buys, and `bound` says which.
+    If the run `improves`, time that is left over goes on further passes: `improvements` are those foreseen.
     """
 
     status: str
@@ -67,12 +71,15 @@ class Plan:
     conditions: Conditions = field(default_factory=Conditions, repr=False)
     parameters: dict[str, str] = field(default_factory=dict)
     days: tuple[DayResult, ...] = ()
+    improves: bool = False
+    improvements: tuple[ImprovementResult, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = {
             name: list(each) if isinstance(each, tuple) else each for name, each in asdict(self).items()
         }
         del document["conditions"]
+        document["improvements"] = [each.to_dict() for each in self.improvements]
         if not self.days:
             del document["days"]
         if self.start_up:
@@ -80,7 +87,26 @@ class Plan:
         return {"version": PLAN_VERSION, **document}
 
 
-def plan_of(asked: Workload, with_every_level: Workload, verdicts: Mapping[str, Verdict]) -> Plan:
+def improvements_of(trace: simulation.Trace) -> tuple[ImprovementResult, ...]:
+    beginnings = ((at, each) for at, each in trace.passes if isinstance(each, BeginPass))
+    ends = ((at, each) for at, each in trace.passes if isinstance(each, EndPass))
+    levels = {(span.pass_number, span.application): span.level for span in trace.spans}
+    return tuple(
+        ImprovementResult(
+            begin.number,
+            start,
+            at,
+            begin.applications,
+            {name: levels[end.number, name] for name in end.publish},
+            end.reason,
+        )
+        for (start, begin), (at, end) in zip(beginnings, ends, strict=True)
+    )
+
+
+def plan_of(
+    pipeline: Pipeline, asked: Workload, with_every_level: Workload, verdicts: Mapping[str, Verdict]
+) -> Plan:
     shutdown, deadline = asked.shutdown, asked.deadline
     workload = asked if deadline is None else replace(asked, deadline=deadline - shutdown)
     trace = forecast.at_average_times(workload)
@@ -90,7 +116,7 @@ def plan_of(asked: Workload, with_every_level: Workload, verdicts: Mapping[str, 
     if deadline is not None:
         promised = shortest is not None and (shortest + shutdown if shortest else 0.0) <= deadline + TOLERANCE
         chance = None if shortest is None else forecast.chance_of_meeting(workload)
-    last = {span.application: span for span in trace.spans}
+    last = trace.standing
     warnings = [warning.message for _, warning in trace.warnings]
     latest = forecast.latest_arrivals(workload)
     return Plan(
@@ -108,11 +134,14 @@ def plan_of(asked: Workload, with_every_level: Workload, verdicts: Mapping[str, 
         shutdown=shutdown,
         critical_path=tuple(forecast.critical_path(workload, trace)),
         warnings=tuple(warnings),
+        improves=workload.improves,
+        improvements=improvements_of(trace),
         applications=tuple(
             replace(
                 _planned(task, trace.settled[task.id], last.get(task.id), verdicts[task.id]),
                 awaits=task.awaits or None,
                 latest_arrival=latest.get(task.id),
+                runs_once=runs_once_because(pipeline.by_id[task.id]),
             )
             for task in workload.tasks
         ),

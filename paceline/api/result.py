@@ -16,7 +16,7 @@ _MOST_TELLING = (
 
 @dataclass(frozen=True)
 class ApplicationResult:
-    """`start` and `end` are those of the script's own code in its last attempt."""
+    """`start` and `end` are those of the script's own code in its last attempt that was not abandoned."""
 
     id: str
     status: str
@@ -29,6 +29,24 @@ class ApplicationResult:
     log: str | None = None
     error: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ImprovementResult:
+    """One further pass; the first has the `number` 2. `published` has the new level of each that it replaced.
+
+    `reason` says why any other of its `applications` was not. `end` is None if it was cut short or goes on.
+    """
+
+    number: int
+    start: float
+    end: float | None
+    applications: tuple[str, ...]
+    published: dict[str, int]
+    reason: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "applications": list(self.applications)}
 
 
 @dataclass(frozen=True)
@@ -67,6 +85,7 @@ class Result:
     warnings: tuple[str, ...] = ()
     parameters: dict[str, str] = field(default_factory=dict)
     days: tuple[DayResult, ...] = ()  # of a backfill
+    improvements: tuple[ImprovementResult, ...] = ()
 
     @property
     def met(self) -> bool | None:
@@ -88,4 +107,5 @@ class Result:
             "warnings": list(self.warnings),
             "applications": [{**asdict(each), "outputs": list(each.outputs)} for each in self.applications],
             **({"days": [*map(asdict, self.days)]} if self.days else {}),
+            **({"improvements": [each.to_dict() for each in self.improvements]} if self.improvements else {}),
         }

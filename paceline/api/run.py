@@ -43,7 +43,8 @@ def run(
 ) -> Result:
     """Runs the pipeline. Raises `PipelineError` only for a bad file, usage or set-up.
 
-    `settings` are deadline, timezone, policy, slots, risk, margin, on_miss, budget and price_per_hour.
+    `settings` are deadline, timezone, policy, slots, risk, margin, improve, on_miss, budget and
+    price_per_hour.
     A failure, a missed deadline and Ctrl-C are all told by the result.
     """
     clock = Clock(instant())
@@ -86,6 +87,7 @@ def resume(
     pipeline: Pipeline | None = None,
     parameters: Mapping[str, object] | None = None,
     deadline: When | None = None,
+    improve: bool | None = None,
     address: str | None = None,
     state: Folder | None = None,
 ) -> Result:
@@ -94,9 +96,8 @@ def resume(
     Secret `parameters` are given again. So is a `pipeline` that was loaded from dicts.
     """
     clock = Clock(instant())
-    job = resume_job(
-        run, clock, {"deadline": deadline}, state=state, parameters=parameters or {}, pipeline=pipeline
-    )
+    settings = {"deadline": deadline, "improve": improve}
+    job = resume_job(run, clock, settings, state=state, parameters=parameters or {}, pipeline=pipeline)
     return execute(replace(job, address=address or job.address))
 
 

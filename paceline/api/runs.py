@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from paceline.api.result import ApplicationResult, Result, days_of
+from paceline.api.result import ApplicationResult, ImprovementResult, Result, days_of
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.secrets import REDACTED, shown_parameters
 from paceline.failures import led_by_cause
-from paceline.store.journal.recorded_run import RecordedApplication, RecordedRun
+from paceline.store.journal.recorded_run import RecordedApplication, RecordedPass, RecordedRun
 from paceline.store.journal.run_folders import RunFolder, run_folders
 
 _CUT_SHORT = "the run stopped without recording its end: it was killed, or its machine or its disk failed"
@@ -47,7 +47,20 @@ def result_of(run: RecordedRun) -> Result:
         tuple(run.warnings),
         parameters,
         days,
+        tuple(_improvement_result(run, each) for each in run.passes),
     )
+
+
+def _improvement_result(run: RecordedRun, recorded: RecordedPass) -> ImprovementResult:
+    began, ended = recorded.began, recorded.ended
+    levels = {
+        name: each.started.level
+        for name, attempt in (ended.published.items() if ended else ())
+        for each in run.applications[name].attempts
+        if each.started.attempt == attempt
+    }
+    end, reason = (ended.at, ended.reason) if ended else (None, "")
+    return ImprovementResult(began.number, began.at, end, began.applications, levels, reason)
 
 
 def _application_result(

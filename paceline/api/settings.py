@@ -22,6 +22,7 @@ class Overrides(TypedDict, total=False):
     slots: int | None
     risk: float | str | None
     margin: float | None
+    improve: bool | None
     on_miss: str | None
     budget: float | None
     price_per_hour: float | None

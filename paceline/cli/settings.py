@@ -32,6 +32,13 @@ _FLAGS: dict[str, object] = {
         float | None,
         typer.Option("--margin", help="The fraction added to measured worst times, such as 0.2."),
     ],
+    "improve": Annotated[
+        bool | None,
+        typer.Option(
+            "--improve/--no-improve",
+            help="Spend spare time on higher levels, or end at the first complete result.",
+        ),
+    ],
     "on_miss": Annotated[
         str | None,
         typer.Option("--on-miss", metavar="finish|stop", help="What to do if the deadline cannot be met."),

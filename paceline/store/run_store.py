@@ -18,7 +18,7 @@ from paceline.dsl.pipeline import Application, Day, DirectInput, Pipeline
 from paceline.dsl.selection import require_memory_producers
 from paceline.store.backends.base import fingerprint
 from paceline.store.backends.registry import Storages, endpoints_of
-from paceline.store.journal.entries import Copy, DirectWriteBegan, Entry, FoldersClaimed, Move, PublishBegan
+from paceline.store.journal.entries import DirectWriteBegan, Entry, FoldersClaimed, PublishBegan
 from paceline.store.journal.records import Record, RunEnded, RunOpened
 from paceline.store.journal.redaction import without_secrets
 from paceline.store.journal.run_folders import (
@@ -31,6 +31,8 @@ from paceline.store.journal.run_folders import (
 from paceline.store.outputs import publishing, receipts, recovery, review, write_notes
 from paceline.store.outputs import staging as attempts
 from paceline.store.outputs.admission import Admission, require_reachable
+from paceline.store.outputs.improvement import Held, Improvement
+from paceline.store.outputs.joint_publishing import PublishedInPart
 from paceline.store.outputs.publishing import Publication, PublishError
 from paceline.store.outputs.review import WriteRefused
 from paceline.store.packing import exclusively, sync, write_document
@@ -48,7 +50,7 @@ from paceline.store.reuse.results import (
 )
 from paceline.store.state import SIDE_FOLDER, Listing, make_private, prepare_state, remove_file
 
-__all__ = ["OutputRecord", "PublishError", "RunStore", "WriteRefused", "new_run_id"]
+__all__ = ["OutputRecord", "PublishError", "PublishedInPart", "RunStore", "WriteRefused", "new_run_id"]
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ class RunStore:
         self._started_at = opened.started_at
         self._overwrite = overwrite
         self._snapshots: dict[tuple[str, int], attempts.Snapshot] = {}
+        self._improvement = Improvement(fingerprints, storages, folder, self._journal)
         self._appended_days = AppendedDays(fingerprints, folder.state)
         self._salt = salt_of(folder.state)
         self.lock_fd = folder.create()
@@ -173,7 +176,9 @@ class RunStore:
     def scratch(self, application_id: str, attempt: int) -> Path:
         return make_private(self._run_folder.scratch / attempt_name(application_id, attempt))
 
-    def stage(self, application: Application, attempt: int, level: int) -> tuple[str, ...]:
+    def stage(
+        self, application: Application, attempt: int, level: int, effects: write_notes.Effects = "ignore"
+    ) -> tuple[str, ...]:
         """What each `{oN}` is for this attempt. In-place outputs are cleared. May raise PublishError."""
         with _failing_as(PublishError, "prepare the outputs"):
             snapshot = attempts.Snapshot.take(
@@ -190,6 +195,8 @@ class RunStore:
                 self.scratch(application.id, attempt),
                 attempts.staged_outputs(self._storages, self.run, application, attempt),
                 [each.location for each in application.outputs if each.write == "replace"],
+                effects,
+                self._improvement.outdated_for(application),
             )
             outputs = zip(paths, application.outputs, strict=True)
             if any(path is None and output.kind != "memory" for path, output in outputs):
@@ -215,16 +222,16 @@ class RunStore:
         modules: Sequence[str],
     ) -> tuple[OutputRecord, ...]:
         """Publish all the outputs and store the result. After PublishError the staged ones are still old."""
-        snapshot = self._snapshots.get((application.id, attempt))
-        if snapshot is None:
-            raise PublishError(f"attempt {attempt} of {application.id} is over, and cannot publish")
+        snapshot = self._snapshot_to_publish(application, attempt)
         locations = tuple(output.location for output in application.outputs)
         with _failing_as(PublishError, "publish the outputs"):
             # An earlier attempt may have lost S3 half-way, and what it left must not be taken for the old.
             for earlier in publishing.under_way(self._journal, application.id).values():
                 self._publication(earlier).conclude()
             listings = self._reviewed(application, attempt, level, staged)
-            moves, copies = self._prepare(application, staged, listings)
+            moves, copies = attempts.prepare_all(
+                self._storages, application, staged, listings, overwrite=self._overwrite
+            )
             for target in attempts.targets(self._storages, application, "in-place").values():
                 receipts.end_in_place(target, self.run)
             result = snapshot.completed(listings, self._lasting(modules))
@@ -237,12 +244,56 @@ class RunStore:
         self.discard(application, attempt)
         return self.existing(application) if copies else _records(locations, level, listings)
 
-    def cure_for(self, application: Application, attempt: int, error: str) -> str | None:
+    def hold(
+        self,
+        application: Application,
+        attempt: int,
+        level: int,
+        *,
+        staged: Sequence[str],
+        modules: Sequence[str],
+    ) -> tuple[OutputRecord, ...]:
+        """For an improvement: check the outputs as `publish` does, and keep them for `publish_together`."""
+        snapshot = self._snapshot_to_publish(application, attempt)
+        with _failing_as(PublishError, "read the outputs"):
+            if objection := review.stopped_improvement(self._notes(application, attempt)):
+                raise WriteRefused(objection)
+            listings = self._reviewed(application, attempt, level, staged)
+            result = snapshot.completed(listings, self._lasting(modules))
+        self._improvement.held[application.id] = Held(application, snapshot.key, result, staged, listings)
+        return _records(staged, level, listings)
+
+    def held_attempts(self) -> dict[str, int]:
+        return {name: each.result.attempt for name, each in self._improvement.held.items()}
+
+    def publish_together(self, number: int, names: Sequence[str]) -> None:
+        """After PublishError all the outputs are still old, unless it is PublishedInPart."""
+        with _failing_as(PublishError, "publish the outputs"):
+            self._improvement.publish(
+                number, names, time.time() - self._started_at, overwrite=self._overwrite
+            )
+        for held in map(self._improvement.held.__getitem__, names):
+            self._end_day(held.application, held.result, held.key)
+
+    def forget_held(self) -> None:
+        self._improvement.held.clear()
+
+    def effect_of(self, application: Application, attempt: int) -> str:
+        """For an attempt whose effects were noted. If the notes are lost, it may have done anything."""
+        try:
+            return review.effect_in(application, self._notes(application, attempt))
+        except OSError:
+            return "could not be watched"
+
+    def cure_for(
+        self, application: Application, attempt: int, error: str, *, improving: bool = False
+    ) -> str | None:
         """The cause and the line to put in the file, if the attempt failed for want of one."""
         with suppress(OSError):
             outputs = attempts.staged_outputs(self._storages, self.run, application, attempt)
-            notes = write_notes.read_notes(self.scratch(application.id, attempt))
-            return review.cure_for(application, outputs, notes, error)
+            notes = self._notes(application, attempt)
+            stopped = review.stopped_improvement(notes) if improving else None
+            return stopped or review.cure_for(application, outputs, notes, error)
         return None
 
     def inspect(self, application: Application, staged: Sequence[str]) -> tuple[OutputRecord, ...]:
@@ -298,6 +349,14 @@ class RunStore:
     def _write(self, entry: Entry, *, durable: bool = False) -> None:
         self._journal.append(without_secrets(entry, self._fingerprints.secrets), durable=durable)
 
+    def _notes(self, application: Application, attempt: int) -> list[write_notes.Note]:
+        return write_notes.read_notes(self.scratch(application.id, attempt))
+
+    def _snapshot_to_publish(self, application: Application, attempt: int) -> attempts.Snapshot:
+        if (snapshot := self._snapshots.get((application.id, attempt))) is None:
+            raise PublishError(f"attempt {attempt} of {application.id} is over, and cannot publish")
+        return snapshot
+
     def _reviewed(
         self, application: Application, attempt: int, level: int, staged: Sequence[str]
     ) -> list[Listing | None]:
@@ -307,28 +366,14 @@ class RunStore:
         if not outputs:
             return listings
         written = {each: listings[each.port - 1] or {} for each in outputs}
-        notes = write_notes.read_notes(self.scratch(application.id, attempt))
+        notes = self._notes(application, attempt)
         scripts = command_files(self._fingerprints.pipeline, application, level)
         review.require_no_loss(application, written, notes, scripts, overwrite=self._overwrite)
-        if review.correct_references(application, written, notes):
+        if review.correct_references(
+            application, written, notes, self._improvement.upstream_outputs(application)
+        ):
             return attempts.written_listings(self._storages, application, staged)
         return listings
-
-    def _prepare(
-        self, application: Application, staged: Sequence[str], listings: Sequence[Listing | None]
-    ) -> tuple[tuple[Move, ...], tuple[Copy, ...]]:
-        steps = [
-            attempts.prepare(
-                port,
-                self._storages.at(staged[port - 1]),
-                target,
-                listings[port - 1] or {},
-                overwrite=self._overwrite,
-            )
-            for port, target in attempts.targets(self._storages, application, "staged").items()
-        ]
-        moves = tuple(each for each in steps if isinstance(each, Move))
-        return moves, tuple(each for each in steps if isinstance(each, Copy))
 
     def _publication(self, began: PublishBegan) -> Publication:
         return Publication(self._run_folder, self._journal, began, self._storages)

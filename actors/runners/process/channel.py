@@ -31,6 +31,7 @@ class ScriptSpec:
     conf: Mapping[str, str] = field(repr=False)
     executor_env: Mapping[str, str] = field(repr=False)
     sql: str = field(repr=False)
+    port_passes: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ class RecordedPorts(MemoryPorts):
             inputs=spec.memory_inputs,
             outputs=spec.application.outputs,
             scratch=spec.workspace.scratch,
+            passes=spec.port_passes,
         )
         self._findings = findings
 

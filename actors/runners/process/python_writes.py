@@ -53,6 +53,8 @@ def watch(scratch: str) -> None:
         return
     if marks := [each["mark"] for each in rules["staging"]]:
         _Watcher(os.path.join(scratch, "writes.jsonl"), marks).install()
+    if rules["effects"] != "ignore" or rules["outdated"]:
+        _module_at(os.path.join("..", "..", "spark"), "effects").watch(scratch)
 
 
 class _Watcher:
@@ -226,8 +228,12 @@ def _standard_frames(frame: FrameType) -> list[FrameType]:
 @functools.cache
 def _meaning() -> Any:
     """Most scripts never need it."""
-    file = os.path.join(os.path.dirname(__file__), "probe_meaning.py")
-    spec: Any = importlib.util.spec_from_file_location("probe_meaning", file)
+    return _module_at("", "probe_meaning")
+
+
+def _module_at(folder: str, name: str) -> Any:
+    file = os.path.normpath(os.path.join(os.path.dirname(__file__), folder, f"{name}.py"))
+    spec: Any = importlib.util.spec_from_file_location(name, file)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

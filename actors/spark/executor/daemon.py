@@ -16,6 +16,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from paceline.actors.spark import effects
 from paceline.actors.spark.executor.python import FOLDER_VARIABLE
 from paceline.actors.spark.executor.shipping import receive
 from paceline.actors.spark.workspace import Workspace
@@ -61,6 +62,7 @@ class _Worker:
             self._here = here
             _move_in(here)
             _print_to(workspace.open_log_for_tasks())
+            effects.watch(workspace.scratch)
 
 
 def _move_in(workspace: Workspace) -> None:

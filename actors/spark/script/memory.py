@@ -6,7 +6,7 @@ so their UDFs are never fused with the producer's, yet it keeps its partitioning
 
 import base64
 import pickle
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class MemoryPorts:
         inputs: Sequence[str],
         outputs: Sequence[Output],
         scratch: str,
+        passes: Mapping[str, int],
     ) -> None:
         self._run = run
         self._tag = tag
@@ -44,6 +45,7 @@ class MemoryPorts:
         self._inputs = inputs
         self._outputs = {output.location: output for output in outputs if output.kind == "memory"}
         self._scratch = scratch
+        self._passes = passes
         self._held: set[str] = set()
 
     def install(self) -> None:
@@ -58,7 +60,7 @@ class MemoryPorts:
     def load(self, name: str, spark: Any = None) -> Any:
         spark = spark or SparkSession.builder.getOrCreate()
         sc = spark.sparkContext
-        port = tenants_of(sc._gateway).ports().port(port_key(self._run, name))
+        port = tenants_of(sc._gateway).ports().port(self._key(name))
         if port is None:
             raise LookupError(f"mem:{name} is no longer in the Spark session")
         if not (python_side := port.pythonSide()):
@@ -85,8 +87,11 @@ class MemoryPorts:
         if output.checkpoint:
             ports.checkpoint(blocks, Path(self._scratch, "checkpoints").as_uri())
         blocks.count()
-        ports.hold(port_key(self._run, name), self._tag, self._owner, blocks, held, python_side)
+        ports.hold(self._key(name), self._tag, self._owner, blocks, held, python_side)
         self._held.add(name)
+
+    def _key(self, name: str) -> str:
+        return port_key(self._run, name, self._passes.get(name, 1))
 
     def offer_views(self, spark: Any) -> None:
         for name in self._inputs:

@@ -23,17 +23,30 @@ class GraphFormat(StrEnum):
 def validate(files: Files, set_values: SetValues = None, over: Over = None, as_json: Json = False) -> None:
     """Check pipeline files, and report every fault."""
     from paceline.dsl.load import PipelineFiles
+    from paceline.dsl.repeating import levels_not_improved
 
     pipeline = (
         load_days(PipelineFiles(files), set_values, over, False) if over else load_pipeline(files, set_values)
     )
-    ids = list(pipeline.by_id)
+    ids, once = list(pipeline.by_id), levels_not_improved(pipeline)
     _warn(pipeline.warnings)
     if as_json:
         found = {"faults": [], "warnings": pipeline.warnings, "applications": ids}
-        print_json({"version": VALIDATION_VERSION, "status": "valid", **found})
+        print_json(
+            {
+                "version": VALIDATION_VERSION,
+                "status": "valid",
+                **found,
+                **({"runs_once": once} if once else {}),
+            }
+        )
     else:
         print(f"Valid: {counted(len(ids), 'application')}.")
+        for name, reason in once.items():
+            print(
+                f"Note: spare time does not raise the level of {name}. It runs once, since {reason}.",
+                file=sys.stderr,
+            )
 
 
 def _warn(warnings: Sequence[str]) -> None:

@@ -83,7 +83,7 @@ def backfill(
     return _carry_out(replace(job, address=address, force=force, overwrite=overwrite), as_json)
 
 
-@with_settings("deadline", "on_miss", "budget")
+@with_settings("deadline", "improve", "on_miss", "budget")
 def resume(
     settings: Settings,
     run: Run = None,

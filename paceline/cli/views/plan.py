@@ -9,7 +9,7 @@ from rich.text import Text
 
 from paceline.api.plan_document import Plan, PlannedApplication
 from paceline.cli.views.days import day_counts, day_grid
-from paceline.controller.wording import MOST_NAMES, duration, duration_at_least
+from paceline.controller.wording import MOST_NAMES, duration, duration_at_least, names
 from paceline.wording import assignments, counted
 
 TIMELINE_WIDTH = 24
@@ -94,6 +94,7 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
         if each.value is not None and each.value_source:
             yield "Value", f"{each.id} at level {each.level} is worth {each.value:.2f} ({each.value_source})"
     yield from _late_inputs(plan)
+    yield from _improvements(plan)
     if plan.critical_path and not plan.days:
         yield "Critical path (#)", " > ".join(plan.critical_path)
     for name, seconds in (
@@ -112,6 +113,23 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     if plan.chance is not None:
         percent = 100 if plan.promised else min(round(100 * plan.chance), 99)
         yield "Chance of meeting it", f"{percent}%, if nothing passes its worst time"
+
+
+def _improvements(plan: Plan) -> Iterator[tuple[str, str]]:
+    running = [each for each in plan.applications if each.action == "run"]
+    low = [each for each in running if each.level and each.level < each.levels]
+    for each in plan.improvements:
+        if each.published:
+            yield (
+                f"Pass {each.number}",
+                f"from {duration(each.start)}, it improves {names(list(each.published))}",
+            )
+    if plan.improves and (
+        untimed := [each.id for each in low if each.average is None and not each.runs_once]
+    ):
+        yield "Spare time", f"goes on higher levels of {names(untimed)}, once the result is complete"
+    for once in [each for each in low if each.runs_once and plan.deadline is not None][:MOST_NAMES]:
+        yield "Not improved", f"{once.id} runs once, since {once.runs_once}"
 
 
 def _late_inputs(plan: Plan) -> Iterator[tuple[str, str]]:

@@ -46,17 +46,25 @@ class Publication:
         try:
             self._go_forward()
         except OSError:
-            self._abandon()
+            self.abandon()
             raise
-        self._finish()
+        self.finish()
 
     def conclude(self) -> bool:
         """After a crash, make the outputs all new or all old. Returns whether they are new."""
         if self._arrived in self._journal.entries() or (self._can_go_forward() and self._went_forward()):
-            self._finish()
+            self.finish()
             return True
-        self._abandon()
+        self.abandon()
         return False
+
+    def copy_in(self) -> dict[int, str]:
+        """By port, the fingerprint that each output on S3 will have."""
+        return {transfer.port: transfer.forward() for transfer in self._transfers}
+
+    def move_in(self) -> None:
+        for move in self._moves:
+            move.forward()
 
     def _can_go_forward(self) -> bool:
         """Whether the new data is whole, and nobody has touched what it would replace."""
@@ -83,9 +91,8 @@ class Publication:
 
     def _go_forward(self) -> None:
         """All that can be undone. The slow copies come first, so that local outputs change at the end."""
-        fingerprints = {transfer.port: transfer.forward() for transfer in self._transfers}
-        for move in self._moves:
-            move.forward()
+        fingerprints = self.copy_in()
+        self.move_in()
         if not self._transfers:
             self._store_result()
             return
@@ -94,13 +101,13 @@ class Publication:
             write_document(replace(result, outputs=outputs), self._pending)
         self._journal.append(self._arrived, durable=True)
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         for transfer in self._transfers:
             transfer.finish()
         self._store_result()
         self._end(published=True)
 
-    def _abandon(self) -> None:
+    def abandon(self) -> None:
         # Without its pending result no repair takes it forwards again, even if the journal is full.
         remove_file(self._pending)
         for move in reversed(self._moves):

@@ -6,17 +6,26 @@ from pathlib import Path
 from paceline.dsl.errors import PipelineError
 from paceline.store.backends.local import LocalPath
 from paceline.store.backends.registry import Storages
-from paceline.store.journal.entries import DirectWriteBegan, Entry, FoldersClaimed, PublishBegan, PublishEnded
+from paceline.store.journal.entries import (
+    DirectWriteBegan,
+    Entry,
+    FoldersClaimed,
+    JointPublishBegan,
+    JointPublishEnded,
+    PublishBegan,
+    PublishEnded,
+)
 from paceline.store.journal.file import Journal
-from paceline.store.journal.records import ApplicationSettled, AttemptEnded
+from paceline.store.journal.records import ApplicationSettled, AttemptEnded, PassEnded
 from paceline.store.journal.run_folders import RunFolder, run_folders
 from paceline.store.outputs import claims, receipts
+from paceline.store.outputs.joint_publishing import JointPublication
 from paceline.store.outputs.publishing import Publication
 from paceline.store.packing import exclusively
 
 
 def repair(folder: RunFolder, storages: Storages) -> None:
-    """Nothing may be publishing for this run. Leaves each application's outputs all old or all new."""
+    """Nothing may be publishing for this run. Leaves each publish's outputs all old or all new."""
     with exclusively(folder.repair_lock):
         _repair(folder, folder.journal(), storages)
 
@@ -77,6 +86,20 @@ def _repair(folder: RunFolder, journal: Journal, storages: Storages) -> None:
             settled.add(began.application)
             with suppress(OSError):  # the outputs and the stored result are right without it
                 _settle(journal, began, ended=attempt in ended)
+    _repair_improvements(folder, journal, storages, entries)
+
+
+def _repair_improvements(
+    folder: RunFolder, journal: Journal, storages: Storages, entries: list[Entry]
+) -> None:
+    outcomes = {e.number: e.published for e in entries if isinstance(e, JointPublishEnded)}
+    recorded = {e.number for e in entries if isinstance(e, PassEnded)}
+    for began in (e for e in entries if isinstance(e, JointPublishBegan) and e.number not in recorded):
+        publication = JointPublication(folder, journal, began, storages)
+        is_new = outcomes[began.number] if began.number in outcomes else publication.conclude()
+        published, reason = (publication.attempts, "") if is_new else ({}, "the run was cut short")
+        with suppress(OSError):  # the outputs and the stored results are right without it
+            journal.append(PassEnded(began.at, began.number, published, reason))
 
 
 def _settle(journal: Journal, began: PublishBegan, *, ended: bool) -> None:

@@ -44,6 +44,23 @@ def cure_for(
     return _refusal(outputs, notes) or _advice_on_tables(application, error)
 
 
+def effect_in(application: Application, notes: Sequence[Note]) -> str:
+    """The first thing that a watched attempt did outside its staged outputs, or ""."""
+    if application.kind == "command" and Note("watching", "") not in notes:
+        return "ran a Python that could not be watched"
+    return next((path for op, path in notes if op == "effect"), "")
+
+
+def stopped_improvement(notes: Sequence[Note]) -> str | None:
+    """What keeps an attempt in an improvement from being published, whether or not the script went on."""
+    for op, path in notes:
+        if op == "effect":
+            return f"it {path}, which an improvement may not do"
+        if op == "outdated":
+            return f"it reads {path} by that name, where the earlier result lies, and not through an input"
+    return None
+
+
 def _refusal(outputs: Sequence[StagedOutput], notes: Sequence[Note]) -> str | None:
     """Why Spark was stopped from doing what the script asked."""
     found = ((each.output, losses.refused(list(each.own(notes)))) for each in outputs)
@@ -85,16 +102,22 @@ def require_no_loss(
 
 
 def correct_references(
-    application: Application, written: Mapping[StagedOutput, Listing], notes: Sequence[Note]
+    application: Application,
+    written: Mapping[StagedOutput, Listing],
+    notes: Sequence[Note],
+    upstream: Sequence[StagedOutput],
 ) -> bool:
-    """Says whether anything was changed. Raises PublishError for what cannot be corrected."""
-    outputs, changed = list(written), False
+    """Says whether anything was changed. Raises PublishError for what cannot be corrected.
+
+    `upstream` are the outputs of others that it was given in staging.
+    """
+    outputs, changed = [*written, *upstream], False
     for each, new in written.items():
         for name, data in references.corrections(each, new, outputs):
             if data is not None:
                 references.rewrite(each, name, data)
                 changed = True
-            elif not each.output.replaces_all:
+            elif upstream or not each.output.replaces_all:
                 reason = (
                     f"{name or 'it'} records a temporary staging path, in a form that cannot be corrected"
                 )

@@ -107,6 +107,22 @@ def prepare(
     return Move(str(staged), str(target), staged.inode() or 0, before, fingerprint(new))
 
 
+def prepare_all(
+    storages: Storages,
+    application: Application,
+    staged: Sequence[str],
+    listings: Sequence[Listing | None],
+    *,
+    overwrite: bool,
+) -> tuple[tuple[Move, ...], tuple[Copy, ...]]:
+    steps = [
+        prepare(port, storages.at(staged[port - 1]), target, listings[port - 1] or {}, overwrite=overwrite)
+        for port, target in targets(storages, application, "staged").items()
+    ]
+    moves = tuple(each for each in steps if isinstance(each, Move))
+    return moves, tuple(each for each in steps if isinstance(each, Copy))
+
+
 def _upstream_tokens(
     fingerprints: Fingerprints, folder: RunFolder, application: Application
 ) -> dict[str, str | None]:

@@ -2,7 +2,9 @@
 
 `write-rules.json` tells actors/spark/jvm/writes and python_writes.py which paths are staging and which
 tables are to be dropped. They append to `writes.jsonl` a line {"op", "path"} for each thing done at a
-staging path, which may be a glob. Neither file outlives the run.
+staging path, which may be a glob. The rules also say what actors/spark/effects.py and Effects.java do about
+anything else that the script changes, and which paths hold a result that is being improved. Neither file
+outlives the run.
 """
 
 import json
@@ -18,6 +20,7 @@ from paceline.store.backends.base import StoragePath
 RULES = "write-rules.json"
 NOTES = "writes.jsonl"
 
+Effects = Literal["ignore", "note", "refuse"]
 Op = Literal[
     "replace",  # all that lay at the path would have gone, or the script would have failed
     "append",
@@ -35,6 +38,9 @@ Op = Literal[
     "unmoved-table",  # the path is a table's name, and why it could not be repointed
     "command",  # the path is the text of a command that the script ran
     "link",  # the path is a link into the staging, and may lie anywhere
+    "watching",  # a Python of the attempt is watched for effects
+    "effect",  # the path is words for something done outside the staged outputs, as in "wrote to /a"
+    "outdated",  # refused, since the path holds the result that is being improved
 ]
 
 
@@ -65,8 +71,14 @@ class StagedOutput:
                 yield Note(op, "/".join(part for part in inside.split("/") if part not in ("", ".")))
 
 
-def write_rules(scratch: Path, outputs: Sequence[StagedOutput], replaced_tables: Sequence[str]) -> None:
-    if not (outputs or replaced_tables):
+def write_rules(
+    scratch: Path,
+    outputs: Sequence[StagedOutput],
+    replaced_tables: Sequence[str],
+    effects: Effects,
+    outdated: Sequence[str],
+) -> None:
+    if not (outputs or replaced_tables or outdated) and effects == "ignore":
         return
     staging = [
         {
@@ -79,7 +91,8 @@ def write_rules(scratch: Path, outputs: Sequence[StagedOutput], replaced_tables:
     ]
     for name in (RULES, NOTES):
         (scratch / name).touch(0o600)
-    (scratch / RULES).write_text(json.dumps({"staging": staging, "replaced_tables": replaced_tables}))
+    rules = {"staging": staging, "replaced_tables": replaced_tables, "effects": effects, "outdated": outdated}
+    (scratch / RULES).write_text(json.dumps(rules))
 
 
 def read_notes(scratch: Path) -> list[Note]:

@@ -4,6 +4,7 @@ Run as a script, it prints the table in docs/internals/measurements.md.
 """
 
 import random
+from dataclasses import replace
 from itertools import product
 from statistics import fmean
 
@@ -14,6 +15,7 @@ from paceline.controller.estimation.start_up import estimate_start_up
 from paceline.controller.simulation import simulate
 from paceline.controller.timing import Conditions, History, StartUp, Timing
 from paceline.controller.workload import build_workload
+from paceline.dsl.pipeline import Edge, Output
 
 CHAIN = {"a": "", "b": "a", "c": "b", "d": "c", "e": "d", "f": "e", "g": "f"}
 BRANCHES = {"a": "", "b": "a", "c": "a", "d": "b", "e": "c", "f": "de"}
@@ -21,12 +23,18 @@ LEVELS = (5, 10, 25, 50, 100)
 SLOTS, START_UP, WARM_UP, NOISE, SHARING = 2, 25.0, 4.5, 0.15, 1.7
 
 
+def step(name, producers):
+    """It reads its producers' outputs, and writes a staged one."""
+    inputs = tuple(Edge(each, 1) for each in producers)
+    return application(name, LEVELS, inputs=inputs, outputs=(Output(f"/{name}"),), interruptible=True)
+
+
 class Nights:
     """Steps cost 2-6 s and up to 9 s more at the top level. Branches slow each other down."""
 
-    def __init__(self, graph, seed):
+    def __init__(self, graph, seed, improve=True):
         self.chance = random.Random(seed)
-        self.pipeline = pipeline_of(*(application(name, LEVELS, after=tuple(graph[name])) for name in graph))
+        self.pipeline = pipeline_of(*(step(name, graph[name]) for name in graph), improve=improve)
         self.history = History()
         self.usual = {}
         for name in graph:
@@ -49,7 +57,7 @@ class Nights:
         timings = estimate(self.pipeline, self.history, Conditions(cores=2), SLOTS)
         start_up = START_UP * self.chance.lognormvariate(0, 0.05)
         workload, trace = self._simulate(timings, deadline, start_up)
-        seen = [self._observe(span, trace.spans) for span in trace.spans]
+        seen = [self._observe(span, trace.spans) for span in trace.spans if span.end > span.start]
         self.history = History(
             (*self.history.observations, *seen), (*self.history.start_ups, StartUp(start_up, 0.0))
         )
@@ -78,13 +86,15 @@ class Nights:
         seconds = span.end - span.start
         together = sum(max(0.0, min(span.end, other.end) - max(span.start, other.start)) for other in spans)
         app = self.pipeline.by_id[span.application]
-        levels = {other.application: other.level for other in spans if other.application in app.upstream}
+        before = (other for other in spans if other.application in app.upstream and other.end <= span.start)
+        levels = {other.application: other.level for other in before}
         run = len(self.history.start_ups)
-        return observed(app, span.level, seconds, run, concurrency=together / seconds, upstream_levels=levels)
+        seen = observed(app, span.level, seconds, run, concurrency=together / seconds, upstream_levels=levels)
+        return replace(seen, finished=not span.killed)
 
 
 def main():
-    for (name, graph), room in product({"chain": CHAIN, "branches": BRANCHES}.items(), (0.4, 0.75, 1.3)):
+    for (name, graph), room in product({"chain": CHAIN, "branches": BRANCHES}.items(), (0.4, 0.75, 1.3, 3)):
         shares, missed = [], 0
         for seed in range(12):
             nights = Nights(graph, seed)

@@ -21,7 +21,7 @@ from paceline.actors.run.placement import Placement
 from paceline.actors.run.recorder import Recorder
 from paceline.actors.session.sizing import SessionSize
 from paceline.actors.session.spec import SessionFailed, SessionInfo, SessionSpec
-from paceline.actors.spark.host import SessionGone
+from paceline.actors.spark.host import SessionGone, port_key
 from paceline.api.execution import execute
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Edge, SparkSettings
@@ -217,6 +217,9 @@ class FakeActor:
     def is_early(self):
         starts = (each for each in self.backend.request.store.records() if isinstance(each, AttemptStarted))
         return any(each.log == self.spec.log and "early, while" in each.reason for each in starts)
+
+    def key_of(self, name):
+        return port_key(self.spec.run, name, self.spec.port_passes[name])
 
     def pid(self):
         return self._submit(self._give, self)[0]

@@ -7,7 +7,6 @@ from pathlib import Path
 from fake_backend import FakeBackend
 
 import paceline
-from paceline.actors.spark.host import port_key
 from paceline.api.run import profile_job, resume_job, run_job
 
 
@@ -63,13 +62,13 @@ class Project:
         application, spec = actor.application, actor.spec
         self.ran.append(application.id)
         for source in (each for each in spec.sources if each.kind == "memory"):
-            assert port_key(spec.run, source.location) in actor.session.ports
+            assert actor.key_of(source.location) in actor.session.ports
         await asyncio.sleep(application.average[spec.level - 1])
         if extra := self.extras.get(application.id):
             await extra(actor)
         for output, location in zip(application.outputs, spec.outputs, strict=True):
             if output.kind == "memory":
-                actor.session.ports[port_key(spec.run, location)] = True
+                actor.session.ports[actor.key_of(location)] = True
             else:
                 Path(location).mkdir(exist_ok=True)
                 Path(location, f"part-{spec.run}" if output.write == "append" else "part-0").write_text(

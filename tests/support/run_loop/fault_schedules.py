@@ -14,6 +14,7 @@ from traced_pipeline import (
     add_night_keys,
     deliver,
     grows,
+    leave_room_to_improve,
     random_document,
     random_waits,
     whole,
@@ -24,7 +25,17 @@ from paceline.api.run import resume_job, run_job
 from paceline.api.runs import find_run, read_run, result_of
 from paceline.dsl.errors import PipelineError
 from paceline.store.arrivals import waited_inputs
-from paceline.store.journal.records import ApplicationSettled, AttemptEnded, AttemptStarted, InputAwaited
+from paceline.store.backends.registry import Storages
+from paceline.store.journal.records import (
+    ApplicationSettled,
+    AttemptEnded,
+    AttemptStarted,
+    InputAwaited,
+    PassBegan,
+    PassEnded,
+)
+from paceline.store.journal.run_folders import run_folders
+from paceline.store.outputs.recovery import repair
 
 GOOD = ("succeeded", "reused")
 
@@ -102,13 +113,14 @@ class Schedule:
     def _execute(self, make_job, *, faults):
         backend = CheckedBackend(self._scripts, self._random)
         if faults:
-            backend.draw_faults(len(self._pipeline.applications))
+            self._draw_faults(backend)
         self._records = []
         self._send_late_inputs(backend, faults)
         try:
             job = self._ordered(make_job(backend.clock))
             result = backend.execute(job, self._check_meanwhile)
         except MachineDied:
+            self._after_the_machine_died()
             result = self._recorded()
         except PipelineError as error:
             if "may have appended a part" in str(error):
@@ -120,6 +132,14 @@ class Schedule:
         self._check(result, backend)
         self.seen["order is kept"] += check_order(job.pipeline, self._records)
         return result.status
+
+    def _draw_faults(self, backend):
+        backend.draw_faults(len(self._pipeline.applications))
+
+    def _after_the_machine_died(self):
+        """Only a repair tells which way a joint publish went, and every later run begins with one."""
+        if any(isinstance(each, PassBegan) for each in self._records):
+            repair(run_folders(self._state)[-1], Storages.of(self._pipeline, {}))
 
     def _send_late_inputs(self, backend, faults):
         """A sender that was cut off begins again. With faults, an input with a limit may never come."""
@@ -149,6 +169,7 @@ class Schedule:
 
     def _check(self, result, backend):
         repaired = not backend.struck["machine dies"]
+        self._levels = {each.id: each.level for each in result.applications}
         for each in result.applications:
             application = self._pipeline.by_id[each.id]
             self._check_nothing_is_damaged(application, repaired)
@@ -206,7 +227,7 @@ class Schedule:
     def _row_of(self, application):
         """What it would write now."""
         read = [
-            self._row_of(self._pipeline.by_id[edge.producer])
+            self._row_of(self._pipeline.by_id[edge.producer]) | {"level": self._levels[edge.producer]}
             if (source := self._pipeline.source_of(edge)).kind == "memory"
             else self._found(source)
             for edge in application.inputs
@@ -215,6 +236,42 @@ class Schedule:
 
     def _found(self, output):
         return whole(output.location, self._day if grows(output) else None)
+
+
+class ImprovingSchedule(Schedule):
+    """Its first run has time over, and the faults wait until it begins to improve."""
+
+    def __init__(self, seed, folder):
+        super().__init__(seed, folder)
+        leave_room_to_improve(self._document, self._random)
+        self._settings = {"deadline": self._random.choice([600, 600, self._random.uniform(45, 60)])}
+        self._waits = dict.fromkeys(self._waits, ())
+        self._awaiting_faults = None
+
+    def play(self):
+        self._load("2")
+        status = self._execute(self._new_run, faults=True)
+        if status not in ("succeeded", "unsafe"):
+            status = self._execute(self._resume, faults=False)
+        return self.seen
+
+    def _draw_faults(self, backend):
+        backend.has_faults, self._awaiting_faults = False, backend
+        backend.count_disk_changes = True
+
+    def _check_meanwhile(self, record):
+        super()._check_meanwhile(record)
+        if isinstance(record, PassBegan) and (backend := self._awaiting_faults):
+            self._awaiting_faults = None
+            backend.draw_faults(len(record.applications), on_disk=0.7)
+        if isinstance(record, PassEnded):
+            self.seen["improvement is published" if record.published else "improvement is abandoned"] += 1
+        if isinstance(record, AttemptStarted) and not self._pipeline.by_id[record.application].repeatable:
+            is_late = any(isinstance(each, PassEnded) for each in self._records)
+            self.seen["step waits for the final result"] += is_late
+            assert record.pass_number == 1 or self._pipeline.by_id[record.application].interruptible, (
+                f"{record.application} was repeated"
+            )
 
 
 def check_order(pipeline, records):

@@ -40,19 +40,21 @@ class FaultyBackend(FakeBackend):
         self.script_failures, self.has_faults = 0.0, False
         self._at_point, self._at_disk_change = {}, {}
         self._points = self._disk_changes = 0
+        self.count_disk_changes = False
         self._doubling = random.choice([0, 0.1])
         self._patches = contextlib.ExitStack()
 
-    def draw_faults(self, applications):
+    def draw_faults(self, applications, on_disk=0.35):
+        """For the points and the changes to the disk that are still to come."""
         random = self.random
         self.has_faults = True
         harmful = random.random() < 0.85
         self.script_failures = random.choice([0, 0.1, 0.4]) if harmful else 0.0
         for _ in range(random.randint(1, 4)):
             fault = random.choice(HARMFUL if harmful and random.random() < 0.7 else HARMLESS)
-            self._at_point[random.randint(1, _POINTS_PER_APPLICATION * applications)] = fault
-        if harmful and random.random() < 0.35:
-            change = random.randint(1, _DISK_CHANGES_PER_APPLICATION * applications)
+            self._at_point[self._points + random.randint(1, _POINTS_PER_APPLICATION * applications)] = fault
+        if harmful and random.random() < on_disk:
+            change = self._disk_changes + random.randint(1, _DISK_CHANGES_PER_APPLICATION * applications)
             self._at_disk_change[change] = random.choice(ON_DISK)
 
     @property
@@ -66,7 +68,9 @@ class FaultyBackend(FakeBackend):
     def coordinate(self, request, signals, listener):
         changes = [(os, name) for name in ("rename", "replace", "pwrite", "unlink", "rmdir")]
         with contextlib.ExitStack() as patches:
-            for owner, name in (*changes, (LocalPath, "exchange")) if self._at_disk_change else ():
+            for owner, name in (
+                (*changes, (LocalPath, "exchange")) if self._at_disk_change or self.count_disk_changes else ()
+            ):
                 patches.enter_context(mock.patch.object(owner, name, self._counted(getattr(owner, name))))
             verdict = super().coordinate(request, signals, listener)
         if verdict is None and self.random.random() < 0.5:

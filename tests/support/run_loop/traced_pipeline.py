@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fake_backend import ScriptFailed
 
-from paceline.actors.spark.host import SessionGone, port_key
+from paceline.actors.spark.host import SessionGone
 
 NOTHING_TO_DO = 99
 PARTS = ("part-1", "part-2")
@@ -72,6 +72,15 @@ def add_night_keys(document, random):
         if random.random() < 0.4:
             sign = random.choice([{"marker": "_DONE"}, {"quiet-for": 2}])
             ports["i"].append({"path": f"in/{keys['id']}/{{day}}", "wait": random.choice([True, 30]), **sign})
+
+
+def leave_room_to_improve(document, random):
+    """Takes the times away, so that the first pass keeps to the lowest levels."""
+    for keys, ports in zip(document["spark-applications"], document["configuration"], strict=True):
+        del keys["average"], keys["worst"]
+        keys["levels"] = random.choice([[1, 2], [1, 2, 30]])
+        if ports["o"] and all(isinstance(each, str) for each in ports["o"]) and random.random() < 0.9:
+            keys["repeatable"] = True
 
 
 async def deliver(port, day, delay):
@@ -153,7 +162,7 @@ class Scripts:
         """An early consumer may find that its producer has failed and its output has gone."""
         if source.kind == "memory":
             actor.session.answer()
-            row = actor.session.ports.get(port_key(actor.spec.run, location))
+            row = actor.session.ports.get(actor.key_of(location))
         else:
             row = whole(location, day if grows(source) else None)
         if row is None:
@@ -173,7 +182,7 @@ class Scripts:
                 if output.kind == "path":
                     _put(Path(location, prefix.get(output.write, "") + part), text)
             if output.kind == "memory":
-                actor.session.ports[port_key(actor.spec.run, location)] = row
+                actor.session.ports[actor.key_of(location)] = row | {"level": actor.spec.level}
             if output.write == "staged" and (random.random() < 0.6 or not row["sound"]):
                 actor.announce(port, location if output.kind == "memory" else _snapshot(actor, port, text))
 

@@ -50,7 +50,7 @@ public class GuardedAttempt {
         return null;
     }
 
-    private static String placeOf(String path) {
+    static String placeOf(String path) {
         return path.replaceFirst("^file:/*", "/").replaceFirst("^s3a:", "s3:") + "/";
     }
 

@@ -47,7 +47,7 @@ public class WriteGuard extends AbstractFunction1 {
 
     public static void begin(String tag, String scratch) {
         try {
-            // There are no rules for an attempt that stages nothing and replaces no table.
+            // There are no rules for an attempt that stages nothing, replaces no table and is not watched for effects.
             if (new File(scratch, GuardedAttempt.RULES).exists()) ATTEMPTS.put(tag, new GuardedAttempt(scratch, tag.equals(OWN_JVM)));
         } catch (IOException error) {
             throw new java.io.UncheckedIOException(error);
@@ -96,6 +96,7 @@ public class WriteGuard extends AbstractFunction1 {
         attempt.session = session;
         // Only at the script's first query are its catalogs set up.
         if (!attempt.queried.getAndSet(true)) ReplacedTables.drop(attempt, session);
+        Effects.check(attempt, plan);
         if (plan instanceof WriteToStream) checkStream(attempt, (WriteToStream) plan);
         if (plan instanceof Union) { // one statement with several INSERTs
             for (Object each : JavaConverters.seqAsJavaList(((Union) plan).children())) check(attempt, session, (LogicalPlan) each);

@@ -4,7 +4,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from fault_schedules import Schedule
+from fault_schedules import ImprovingSchedule, Schedule
 from faulty_backend import HARMFUL, HARMLESS, ON_DISK
 
 from paceline.actors.messages import Mail
@@ -22,13 +22,19 @@ EVERYTHING = {
     *("always", "nothing to do", "retry is delayed"),
     *("refill", "early start", "resume is refused", "run succeeded", "run failed", "run cancelled"),
 }
+IMPROVING_IN_CI = range(80)
+IN_AN_IMPROVEMENT = {
+    *("improvement is published", "improvement is abandoned", "step waits for the final result"),
+    *("coordinator dies", "coordinator dies while storing", "disk error while storing", "machine dies"),
+    *("controller dies", "actor dies", "session dies", "script fails", "Ctrl-C"),
+}
 
 
-def play(seeds, folder):
+def play(seeds, folder, kind=Schedule):
     seen = Counter()
     for seed in seeds:
         try:
-            seen += Schedule(seed, folder / str(seed)).play()
+            seen += kind(seed, folder / str(seed)).play()
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise
@@ -46,6 +52,16 @@ def test_nor_does_any_of_ten_thousand(tmp_path, first):
     seen = play(range(first, first + 500), tmp_path)
     print(dict(seen))
     assert seen.keys() == EVERYTHING
+
+
+def test_a_fault_at_any_point_of_an_improvement_leaves_outputs_that_belong_together(tmp_path):
+    assert play(IMPROVING_IN_CI, tmp_path, ImprovingSchedule).keys() >= IN_AN_IMPROVEMENT
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(0, 3_000, 500))
+def test_so_it_does_in_three_thousand(tmp_path, first):
+    assert play(range(first, first + 500), tmp_path, ImprovingSchedule).keys() >= IN_AN_IMPROVEMENT
 
 
 def trust_an_exit_with_0_though_the_session_died(patch):
