@@ -129,7 +129,10 @@ def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = N
     conf = {**spark_defaults(spark.conf_dir), **spark.conf}
     conf.pop("spark.master", None)
     conf = _implied_by_surroundings(spark, os.environ) | conf
-    conf.setdefault(_WAREHOUSE, str(Path(pipeline.folder, "spark-warehouse")))
+    if not (spark.is_remote and _has_metastore(spark, conf)):
+        # On a cluster, a path with no scheme may be on HDFS.
+        scheme = "file:" if spark.is_remote else ""
+        conf.setdefault(_WAREHOUSE, scheme + str(Path(pipeline.folder, "spark-warehouse")))
     users = [each for each in pipeline.applications if shares_spark(each)] if users is None else users
     if _needs_lasting_catalog(pipeline, users, conf):
         conf.setdefault("spark.sql.catalogImplementation", "hive")
@@ -137,6 +140,13 @@ def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = N
     unset = {name: amount for name, amount in sizes.items() if getattr(spark, name) is None}
     spark = replace(spark, conf=conf, **unset)  # type: ignore[arg-type]
     return spark_settings_for_s3(pipeline, spark, os.environ)
+
+
+def _has_metastore(spark: SparkSettings, conf: Mapping[str, str]) -> bool:
+    """The cluster's own, which says where its tables are."""
+    folders = filter(None, (spark.conf_dir, conf.get(HADOOP_FOLDER)))
+    is_named = any(key.endswith("hive.metastore.uris") for key in conf)
+    return is_named or any(Path(folder, "hive-site.xml").exists() for folder in folders)
 
 
 def _implied_by_surroundings(spark: SparkSettings, environ: Mapping[str, str]) -> dict[str, str]:

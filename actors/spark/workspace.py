@@ -46,7 +46,7 @@ class Workspace:
         host = socket.gethostname()
         if host == self.driver_host and os.path.exists(self.log):
             return os.open(self.log, os.O_WRONLY | os.O_APPEND)
-        if not self.lease.exists():
+        if not os.path.exists(self.lease):  # also where the tasks' user may not look
             return None
         self.task_logs.mkdir(exist_ok=True)
         # Synchronous, since the driver may read it before this process has closed it.

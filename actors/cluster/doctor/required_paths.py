@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from paceline.actors.session.spec import Needs, master_of, session_settings
+from paceline.actors.session.spec import HADOOP_FOLDER, Needs, master_of, session_settings
 from paceline.dsl import locations
 from paceline.dsl.pipeline import Application, DirectInput, Edge, Output, Pipeline
 
@@ -69,5 +69,7 @@ def _local_warehouse(table: str, conf: Mapping[str, str], folder: str) -> str | 
     location = conf.get(
         "spark.sql.warehouse.dir" if is_built_in else f"spark.sql.catalog.{catalog}.warehouse"
     )
+    if location and HADOOP_FOLDER in conf and not locations.is_uri(location):
+        return None  # it is on YARN's default file system
     path = location and locations.local_path(location)
     return locations.absolute(path, folder) if path else None

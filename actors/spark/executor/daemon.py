@@ -31,7 +31,7 @@ class _Watch:
     """Ends the daemon when the attempt's lease is gone or, on a host that cannot see it, when idle."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._lease = workspace.lease if workspace.lease.exists() else None
+        self._lease = workspace.lease if os.path.exists(workspace.lease) else None
         self._idle_ticks = 0
 
     def __call__(self, _signal: int, _frame: FrameType | None) -> None:

@@ -11,7 +11,7 @@ from pipeline_files import one, only_fault
 
 from paceline import PipelineError, load
 from paceline.actors.cluster.doctor.health import ExecutorHost
-from paceline.actors.cluster.doctor.required_paths import needs_on_ray
+from paceline.actors.cluster.doctor.required_paths import needs_of, needs_on_ray
 from paceline.actors.session.master import queue
 from paceline.actors.session.master.conf import conf_on_master, environment_on_master
 from paceline.actors.session.master.hosts import python_faults
@@ -76,6 +76,18 @@ def test_an_isolated_application_has_the_pipelines_master_and_archives(tmp_path)
     own = own_settings(pipeline, pipeline.applications[0])
     assert own.master == "yarn"
     assert own.archives == (f"{tmp_path}/env.tar.gz#env", "hdfs://lake/new.zip#data.zip")
+
+
+def test_a_clusters_own_warehouse_need_not_be_a_shared_folder(tmp_path, monkeypatch):
+    def folders(**conf):
+        pipeline = load(one({"o": ["table:sales"]}, top={"spark": {"master": "yarn", "conf": conf}}))
+        return list(needs_of(pipeline, frozenset("a"), None).folders)
+
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
+    assert folders() == [f"{tmp_path}/spark-warehouse"]
+    assert folders(**{"spark.sql.warehouse.dir": "/user/hive/warehouse"}) == []
+    (tmp_path / "hive-site.xml").write_text("<configuration/>")
+    assert folders() == []
 
 
 def test_a_warm_session_is_not_used_for_another_archive_or_another_yarn(tmp_path, monkeypatch):
