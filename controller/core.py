@@ -6,10 +6,11 @@ from typing import Literal
 
 from paceline.controller import wording
 from paceline.controller.decide.allowances import Allowances
-from paceline.controller.decide.dispatch import Choice, Dispatcher
+from paceline.controller.decide.dispatch import Dispatcher
 from paceline.controller.decide.learning import Learning
 from paceline.controller.decide.pace import PaceGauge
 from paceline.controller.decide.rescue import likely_end
+from paceline.controller.decide.starts import Starter
 from paceline.controller.decide.untimed import forgo_long_timeouts, unbounded
 from paceline.controller.decide.waiting import Waiting
 from paceline.controller.decide.watch import Watch
@@ -30,7 +31,6 @@ from paceline.controller.messages import (
     Instruction,
     Kill,
     OutputReady,
-    Prepare,
     Reopen,
     RunAborted,
     RunBegan,
@@ -39,14 +39,12 @@ from paceline.controller.messages import (
     SessionReady,
     SessionResized,
     Settle,
-    Start,
     TimePassed,
     Warn,
 )
 from paceline.controller.placement.placer import Placer
 from paceline.controller.schedule.slack import predicted_end
 from paceline.controller.state.outcomes import Outcomes
-from paceline.controller.state.refills import Refills
 from paceline.controller.state.remaining import RemainingWork
 from paceline.controller.state.run_state import RunState
 from paceline.controller.workload import Workload
@@ -63,9 +61,8 @@ class Controller:
         self.wake_at: float | None = None
         self._state = RunState(workload, attempts)
         self._outcomes = Outcomes(self._state)
-        self._refills = Refills(self._state, self._outcomes)
-        self._placer: Placer | None = None
         self._dispatcher = Dispatcher(workload)
+        self._starter = Starter(self._state, self._outcomes, self._dispatcher)
         self._watch = Watch(self._state, self._dispatcher.certificate)
         self._allowances = Allowances(self._state, self._dispatcher.certificate)
         self._waiting = Waiting(self._state, self._dispatcher.certificate)
@@ -123,14 +120,14 @@ class Controller:
             yield from self._take_stock()
             if self._candidates.closed and not (state.pending or state.running):
                 self._finished = True
-                yield from self._placer.transfers.settle_idle() if self._placer else ()
+                yield from self._starter.placer.transfers.settle_idle() if self._starter.placer else ()
                 yield self._ending or self._outcomes.verdict()
                 return
 
     def _take_stock(self) -> Iterator[Instruction]:
         """A run that has failed holds no complete result to improve on."""
         self._candidates.update(closing=bool(self._ending) or self._outcomes.verdict().status == "failed")
-        return self._update()
+        return self._starter.update()
 
     def opening(self) -> list[Instruction] | None:
         """In place of any event: what a run settles and warns of at once. None if it is refused."""
@@ -158,18 +155,6 @@ class Controller:
         if self._ending or self._state.untimed():
             return None
         return predicted_end(self._state.remaining(max(now, self._now)), self._dispatcher.certificate)
-
-    def _update(self) -> Iterator[Instruction]:
-        """Call after anything is settled or put back, and before the remaining work is looked at."""
-        yield from self._refills.update()
-        while self._placer and (changes := list(self._placer.update())):
-            yield from changes
-            yield from self._refills.update()
-
-    def _place(self) -> Iterator[Instruction]:
-        if self._placer:
-            self._placer.place(self._now, self._dispatcher.certificate)
-            yield from self._update()
 
     def _is_routine(self, event: Event) -> bool:
         """Progress that foretells no overrun frees no slot, and is not worth a new plan."""
@@ -221,9 +206,9 @@ class Controller:
     def _begin(self) -> Iterator[Instruction]:
         state, workload = self._state, self.workload
         yield from self._outcomes.settle_what_need_not_run(self._now)
-        self._placer = Placer(state, self._outcomes) if state.clusters else None
-        yield from self._update()
-        yield from self._place()
+        self._starter.placer = Placer(state, self._outcomes) if state.clusters else None
+        yield from self._starter.update()
+        yield from self._starter.place(self._now)
         if workload.deadline is None or not state.pending:
             return
         forgo_long_timeouts(state, self._now)
@@ -325,12 +310,12 @@ class Controller:
         if self._ending or not (state.pending or state.running):
             return
         state.expire_back_offs(now)
-        yield from self._place()
+        yield from self._starter.place(self._now)
         self._allowances.shorten(now)
         remaining = state.remaining(now)
         if self._outcomes.may_withdraw() and not self._dispatcher.certificate.cover(remaining.required()):
             yield from self._outcomes.withdraw_upgrades()
-            yield from self._update()
+            yield from self._starter.update()
             remaining = state.remaining(now)
         if (
             self.workload.on_miss == "stop"
@@ -347,12 +332,12 @@ class Controller:
             yield from self._watch.inspect(now)
         self._withholding.review(now)
         if state.pending:
-            yield from self._dispatch()
+            yield from self._starter.dispatch(now)
         if state.withheld and self._withholding.review(now):
-            yield from self._dispatch()
+            yield from self._starter.dispatch(now)
         # A longer allowance may make due what was left to wait, and a new start may need an allowance.
         while self._allowances.lengthen(now) and (waiting := len(state.pending)):
-            yield from self._dispatch()
+            yield from self._starter.dispatch(now)
             if len(state.pending) == waiting:
                 break
         if state.awaiting or state.start_deferred:
@@ -362,8 +347,8 @@ class Controller:
         state, now = self._state, self._now
         if late := self._waiting.out_of_time(now):
             yield from self._outcomes.drop(late)
-            yield from self._update()
-            yield from self._dispatch()
+            yield from self._starter.update()
+            yield from self._starter.dispatch(now)
         if self.workload.deadline is not None and not self._watch.warned_of_miss:
             for warning in self._waiting.warn(now):
                 self._watch.warned_of_miss = True
@@ -380,64 +365,6 @@ class Controller:
             state.start_deferred, state.starting_since = False, now
             state.clusters.begin_starting(now)
             yield SessionNeeded()
-
-    def _dispatch(self) -> Iterator[Instruction]:
-        state = self._state
-        may_start = state.starting_since is None
-        while state.pending:
-            decision = self._dispatcher.decide(state.remaining(self._now), may_start=may_start)
-            for choice in decision.starts:
-                yield from self._start(choice)
-            waits = state.held or state.awaiting or not may_start or state.waits_for_a_cluster()
-            if state.running or state.withheld or (decision.wanted and waits):
-                yield from self._prepare_ahead(decision.wanted)
-                return
-            # Only work that there is no time for could start. What merely waits for it gets its own chance.
-            in_the_way = self._in_the_way() if decision.wanted else []
-            yield from self._outcomes.drop(in_the_way or state.optional)
-            if not in_the_way:
-                yield from self._prepare_ahead(decision.wanted)
-                return
-            yield from self._update()
-
-    def _in_the_way(self) -> list[int]:
-        """The optional tasks that could start, if anything is ordered after other pending work."""
-        state = self._state
-        if not any(map(state.ordering.holds_back, state.pending)):
-            return []
-        supporting = state.refilling | state.transfers
-        droppable = state.optional.intersection(state.pending) - supporting
-        return [task for task in droppable if supporting.issuperset(state.parents[task])]
-
-    def _start(self, choice: Choice) -> Iterator[Instruction]:
-        state, task = self._state, choice.task
-        if state.ordering.holds_back(task):
-            yield from self._outcomes.drop(state.remaining(self._now).ahead_of(task))
-        name, attempt, cluster = state.tasks[task].id, state.attempts[task], state.tasks[task].cluster
-        if task not in state.prepared:
-            yield Prepare(name, attempt, cluster)
-        reason = self._outcomes.start(
-            task, (self._placer.explain(task) if self._placer else "") + choice.reason
-        )
-        state.start(task, choice.level, self._now, reason)
-        yield Start(name, attempt, choice.level, reason, task in state.refilling, cluster=cluster)
-
-    def _prepare_ahead(self, wanted: Sequence[int]) -> Iterator[Instruction]:
-        state = self._state
-        for task in wanted:
-            if len(state.prepared) > self.workload.slots:
-                return
-            upstream_ready = all(
-                parent in state.prepared or parent in state.running for parent in state.parents[task]
-            )
-            if (
-                task in state.pending
-                and task not in state.prepared
-                and task not in state.awaiting
-                and upstream_ready
-            ):
-                state.prepared.add(task)
-                yield Prepare(state.tasks[task].id, state.attempts[task], state.tasks[task].cluster)
 
 
 def may_run(workload: Workload, first_answer: Sequence[Instruction]) -> frozenset[str]:

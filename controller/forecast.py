@@ -189,7 +189,7 @@ def critical_path(workload: Workload, trace: Trace) -> list[str]:
     while index is not None:
         path.append(spans[index].application)
         index = _held_up_by(spans, index, parents)
-    return path[::-1]
+    return list(dict.fromkeys(path[::-1]))  # An improvement goes over a part of it again.
 
 
 def _held_up_by(spans: Sequence[Span], index: int, parents: Mapping[str, set[str]]) -> int | None:

@@ -1,7 +1,7 @@
 """Everything that the controller needs of a pipeline, as plain numbers."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
@@ -70,6 +70,7 @@ class Task:
     If it `stands_alone`, its stored result is kept even where a parent runs.
     An improvement may run it again if it is `repeatable`, but it cannot give it the outputs of those in
     `reads_published`. `work` is how much each level has to do, in any unit.
+    If it `has_effects`, an upgrade does not repeat it either.
 
     Only where clusters are named does it have `sites`, and its times are then those on `cluster`. A
     transfer's `cluster` is the one that it copies to, and it is not among the `parents` of its readers.
@@ -102,6 +103,7 @@ class Task:
     retry_delay: float | None = None
     stands_alone: bool = False
     repeatable: bool = False
+    has_effects: bool = False
     reads_published: tuple[int, ...] = ()
     work: tuple[float, ...] = ()
     learns_with: str = ""
@@ -188,6 +190,7 @@ def build_workload(
     upgrade: bool = True,
     worths: Mapping[str, Worth] = MappingProxyType({}),
     awaited: Mapping[str, str] = MappingProxyType({}),
+    with_effects: Collection[str] = (),
     estimator: Estimator | None = None,
 ) -> Workload:
     """`handover` is added to times given in the file; learned times include it already."""
@@ -245,6 +248,7 @@ def build_workload(
             learns_with=application.entry if learners[application.entry] > 1 else "",
             is_transfer=application.kind == "transfer",
             repeatable=repeating.runs_once_because(application) is None,
+            has_effects=application.repeatable is False or application.id in with_effects,
             reads_published=tuple(
                 position[name] for name in repeating.reads_published(pipeline, application)
             ),

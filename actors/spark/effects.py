@@ -129,7 +129,9 @@ class _Watcher:
         from py4j.java_gateway import JavaMember
         from pyspark import RDD
 
-        call, member, rdd = JavaMember.__call__, _any(JavaMember), _any(RDD)
+        call = JavaMember.__call__
+        member: Any = JavaMember
+        rdd: Any = RDD
 
         def watched_call(method: Any, *arguments: Any) -> Any:
             if self._watches and (effect := self._java_effect(method, arguments)):
@@ -157,15 +159,16 @@ class _Watcher:
         if name.startswith("saveAs") and name != "saveAsTable":
             path = next((each for each in arguments if isinstance(each, str)), None)
             return self._change("wrote to", path) if path else f"called {name}"
-        if name in _FILE_SYSTEM_CHANGES and hasattr(method.container, "_target_id"):
-            paths = (each for each in arguments[name.endswith("LocalFile") :] if hasattr(each, "_target_id"))
-            if "FileSystem" in method.container.getClass().getName():
-                return next(filter(None, (self._change("changed", str(each)) for each in paths)), None)
+        if name in _FILE_SYSTEM_CHANGES:
+            paths = [str(each) for each in arguments if _is_hadoop_path(each)]
+            changed = paths[1:] if name == "copyFromLocalFile" else paths
+            return next(filter(None, (self._change("changed", each) for each in changed)), None)
         return None
 
 
-def _any(kind: type) -> Any:
-    return kind
+def _is_hadoop_path(argument: Any) -> bool:
+    is_java = type(argument).__name__ == "JavaObject"
+    return bool(is_java and argument.getClass().getName() == "org.apache.hadoop.fs.Path")
 
 
 def _path(place: object) -> str:

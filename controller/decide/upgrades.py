@@ -1,7 +1,7 @@
 """Chooses which stored results to keep, and which to make again at a higher level.
 
 A rerun makes every result downstream stale. Those run again too, at no less than their stored levels.
-A memory port is gone with its run, so its producer runs again with any consumer. An append is never repeated.
+A memory port is gone with its run, so its producer runs again with any consumer. No effect is ever repeated.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -64,9 +64,9 @@ def _higher(task: Task, level: int) -> list[Option]:
 
 
 def _opened(tasks: Sequence[Task], stored: Mapping[int, int], roots: Sequence[int]) -> Upgrades | None:
-    """None if some descendant would have to end lower than it is, or append a second time."""
+    """None if some descendant would have to end lower than it is, or have its effects a second time."""
     rerun = rerun_with(tasks, roots).intersection(stored)
-    if any(tasks[task].appends for task in rerun):
+    if any(tasks[task].appends or tasks[task].has_effects for task in rerun):
         return None
     improved = with_descendants(tasks, roots)
     upgrades: Upgrades = {}

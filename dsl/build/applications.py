@@ -62,7 +62,7 @@ def build_application(
         ),
         files=_added_files(keys, findings),
         optional=keys.get("optional", False),
-        interruptible=keys.get("interruptible", all_staged),
+        interruptible=keys.get("interruptible", all_staged and keys.get("repeatable", True)),
         repeatable=keys.get("repeatable"),
         locks=tuple(dict.fromkeys(keys.get("lock", ()))),
         retries=keys.get("retries", 0),

@@ -146,7 +146,8 @@ class _Execution:
         stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
         awaited = {name: verdict.awaits for name, verdict in verdicts.items() if verdict.awaits}
         conditions = without_late_sizes(conditions_for(job, provider, stored), job.pipeline, awaited)
-        workloads = workloads_of(job, stored, conditions, awaited)
+        with_effects = {name for name, verdict in verdicts.items() if verdict.effect}
+        workloads = workloads_of(job, stored, conditions, awaited, with_effects)
         keep_outline(self._store.folder, job.pipeline, workloads[0], self._secrets)
         began = RunBegan(job.clock.now())
         answer = Controller(workloads[0]).handle(began)

@@ -1,7 +1,7 @@
 """What the controller and the journal are told of a job."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 
 from paceline.actors.run.request import Job as Job
@@ -19,7 +19,11 @@ _LEAST_ENDING = 1.0
 
 
 def workloads_of(
-    job: Job, stored: Mapping[str, int], conditions: Conditions, awaited: Mapping[str, str]
+    job: Job,
+    stored: Mapping[str, int],
+    conditions: Conditions,
+    awaited: Mapping[str, str],
+    with_effects: Collection[str],
 ) -> tuple[Workload, ...]:
     """One for a run; for a profile, one for each pass."""
 
@@ -34,6 +38,7 @@ def workloads_of(
             upgrade=job.resumes is None,
             real=True,
             awaited=awaited,
+            with_effects=with_effects,
         )
         return made if made.deadline is None else replace(made, deadline=made.deadline - SHUTDOWN_SECONDS)
 

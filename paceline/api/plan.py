@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from numbers import Real
@@ -62,6 +62,7 @@ def workload_for(
     upgrade: bool = True,
     real: bool,
     awaited: Mapping[str, str] = MappingProxyType({}),
+    with_effects: Collection[str] = (),
 ) -> Workload:
     """The caller takes `SHUTDOWN_SECONDS` off the deadline of a `real` workload before it is run."""
     given = all(has_given_times(each) and not each.metric for each in pipeline.applications)
@@ -83,6 +84,7 @@ def workload_for(
             stored=stored,
             selected=selected,
             upgrade=upgrade,
+            with_effects=with_effects,
             awaited=awaited,
             worths=worths,
             estimator=estimator,
@@ -172,6 +174,7 @@ def plan(
             selected=selected,
             real=True,
             awaited=awaited,
+            with_effects={name for name, verdict in verdicts.items() if verdict.effect},
         )
 
     as_asked = workload(seconds_left(pipeline.settings, moment(pipeline, now)))

@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -234,7 +234,8 @@ class RunStore:
             )
             for target in attempts.targets(self._storages, application, "in-place").values():
                 receipts.end_in_place(target, self.run)
-            result = snapshot.completed(listings, self._lasting(modules))
+            had_effect = any(op == "effect" for op, _ in self._notes(application, attempt))
+            result = replace(snapshot.completed(listings, self._lasting(modules)), had_effect=had_effect)
             write_document(result, self._run_folder.pending_result(application.id, attempt))
             at = time.time() - self._started_at
             began = PublishBegan(at, application.id, attempt, level, locations, moves, snapshot.key, copies)

@@ -59,7 +59,9 @@ def assess(
             awaits = redact(assessor.awaited_by(application), fingerprints.secrets)
         if awaits:
             verdict = Verdict(None, f"it waits for {awaits}")
-        verdicts[name] = Verdict(verdict.level, redact(verdict.reason, fingerprints.secrets), awaits=awaits)
+        verdicts[name] = Verdict(
+            verdict.level, redact(verdict.reason, fingerprints.secrets), awaits=awaits, effect=verdict.effect
+        )
     spread_reruns(pipeline, verdicts, chosen, assessor.is_done, assessor.kept_appends)
     running = {name for name in chosen if verdicts[name].level is None}
     for name, warning in chain(
@@ -196,7 +198,9 @@ class _Assessor:
         if reason := next(self._changes(application, stored, level, rerunning, done), None):
             return Verdict(None, reason)
         return Verdict(
-            level, f"finished in run {stored.run}" if done else f"unchanged since run {stored.run}"
+            level,
+            f"finished in run {stored.run}" if done else f"unchanged since run {stored.run}",
+            effect=stored.had_effect and not application.repeatable,
         )
 
     def _is_of_its_day(self, application: Application, stored: StoredResult) -> bool:

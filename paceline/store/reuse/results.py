@@ -25,6 +25,7 @@ class StoredResult:
     `parameters` are masked as for display, and tell a backfill which day the result is of.
     An append's `lineage` and `origin` tell it whether other rows of that day were meant: see fingerprints.py.
     `removed` has the files that it deleted or cut short, and `left` a fingerprint of all that was then there.
+    If it `had_effect`, it was seen to do something outside its staged outputs.
     """
 
     FORMAT: ClassVar[str] = "paceline-result"
@@ -51,6 +52,7 @@ class StoredResult:
     in_backfill: bool = False
     lineage: str = ""
     origin: str = ""
+    had_effect: bool = False
 
     @property
     def token(self) -> str:

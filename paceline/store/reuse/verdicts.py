@@ -16,6 +16,7 @@ class Verdict:
     reason: str
     warning: str | None = None
     awaits: str = ""  # the inputs that it must wait for
+    effect: bool = False  # its stored result was seen to have one, so a rerun would have it twice
 
 
 def spread_reruns(

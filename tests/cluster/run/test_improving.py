@@ -60,7 +60,7 @@ def test_a_first_run_publishes_top_levels_and_does_each_effect_once(project):
 EFFECTS = {
     "table": ("spark.range(1).write.saveAsTable('improving_table')", "ran Spark's "),
     "jdbc": (
-        "spark.range(1).write.jdbc('jdbc:derby:memory:improving;create=true', 'numbers')",
+        "try:\n    spark.range(1).write.jdbc('jdbc:none', 'numbers')\nexcept Exception:\n    pass",
         "wrote through JdbcRelationProvider",
     ),
     "rdd": ("sc.parallelize([1], 1).saveAsTextFile(str(HERE / 'rdd'))", "wrote to "),
@@ -68,6 +68,7 @@ EFFECTS = {
     "task": ("sc.parallelize([1], 1).map(lambda _: (HERE / 'task').write_text('')).count()", "wrote to "),
     "hadoop": (
         "path = sc._jvm.org.apache.hadoop.fs.Path(str(HERE / 'made'))\n"
+        "print(path.getFileSystem(sc._jsc.hadoopConfiguration()).getClass().getName())\n"
         "path.getFileSystem(sc._jsc.hadoopConfiguration()).create(path).close()",
         "changed ",
     ),

@@ -32,9 +32,9 @@ def step(name, producers):
 class Nights:
     """Steps cost 2-6 s and up to 9 s more at the top level. Branches slow each other down."""
 
-    def __init__(self, graph, seed, improve=True):
+    def __init__(self, graph, seed):
         self.chance = random.Random(seed)
-        self.pipeline = pipeline_of(*(step(name, graph[name]) for name in graph), improve=improve)
+        self.pipeline = pipeline_of(*(step(name, graph[name]) for name in graph))
         self.history = History()
         self.usual = {}
         for name in graph:

@@ -180,7 +180,9 @@ def test_an_effect_that_is_seen_is_not_repeated(project, name):
     assert_the_first_result_stands(project, project.run(deadline=600))
     assert not project.passes
     assert f"{name} wrote through JdbcRelationProvider, so it runs only once" in project.result.warnings[-1]
+    assert project.run(deadline=6000)["train"].status == "reused"
     project.applications[name] |= {"repeatable": True}
+    assert project.run(deadline=6000)["train"].level == 3
     (project.state / "history.msgpack").unlink()
     project.applications["train"]["env"] = {"DAY": "next"}
     assert project.run(deadline=600)["train"].level == 3
