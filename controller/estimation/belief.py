@@ -1,17 +1,26 @@
-"""From a forecast of log times to a `Timing`."""
+"""From what is forecast of a measured time to a `Timing`."""
 
-import math
-from statistics import NormalDist, fmean
+from collections.abc import Sequence
 
+from paceline.controller.distribution import Distribution
+from paceline.controller.estimation.scatter import DEFAULT_MARGIN
 from paceline.controller.timing import Timing
 
 _POINTS = 9
-_QUANTILES = [NormalDist().inv_cdf((index + 0.5) / _POINTS) for index in range(_POINTS)]
 
 
-def log_normal_timing(average: float, deviation: float, worst: float, source: str) -> Timing:
-    """With a spread of equally likely times around `average`, none above the worst."""
-    worst = max(worst, average)
-    shape = [math.exp(deviation * quantile) for quantile in _QUANTILES]
-    scale = average / fmean(shape)
-    return Timing(average, worst, source, tuple(min(worst, scale * each) for each in shape))
+def measured_timing(
+    average: float,
+    limit: float,
+    distribution: Distribution,
+    margin: float,
+    source: str,
+    samples: Sequence[float] = (),
+) -> Timing:
+    """The distribution has its own allowance for a hiccup, so only a margin above the default moves it."""
+    worst = max(limit * (1 + margin), average)
+    spread = samples or [
+        min(distribution.quantile((index + 0.5) / _POINTS), worst) for index in range(_POINTS)
+    ]
+    caution = max((1 + margin) / (1 + DEFAULT_MARGIN), 1.0)
+    return Timing(average, worst, source, tuple(sorted(spread)), distribution.scaled(caution))

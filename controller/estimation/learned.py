@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from statistics import fmean
 
-from paceline.controller.estimation.belief import log_normal_timing
+from paceline.controller.estimation.belief import measured_timing
 from paceline.controller.estimation.evidence import Evidence, Measurement
 from paceline.controller.estimation.model import Forecast, forecast, to_seconds
 from paceline.controller.estimation.overlap import Overlap
 from paceline.controller.estimation.points import Point
+from paceline.controller.estimation.spread.mixture import WORST_SHARE, Mode, distribution_of, with_slow_runs
+from paceline.controller.estimation.spread.modes import slow_chances, usual_ceilings
 from paceline.controller.timing import Timing
 from paceline.wording import counted
 
@@ -22,8 +25,14 @@ _FADING_HALF_LIFE = 5
 _ALONE = 1.05
 """A mean concurrency up to this is an accident of hand-over, or of rounding."""
 
+_ODDS_OF_HARDER = 0.5
+"""Of the most company or the costliest upstream levels, against the usual ones."""
+
 _WARM_UP_AVERAGE, _WARM_UP_WORST = 4.0, 6.0
 """Seconds that a new JVM adds to the first Spark job of a session."""
+
+# Measurements, each with how far its log time lay above the forecast.
+Excesses = Sequence[tuple[Measurement, float]]
 
 
 def learned_timings(
@@ -35,30 +44,86 @@ def learned_timings(
     company that the graph allows, and for whichever upstream levels cost most.
     """
     used = _usable(evidence)
-    cases = _cases(evidence, overlap)
-    own = [each for each in used if each.level is not None]
-    # Each measurement is also forecast as if repeated today, to see by how much it stood out.
-    asked = [point for case in cases for point in case] + [Point(*each.point[:5]) for each in own]
-    found = _forecast(used, asked, evidence)
-    count = len(evidence.coming)
-    expected = found.centre[len(cases) * count :]
-    by_level: list[list[tuple[Measurement, float]]] = [[] for _ in range(count)]
-    for each, centre in zip(own, expected, strict=True):
-        by_level[(each.level or 1) - 1].append((each, each.log_time - centre))
+    cases, count = _cases(evidence, overlap), len(evidence.coming)
+    found, by_level = _fit(used, used, cases, evidence)
+    if slow := _slow_runs(by_level):
+        found, by_level = _fit([each for each in used if id(each) not in slow], used, cases, evidence)
+    all_slow = [(excess, _weight(each)) for each, excess in chain(*by_level) if id(each) in slow]
+    all_runs = sum(_weight(each) for each, _ in chain(*by_level))
 
     cold_levels = _timed_cold(evidence) if opens_session else range(1, count + 1)
     notes = _notes(evidence, used, overlap)
     timings = []
     for index, excesses in enumerate(by_level):
-        average, worst = _average_and_worst(found, range(index, len(cases) * count, count), excesses)
+        places = range(index, len(cases) * count, count)
+        usual = [(each, excess) for each, excess in excesses if id(each) not in slow]
+        own_slow = [(excess, _weight(each)) for each, excess in excesses if id(each) in slow]
+        chances = slow_chances(own_slow, sum(_weight(each) for each, _ in excesses), all_slow, all_runs)
+        distribution = distribution_of(with_slow_runs(_usual_modes(found, places, usual), chances), len(used))
+        average, worst = _average_and_worst(found, places, usual)
+        if chances:
+            average *= 1 + sum(chance * math.expm1(excess) for excess, chance in chances)
+            recent = _average_and_worst(found, places, excesses)[1]
+            worst = max(recent, distribution.quantile(WORST_SHARE))
         source = [_basis(evidence, index, [each for each, _ in excesses], used), *notes]
+        if own_slow:
+            source[0] += f", {len(own_slow)} much slower than the rest"
         if excesses and index + 1 not in cold_levels:
             average, worst = average + _WARM_UP_AVERAGE, worst + _WARM_UP_WORST
+            distribution = distribution.scaled(1.0, (_WARM_UP_AVERAGE + _WARM_UP_WORST) / 2)
             source.append("plus the session's warm-up")
-        timings.append(
-            log_normal_timing(average, found.deviation[index], worst * (1 + margin), "; ".join(source))
-        )
+        timings.append(measured_timing(average, worst, distribution, margin, "; ".join(source)))
     return tuple(timings)
+
+
+def _fit(
+    seen: Sequence[Measurement],
+    used: Sequence[Measurement],
+    cases: Sequence[Sequence[Point]],
+    evidence: Evidence,
+) -> tuple[Forecast, list[Excesses]]:
+    """The cases as forecast from `seen`, and for each level by how much those `used` stood out."""
+    own = [each for each in used if each.level is not None]
+    # Each measurement is forecast as if repeated today.
+    found = _forecast(seen, [*chain(*cases), *(Point(*each.point[:5]) for each in own)], evidence)
+    by_level: list[list[tuple[Measurement, float]]] = [[] for _ in evidence.coming]
+    for each, centre in zip(own, found.centre[len(cases) * len(by_level) :], strict=True):
+        by_level[(each.level or 1) - 1].append((each, each.log_time - centre))
+    return found, list(by_level)
+
+
+def _slow_runs(by_level: Sequence[Excesses]) -> set[int]:
+    """The identities of the measurements in a slower mode.
+
+    If they are all the latest, or all the earliest, the job has changed, and the model follows that itself.
+    """
+    groups = [excesses for excesses in by_level if excesses]
+    ceilings = usual_ceilings([[excess for _, excess in group] for group in groups])
+    slow: list[Measurement] = []
+    usual: list[float] = []
+    for group, ceiling in zip(groups, ceilings, strict=True):
+        if above := [each for each, excess in group if excess > ceiling]:
+            slow += above
+            usual += [each.point.runs_ago for each, excess in group if excess <= ceiling]
+    ages = [each.point.runs_ago for each in slow]
+    has_changed = bool(slow) and (max(ages) < min(usual) or min(ages) > max(usual))
+    return set() if has_changed else set(map(id, slow))
+
+
+def _usual_modes(found: Forecast, cases: range, excesses: Excesses) -> list[Mode]:
+    """For one level: the usual case, the harder ones, and each run that went past what is forecast."""
+    usual, *others = (Mode(1.0, found.centre[case], found.limit[case] - found.centre[case]) for case in cases)
+    harder = [mode for mode in others if mode.centre + mode.reach > usual.centre + usual.reach]
+    runs = 1 + sum(_weight(each) for each, _ in excesses)
+    return [
+        usual,
+        *(mode._replace(weight=_ODDS_OF_HARDER / len(harder)) for mode in harder),
+        *(
+            Mode(_weight(each) / runs, usual.centre + excess, usual.reach)
+            for each, excess in excesses
+            if excess > usual.reach
+        ),
+    ]
 
 
 def _forecast(seen: Sequence[Measurement], asked: Sequence[Point], evidence: Evidence) -> Forecast:
@@ -96,9 +161,7 @@ def _usual_company(latest: Sequence[Measurement], overlap: Overlap) -> float:
     return 1.0 if len({each.observation.run for each in latest}) == _RECENT_RUNS else overlap.likely
 
 
-def _average_and_worst(
-    found: Forecast, cases: range, excesses: Sequence[tuple[Measurement, float]]
-) -> tuple[float, float]:
+def _average_and_worst(found: Forecast, cases: range, excesses: Excesses) -> tuple[float, float]:
     """For one level. `cases` are its places in `found`, the usual one first."""
     stood_out = max((excess * _weight(each) for each, excess in excesses), default=0.0)
     worst = max(max(found.limit[case], found.centre[case] + stood_out) for case in cases)

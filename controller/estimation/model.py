@@ -48,10 +48,9 @@ _SQUARED_ROUGHNESS, _SQUARED_NOISE = np.exp(2 * _LOG_ROUGHNESS), np.exp(2 * _LOG
 
 @dataclass(frozen=True)
 class Forecast:
-    """Log times, one for each point asked about: the centre, its deviation and the upper limit."""
+    """Log times, one for each point asked about: the centre and the upper limit."""
 
     centre: list[float]
-    deviation: list[float]
     limit: list[float]
     noise: float
 
@@ -106,7 +105,7 @@ def forecast(
     straying = noise**2 + max(0.0, roughness**2 - 1) * _RUN_STEP**2
     of_process = np.maximum(own_variance[count:] - explained, 0.0) + straying
     limit = centre + np.sqrt(NORMAL_REACH**2 * of_curves + reach(repeats) ** 2 * of_process)
-    return Forecast(centre.tolist(), np.sqrt(of_curves + of_process).tolist(), limit.tolist(), noise)
+    return Forecast(centre.tolist(), limit.tolist(), noise)
 
 
 def _weigh_in_turn(

@@ -7,6 +7,7 @@ worst time is a prediction limit, which grows with the scatter and with the doub
 import math
 from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 DEFAULT_MARGIN = 0.02
 """Added on top of the limit, for the hiccup that a steady record gives no sign of."""
@@ -29,20 +30,34 @@ def reach(repeats: float) -> float:
     return NORMAL_REACH + (NORMAL_REACH**3 + NORMAL_REACH) / (4 * (repeats + _PRIOR_REPEATS))
 
 
-def limits(groups: Sequence[Sequence[float]]) -> list[float]:
-    """The limit for the next time in each group. Groups, none empty, lend each other their scatter."""
+class Scatter(NamedTuple):
+    """Standard deviations of log time: the one that groups share, and each group's own."""
+
+    shared: float
+    each: list[float]
+    repeats: int
+
+
+def deviations(groups: Sequence[Sequence[float]]) -> Scatter:
+    """Groups of like times, none empty, lend each other their scatter."""
     evidence = [_relative_squares(group) for group in groups]
     repeats = sum(count for _, count in evidence)
     seen = max(LEAST_SCATTER, math.sqrt(sum(squares for squares, _ in evidence) / max(1, repeats)))
     # Scatters differ by orders of magnitude between jobs, so the assumed one is mixed in geometrically.
     shared = max(seen, seen * (TYPICAL_SCATTER / seen) ** (1 / (1 + repeats)))
-    found = []
-    for group, (squares, count) in zip(groups, evidence, strict=True):
-        variance = (squares + _PRIOR_REPEATS * shared**2) / (count + _PRIOR_REPEATS)
-        # The log-normal with this mean and relative variance. Taking logs instead would fail on a zero.
-        log_variance = math.log1p(variance)
-        above_median = reach(repeats) * math.sqrt(log_variance * (1 + 1 / len(group)))
-        found.append(max(*group, fmean(group) * math.exp(above_median - log_variance / 2)))
+    variances = [
+        (squares + _PRIOR_REPEATS * shared**2) / (count + _PRIOR_REPEATS) for squares, count in evidence
+    ]
+    # The log-normal with this relative variance. Taking logs instead would fail on a zero.
+    return Scatter(shared, [math.sqrt(math.log1p(variance)) for variance in variances], repeats)
+
+
+def limits(groups: Sequence[Sequence[float]]) -> list[float]:
+    """The limit for the next time in each group."""
+    scatter, found = deviations(groups), []
+    for group, deviation in zip(groups, scatter.each, strict=True):
+        above_median = reach(scatter.repeats) * deviation * math.sqrt(1 + 1 / len(group))
+        found.append(max(*group, fmean(group) * math.exp(above_median - deviation**2 / 2)))
     return found
 
 
