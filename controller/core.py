@@ -63,7 +63,7 @@ class Controller:
         self._outcomes = Outcomes(self._state)
         self._dispatcher = Dispatcher(workload)
         self._starter = Starter(self._state, self._outcomes, self._dispatcher)
-        self._watch = Watch(self._state, self._dispatcher.certificate)
+        self._watch = Watch(self._state, self._dispatcher.certificate, self._dispatcher.at_risk)
         self._allowances = Allowances(self._state, self._dispatcher.certificate)
         self._waiting = Waiting(self._state, self._dispatcher.certificate)
         self._candidates = Candidates(self._state)

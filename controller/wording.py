@@ -43,6 +43,14 @@ def limit(workload: Workload) -> str:
     )
 
 
+def risk(workload: Workload, chance: float | None) -> str:
+    """To follow the reason for a level."""
+    if chance is None:
+        return ""
+    percent = "under 0.1" if chance < 0.001 else f"about {100 * chance:.{1 if chance < 0.1 else 0}f}"
+    return f"; the risk of missing {limit(workload)} is {percent}%"
+
+
 def level(task: Task, number: int) -> str:
     return f"level {number} of {len(task.values)}" if len(task.values) > 1 else "its only level"
 

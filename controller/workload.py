@@ -176,6 +176,11 @@ class Workload:
         """Whether time that is left over may go on further passes."""
         return self.improve and self.paced and any(each.repeatable and each.values[1:] for each in self.tasks)
 
+    @property
+    def takes_risk(self) -> bool:
+        """Whether measured times are held to the `risk`, and not to their worst case."""
+        return self.paced and self.policy == "best" and self.risk > 0
+
 
 def build_workload(
     pipeline: Pipeline,

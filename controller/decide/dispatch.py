@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from paceline.controller import wording
+from paceline.controller.decide.rescue import likely_end
 from paceline.controller.decide.untimed import Reserve, unbounded
 from paceline.controller.placement.transfers import without_futile
 from paceline.controller.policies.base import Intent, Policy, shed
 from paceline.controller.policies.best import Best
+from paceline.controller.policies.chain import ChainSolver
 from paceline.controller.policies.jaber2017 import Jaber2017
+from paceline.controller.policies.risk.policy import AtRisk
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.schedules import longest_path_first, path_lengths
-from paceline.controller.schedule.slack import with_shares
+from paceline.controller.schedule.slack import level_in_slack, with_shares
 from paceline.controller.state.remaining import RemainingWork, with_descendants
 from paceline.controller.workload import Option, Workload
 
@@ -41,7 +44,7 @@ def _policy_of(workload: Workload) -> Policy:
     if workload.deadline is None or not workload.paced:
         return Jaber2017("safe")  # Never asked: each task has one level open to it.
     return (
-        Best(len(workload.tasks), workload.deadline)
+        Best(ChainSolver(len(workload.tasks), workload.deadline))
         if workload.policy == "best"
         else Jaber2017(workload.policy)
     )
@@ -50,7 +53,8 @@ def _policy_of(workload: Workload) -> Policy:
 class Dispatcher:
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
-        self._policy: Policy = _policy_of(workload)
+        self._policy = self._by_worst_case = _policy_of(workload)
+        self.at_risk = AtRisk(workload) if workload.takes_risk else None
         self.certificate = Certificate()
         self._reserve = Reserve()
         self._untimed: Sequence[str] = ()
@@ -66,10 +70,14 @@ class Dispatcher:
             return self._unpaced(remaining, may_start)
         if remaining.pools and not (remaining := without_futile(remaining, self.certificate)).pending:
             return Decision([], [])
-        limit = wording.limit(self._workload)
-        required = remaining.required()
         left = unbounded(remaining, (*remaining.usual.ends, *remaining.pending))
         untimed = self._untimed = [remaining.tasks[task].id for task in left]
+        if self.at_risk and (view := self.at_risk.planning_view(remaining, self.certificate)):
+            self._policy = self.at_risk
+            return self._as_intended(view, may_start)
+        self._policy = self._by_worst_case
+        limit = wording.limit(self._workload)
+        required = remaining.required()
         if not self._covers(remaining, required):
             if may_start and not untimed and (starts := self._quicker_than_lowest(required)):
                 return Decision(starts, required.pending)
@@ -78,14 +86,18 @@ class Dispatcher:
                 order = list(required.pending)
             late = wording.lateness(self._workload)
             why = "no time is left" if late else f"even the lowest levels may not meet {limit}"
-            return self._hurry(required, order, may_start, why)
+            is_choosy = self._workload.policy == "best" and not untimed and remaining.slots > 1
+            is_choosy = is_choosy and may_start and required.fits(likely_end(required, self.certificate))
+            return self._hurry(required, order, may_start, why, use_slack=is_choosy)
         if untimed and all(len(remaining.options[task]) == 1 for task in remaining.pending):
             kept = remaining.without(shed(remaining, self.certificate, ()))
             return self._hurry(
                 kept, self._by_path(kept), may_start, f"there are no times for {wording.names(untimed)}"
             )
-        remaining = with_shares(remaining, self.certificate)
-        if untimed:
+        return self._as_intended(with_shares(remaining, self.certificate), may_start)
+
+    def _as_intended(self, remaining: RemainingWork, may_start: bool) -> Decision:
+        if untimed := self._untimed:
             remaining = self._reserve.applied(remaining, self.certificate)
         intent = self._policy.intend(remaining, self.certificate)
         if remaining.awaiting or untimed:  # No slot is kept idle for what may come at any time, or never.
@@ -122,15 +134,26 @@ class Dispatcher:
         lengths = path_lengths(remaining, [seconds if task.timed else 1.0 for task, seconds in known])
         return sorted(remaining.pending, key=lambda task: -lengths[task])
 
-    def _hurry(self, remaining: RemainingWork, order: Sequence[int], may_start: bool, why: str) -> Decision:
-        """Fill every slot, at the fallback levels."""
+    def _hurry(
+        self,
+        remaining: RemainingWork,
+        order: Sequence[int],
+        may_start: bool,
+        why: str,
+        *,
+        use_slack: bool = False,
+    ) -> Decision:
+        """Fill every slot, at the fallback levels, or with `use_slack` at any that adds no risk."""
         starts = []
         early = [task for task in order if task in remaining.early]
         for position, task in enumerate([*order, *early] if may_start else ()):
             if remaining.can_start(task) if position < len(order) else remaining.can_start_early(task):
-                option = remaining.options[task][0]
+                option = fallback = remaining.options[task][0]
+                if use_slack and position < len(order):
+                    option = level_in_slack(remaining, order, task)
+                reason = f": {why}" if option is fallback else " delays nothing that may be late"
                 starts.append(
-                    Choice(task, option.level, f"{wording.level(remaining.tasks[task], option.level)}: {why}")
+                    Choice(task, option.level, wording.level(remaining.tasks[task], option.level) + reason)
                 )
                 remaining = remaining.starting(task, option)
         return Decision(starts, order)
@@ -208,9 +231,13 @@ class Dispatcher:
             why = " leaves the time that a higher one would take to the rest of the run"
         else:
             why = f" {self._policy.rationale}"
+        chance = self.at_risk.take(task, option) if self.at_risk and self._policy is self.at_risk else None
         if self._untimed:
             kept = f"time is kept for {wording.names(self._untimed)}, with no times to go on"
             return f"{wording.level(remaining.tasks[task], option.level)}{why}; {kept}"
+        if self._policy is self.at_risk:
+            risk = wording.risk(self._workload, chance)
+            return f"{wording.level(remaining.tasks[task], option.level)}{why}{risk}"
         return (
             f"{wording.level(remaining.tasks[task], option.level)}{why}; at worst the run can still end at "
             f"{wording.end(self._workload, self.certificate.end)}, within {wording.limit(self._workload)}"

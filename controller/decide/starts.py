@@ -36,7 +36,8 @@ class Starter:
         state = self._state
         may_start = state.starting_since is None
         while state.pending:
-            decision = self._dispatcher.decide(state.remaining(now), may_start=may_start)
+            remaining = state.with_running_ends(state.remaining(now), now)
+            decision = self._dispatcher.decide(remaining, may_start=may_start)
             for choice in decision.starts:
                 yield from self._start(choice, now)
             waits = state.held or state.awaiting or not may_start or state.waits_for_a_cluster()

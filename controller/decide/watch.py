@@ -7,6 +7,8 @@ from paceline.controller import wording
 from paceline.controller.decide.pace import stretched
 from paceline.controller.decide.rescue import at_soonest, kill_time, likely_end
 from paceline.controller.messages import Instruction, Kill, Warn
+from paceline.controller.policies.risk.policy import AtRisk, Review
+from paceline.controller.policies.risk.valuation import quicker_levels
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.state.attempt import OVERRUN_USUAL, RunningAttempt
 from paceline.controller.state.remaining import TOLERANCE, RemainingWork
@@ -21,7 +23,8 @@ SHORTEST_PAUSE = 0.25
 class Watch:
     """`alarms` holds the times at which the last inspection wants another."""
 
-    def __init__(self, state: RunState, certificate: Certificate) -> None:
+    def __init__(self, state: RunState, certificate: Certificate, at_risk: AtRisk | None) -> None:
+        self._at_risk = at_risk
         self._state = state
         self._workload = state.workload
         self._certificate = certificate
@@ -36,6 +39,7 @@ class Watch:
             return
         for task, attempt in self._live():
             yield from self._check_overrun(task, attempt, now)
+        yield from self._stop_poor_bets(now)
         remaining = self._state.remaining(now).required()
         end = max(likely_end(remaining, self._certificate), now)
         if self._workload.paced:
@@ -47,6 +51,7 @@ class Watch:
         """Call once this event's starts are recorded."""
         state, deadline = self._state, self._workload.deadline
         times = [*self.alarms, *alarms, *state.held.values()]
+        times += (review.again for _, _, review in self._reviews(now, just_begun=True) if review.again)
         for task, attempt in self._live():
             if (timeout := state.tasks[task].timeout) is not None:
                 times.append(attempt.timeout_counts_from + timeout)
@@ -105,12 +110,42 @@ class Watch:
                 pace = f"at this pace it takes about {likely}, and will pass its {limit}"
                 yield Warn("overrun", f"{application.id} is slower than usual: {pace}")
 
+    def _reviews(self, now: float, *, just_begun: bool) -> Iterator[tuple[int, RunningAttempt, Review]]:
+        """Of the interruptible attempts with measured times. Lazy, since a kill changes the next review."""
+        state = self._state
+        for task, attempt in state.measured_attempts().items() if self._at_risk else ():
+            if state.tasks[task].interruptible and (attempt.began >= now) == just_begun and self._at_risk:
+                remaining, optional = (
+                    state.with_running_ends(state.remaining(now), now),
+                    task in state.optional,
+                )
+                yield (
+                    task,
+                    attempt,
+                    self._at_risk.review(remaining, self._certificate, task, attempt, now, optional=optional),
+                )
+
+    def _stop_poor_bets(self, now: float) -> Iterator[Instruction]:
+        for task, attempt, review in self._reviews(now, just_begun=False):
+            if review.again:
+                self.alarms.append(review.again)
+            elif review.stop:
+                permitted = self._state.permitted(task)
+                slowdown = attempt.slowdown(now) if attempt.will_overrun(now) else 1.0
+                lower = [stretched(option, slowdown) for option in quicker_levels(permitted, attempt.option)]
+                cure = "to stop it" if task in self._state.optional else "a rerun at a lower level"
+                reason = (
+                    f"it is running slowly, and {cure} is the better bet for {wording.limit(self._workload)}"
+                )
+                yield from self._restart_lower(task, attempt, lower or permitted[:1], reason)
+
     def _rescue(self, remaining: RemainingWork, now: float, late: bool) -> Iterator[Instruction]:
         state = self._state
         for task, attempt in self._live():
             if not (state.tasks[task].interruptible and state.tasks[task].timed):
                 continue
-            excused = attempt.early or state.tasks[task].elastic
+            is_reviewed = self._at_risk and attempt.option.distribution
+            excused = attempt.early or state.tasks[task].elastic or is_reviewed
             if not (attempt.overruns(now) or attempt.will_overrun(now) or (late and not excused)):
                 continue
             droppable = task in state.optional

@@ -31,6 +31,7 @@ class Link:
 
     options: Sequence[Option]
     drop: Literal["itself", "the rest"] | None
+    interruptible: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,7 @@ class ChainSolver:
 
     def _extend(self, link: Link, rest: Curve) -> Curve:
         needs = np.array([option.worst + rest.times[0] for option in link.options])
-        shifts = np.concatenate([_outcomes(option) for option in link.options])
+        shifts = np.concatenate([outcomes(option) for option in link.options])
         least = needs.min()
         if link.drop:
             least, shifts = _after_drop(link, rest).times[0], np.append(shifts, 0.0)
@@ -101,7 +102,7 @@ class ChainSolver:
         return Curve(times, _best_worth(link, rest, times), exact=False)
 
 
-def _outcomes(option: Option) -> Floats:
+def outcomes(option: Option) -> Floats:
     """Equally likely times."""
     if len(option.spread) <= MOST_OUTCOMES:
         return np.array(option.spread or (option.average,), dtype=float)
@@ -110,7 +111,7 @@ def _outcomes(option: Option) -> Floats:
 
 
 def _worth(option: Option, rest: Curve, left: Floats) -> Floats:
-    expected = option.value + rest.at(left - _outcomes(option)[:, np.newaxis]).mean(axis=0)
+    expected = option.value + rest.at(left - outcomes(option)[:, np.newaxis]).mean(axis=0)
     return np.where(left + TOLERANCE >= option.worst + rest.times[0], expected, -np.inf)
 
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from paceline.controller.decide.rescue import likely_end
 from paceline.controller.policies.base import shed
 from paceline.controller.policies.sweeps import most_valuable
-from paceline.controller.schedule.certificate import Certificate
+from paceline.controller.schedule.certificate import Certificate, arranged
 from paceline.controller.schedule.graph import ScheduleGraph, lay_out
 from paceline.controller.schedule.schedules import play
 from paceline.controller.state.remaining import RemainingWork
@@ -86,6 +86,24 @@ def with_shares(remaining: RemainingWork, certificate: Certificate) -> Remaining
     return replace(remaining, options=options, usual=usual, worst=worst)
 
 
+def level_in_slack(remaining: RemainingWork, order: Sequence[int], task: int) -> Option:
+    """Where the worst case does not fit: the best level at which it still fits on every path through `task`."""
+    fallback = remaining.options[task][0]
+    if len(remaining.options[task]) == 1:
+        return fallback
+    started = remaining.starting(task, fallback)
+    tail = max(
+        lay_out(started, scenario, arranged(started, order), scenario.fallback)[0].tails(
+            started.worst.fallback
+        )[task]
+        for scenario in (started.usual, started.worst)
+    )
+    fitting = (
+        each for each in remaining.options[task] if remaining.fits(remaining.worst.opens + each.worst + tail)
+    )
+    return most_valuable([fallback, *(each for each in fitting if each.value > fallback.value)])
+
+
 def predicted_end(remaining: RemainingWork, certificate: Certificate) -> float | None:
     """At usual times, with the slack spent as far as something can spend it. None if rounds have no limit."""
     left = [remaining.tasks[task] for task in (*remaining.usual.ends, *remaining.pending)]
@@ -105,7 +123,11 @@ def predicted_end(remaining: RemainingWork, certificate: Certificate) -> float |
 def _lasting(option: Option, seconds: float) -> Option:
     spread = tuple(max(each, seconds) for each in option.spread)
     return replace(
-        option, average=max(option.average, seconds), worst=max(option.worst, seconds), spread=spread
+        option,
+        average=max(option.average, seconds),
+        worst=max(option.worst, seconds),
+        spread=spread,
+        distribution=None,
     )
 
 

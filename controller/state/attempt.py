@@ -122,7 +122,9 @@ class RunningAttempt:
             seconds + max(seconds - elapsed, 0.0) * (factor - 1)
             for seconds in (self.option.average, self.option.worst)
         )
-        self.option = replace(self.option, average=average, worst=worst)
+        whole = self.option.distribution and self.option.distribution.beyond(elapsed)
+        distribution = whole and whole.scaled(factor, elapsed * (1 - factor))
+        self.option = replace(self.option, average=average, worst=worst, distribution=distribution)
         self.hear(None, now)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from paceline.controller.distribution import Distribution
 from paceline.controller.state.ordering import Ordering
 from paceline.controller.workload import Option, Task
 
@@ -37,6 +38,7 @@ class RemainingWork:
     parents run. A running task that has `parents` ends no sooner than `handover` after them.
     Those `awaiting` a late input or the final result are held, though only until this moment.
     `pools` has the slots of each `Task.pool`, where clusters are named.
+    `running` has the distribution of each running task's end, where its times are measured.
     """
 
     tasks: Sequence[Task]
@@ -53,6 +55,7 @@ class RemainingWork:
     ordering: Ordering | None = None
     awaiting: frozenset[int] = frozenset()
     pools: Mapping[str, int] = field(default_factory=dict)
+    running: Mapping[int, Distribution] = field(default_factory=dict)
 
     def fits(self, end: float) -> bool:
         return end <= self.deadline + TOLERANCE
@@ -76,8 +79,10 @@ class RemainingWork:
         )
 
     def starting(self, task: int, option: Option) -> "RemainingWork":
+        end = None if self.parents[task] else option.distribution
         return replace(
             self,
+            running={**self.running, task: end.scaled(1.0, self.worst.opens)} if end else self.running,
             pending=[other for other in self.pending if other != task],
             optional=self.optional - {task},
             usual=self._started(self.usual, task, option.average),

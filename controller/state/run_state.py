@@ -276,6 +276,24 @@ class RunState:
             pools=self._pools,
         )
 
+    def measured_attempts(self) -> dict[int, RunningAttempt]:
+        """Those whose end is for their own distribution to tell, and not for an allowance or a parent."""
+        return {
+            task: attempt
+            for task, attempt in self.running.items()
+            if attempt.option.distribution
+            and not (attempt.killed_for or attempt.early or self.tasks[task].elastic)
+        }
+
+    def with_running_ends(self, remaining: RemainingWork, now: float) -> RemainingWork:
+        """Apart from `remaining`, since few need the distributions and they take time to work out."""
+        ends = {
+            task: whole.scaled(1.0, attempt.began)
+            for task, attempt in self.measured_attempts().items()
+            if (whole := attempt.distribution(now))
+        }
+        return replace(remaining, running=ends) if ends else remaining
+
     def _with_start_ups(
         self, held: dict[int, float], now: float
     ) -> tuple[dict[int, float], dict[int, float]]:

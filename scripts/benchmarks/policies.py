@@ -1,6 +1,6 @@
 """Compares the policies with each other and with optima that know more than they do.
 
-    python scripts/benchmarks/policies.py DATA [replay] [small] [workflows] [scale]
+    python scripts/benchmarks/policies.py DATA [replay] [replay_graphs] [small] [workflows] [scale]
 
 DATA holds runtimes/c3o-sgd.tsv and workflows/*.json; docs/internals/measurements.md gives their sources.
 """
@@ -10,7 +10,7 @@ import csv
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from graphlib import TopologicalSorter
@@ -22,13 +22,18 @@ from typing import Any
 
 from paceline.controller.estimation.estimator import estimate
 from paceline.controller.forecast import shortest_promise, top_quality_deadline
+from paceline.controller.progress.earlier import watching
+from paceline.controller.progress.time_left import USUAL_ERROR
 from paceline.controller.simulation import Actual, Simulation, Trace, assumed, simulate
 from paceline.controller.timing import Conditions, History
 from paceline.controller.workload import Workload, build_workload
-from paceline.dsl.pipeline import Application, Pipeline, Settings
+from paceline.dsl.pipeline import DEFAULT_RISK, Application, Pipeline, Settings
 
 POLICIES = ("best", "mixed", "simple", "safe")
+# The noise on every run, and the share of the jobs that are erratic.
+CASES = {"recorded": (0.0, 0.0), "noisy": (0.1, 0.0), "erratic": (0.0, 0.06)}
 Times = Mapping[str, Sequence[float]]
+Series = list[list[float]]
 
 
 def application(name: str, after: Sequence[str], levels: int, **keys: Any) -> Application:
@@ -37,9 +42,9 @@ def application(name: str, after: Sequence[str], levels: int, **keys: Any) -> Ap
 
 
 def workload_of(
-    applications: Sequence[Application], policy: str, slots: int, deadline: float, margin: float | None = None
+    applications: Sequence[Application], policy: str, slots: int, deadline: float, **settings: Any
 ) -> Workload:
-    pipeline = Pipeline(tuple(applications), Settings(policy=policy, margin=margin), {}, date.min, "", ())
+    pipeline = Pipeline(tuple(applications), Settings(policy=policy, **settings), {}, date.min, "", ())
     timings = estimate(pipeline, History(), Conditions(), slots)
     return build_workload(pipeline, timings=timings, slots=slots, deadline=deadline, start_up=None)
 
@@ -67,16 +72,16 @@ class Tally:
 
 
 def report(title: str, tallies: Mapping[str, Tally]) -> None:
-    print(f"\n{title}\n{'policy':8}{'value':>8}{'least':>8}{'missed':>10}{'lowest level':>14}{'spread':>8}")
+    print(f"\n{title}\n{'policy':14}{'value':>8}{'least':>8}{'missed':>10}{'lowest level':>14}{'spread':>8}")
     for policy, tally in tallies.items():
         missed = f"{tally.misses}/{len(tally.ratios)}"
         print(
-            f"{policy:8}{fmean(tally.ratios):8.3f}{min(tally.ratios):8.3f}{missed:>10}"
+            f"{policy:14}{fmean(tally.ratios):8.4f}{min(tally.ratios):8.3f}{missed:>10}"
             f"{fmean(tally.lowest):14.2f}{fmean(tally.spreads):8.2f}"
         )
 
 
-def read_series(path: Path) -> list[list[list[float]]]:
+def read_series(path: Path) -> list[Series]:
     """For each configuration, the runs at each iteration count."""
     runs: dict[tuple[str, ...], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     with path.open(newline="") as file:
@@ -98,27 +103,107 @@ def clairvoyant_chain(actual: Times, deadline: float) -> int | None:
     return max((total for total, spent in quickest.items() if spent <= deadline), default=None)
 
 
+def disturbed(levels: Series, random: Random, noise: float, erratic: float) -> Series:
+    """With log-normal noise on every run. An erratic job is three to five times slower in 40% of its runs."""
+    slow = 0.4 if erratic and random.random() < erratic else 0.0
+
+    def factor() -> float:
+        return random.lognormvariate(0, noise) * (
+            random.uniform(3, 5) if slow and random.random() < slow else 1
+        )
+
+    return [[seconds * factor() for seconds in runs] for runs in levels]
+
+
+def held_out(
+    jobs: Sequence[Series], after: Sequence[Sequence[str]], random: Random, interruptible: bool
+) -> tuple[list[Application], Times]:
+    """Of each level's shuffled runs, the first is what happens and the others are the `samples`."""
+    applications, actual = [], {}
+    for index, levels in enumerate(jobs):
+        shuffled = [random.sample(runs, len(runs)) for runs in levels]
+        keys = {"samples": tuple(tuple(runs[1:]) for runs in shuffled), "interruptible": interruptible}
+        actual[f"a{index}"] = [runs[0] for runs in shuffled]
+        applications.append(application(f"a{index}", after[index], len(levels), **keys))
+    return applications, actual
+
+
+def played(workload: Workload, actual: Times, progress: bool, seed: int) -> Trace:
+    if progress:
+        workload = watching(workload, lambda task, level: True)
+    return simulate(workload, taking(actual), progress_error=USUAL_ERROR, seed=seed)
+
+
+def variants(options: argparse.Namespace) -> dict[str, tuple[str, bool]]:
+    """For each row of a table, the policy and whether it hears of progress."""
+    rows = {policy: (policy, False) for policy in options.policies if options.progress != "with"}
+    return rows | ({"best+progress": ("best", True)} if options.progress != "without" else {})
+
+
+def cases(options: argparse.Namespace) -> Iterator[tuple[str, float, float]]:
+    if options.noise is not None:
+        yield f"noise of {options.noise}", options.noise, 0.0
+    else:
+        yield from ((name, *CASES[name]) for name in options.cases)
+
+
 def replay(options: argparse.Namespace) -> None:
     series = read_series(options.data / "runtimes" / "c3o-sgd.tsv")
-    random, tallies = Random(options.seed), {policy: Tally() for policy in options.policies}
-    for _ in range(options.trials or 1000):
-        applications, actual, low, high = [], {}, 0.0, 0.0
-        for index, levels in enumerate(random.sample(series, 7)):
-            noisy = [
-                [seconds * random.lognormvariate(0, options.noise) for seconds in runs] for runs in levels
-            ]
-            shuffled = [random.sample(runs, len(runs)) for runs in noisy]
-            samples = tuple(tuple(runs[1:]) for runs in shuffled)
-            actual[f"a{index}"] = [runs[0] for runs in shuffled]
-            after = [f"a{index - 1}"] if index else []
-            applications.append(application(f"a{index}", after, len(levels), samples=samples))
-            low, high = low + max(samples[0]), high + fmean(samples[-1])
-        deadline = random.uniform(low, high)
-        if optimum := clairvoyant_chain(actual, deadline):
-            for policy, tally in tallies.items():
-                workload = workload_of(applications, policy, 1, deadline, options.margin)
-                tally.add(workload, simulate(workload, taking(actual)), optimum)
-    report("C3O SGD, chains of seven: value against the clairvoyant optimum", tallies)
+    after = [[f"a{index - 1}"] if index else [] for index in range(7)]
+    for case, noise, erratic in cases(options):
+        random, tallies = Random(options.seed), {name: Tally() for name in variants(options)}
+        for trial in range(options.trials or 1000):
+            jobs = [disturbed(levels, random, noise, erratic) for levels in random.sample(series, 7)]
+            applications, actual = held_out(jobs, after, random, not options.no_kills)
+            samples = [each.samples or () for each in applications]
+            deadline = random.uniform(
+                sum(max(each[0]) for each in samples), sum(fmean(each[-1]) for each in samples)
+            )
+            if optimum := clairvoyant_chain(actual, deadline):
+                for name, (policy, progress) in variants(options).items():
+                    workload = workload_of(
+                        applications, policy, 1, deadline, margin=options.margin, risk=options.risk
+                    )
+                    tallies[name].add(workload, played(workload, actual, progress, trial), optimum)
+        report(f"C3O SGD, chains of seven, {case}: value against the clairvoyant optimum", tallies)
+
+
+def replay_graphs(options: argparse.Namespace) -> None:
+    """The reference is `best` told the true times, which is no optimum but near it."""
+    series = read_series(options.data / "runtimes" / "c3o-sgd.tsv")
+    for case, noise, erratic in cases(options):
+        random, tallies = (
+            Random(options.seed),
+            {name: Tally() for name in ("best, risk 0", *variants(options))},
+        )
+        for trial in range(options.trials or 100):
+            jobs = [disturbed(levels, random, noise, erratic) for levels in random.sample(series, 8)]
+            after = [[f"a{other}" for other in range(index) if random.random() < 0.3] for index in range(8)]
+            applications, actual = held_out(jobs, after, random, not options.no_kills)
+            slots, samples = random.randint(2, 3), {each.id: each.samples or () for each in applications}
+            low = told(applications, {name: [max(runs[0])] * len(runs) for name, runs in samples.items()})
+            high = told(applications, {name: [fmean(runs[-1])] * len(runs) for name, runs in samples.items()})
+            deadline = random.uniform(
+                *(shortest_promise(workload_of(each, "best", slots, 0.0)) or 0.0 for each in (low, high))
+            )
+            knowing = workload_of(told(applications, actual), "best", slots, deadline)
+            if (reference := simulate(knowing, taking(actual))).elapsed > deadline:
+                continue
+            for name, tally in tallies.items():
+                policy, progress = variants(options).get(name, ("best", False))
+                risk = options.risk if name in variants(options) else 0.0
+                workload = workload_of(
+                    applications, policy, slots, deadline, margin=options.margin, risk=risk
+                )
+                tally.add(workload, played(workload, actual, progress, trial), reference.value(knowing))
+        report(f"C3O SGD, graphs of eight, {case}: value against `best` told the true times", tallies)
+
+
+def told(applications: Sequence[Application], times: Times) -> list[Application]:
+    return [
+        replace(each, samples=None, average=tuple(times[each.id]), worst=tuple(times[each.id]))
+        for each in applications
+    ]
 
 
 def random_graph(random: Random, size: int, levels: int) -> list[Application]:
@@ -241,17 +326,20 @@ def scale(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (replay, small, workflows, scale)}
+    parts = {part.__name__: part for part in (replay, replay_graphs, small, workflows, scale)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}; default: all")
     parser.add_argument("--policies", nargs="+", default=POLICIES, choices=POLICIES)
     parser.add_argument("--trials", type=int)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--margin", type=float, help="for the replay; default: Paceline's")
-    parser.add_argument(
-        "--noise", type=float, default=0.0, help="log-normal noise added to the replay's runs"
-    )
+    replays = parser.add_argument_group("the replays")
+    replays.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
+    replays.add_argument("--noise", type=float, help="log-normal noise on every run, in place of the cases")
+    replays.add_argument("--progress", default="both", choices=("without", "with", "both"))
+    replays.add_argument("--no-kills", action="store_true", help="make no application interruptible")
+    replays.add_argument("--risk", type=float, default=DEFAULT_RISK)
+    replays.add_argument("--margin", type=float, help="default: Paceline's")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
