@@ -112,18 +112,23 @@ class Watch:
 
     def _reviews(self, now: float, *, just_begun: bool) -> Iterator[tuple[int, RunningAttempt, Review]]:
         """Of the interruptible attempts with measured times. Lazy, since a kill changes the next review."""
-        state = self._state
-        for task, attempt in state.measured_attempts().items() if self._at_risk else ():
-            if state.tasks[task].interruptible and (attempt.began >= now) == just_begun and self._at_risk:
-                remaining, optional = (
-                    state.with_running_ends(state.remaining(now), now),
-                    task in state.optional,
-                )
-                yield (
-                    task,
-                    attempt,
-                    self._at_risk.review(remaining, self._certificate, task, attempt, now, optional=optional),
-                )
+        state, at_risk, remaining = self._state, self._at_risk, None
+        if not at_risk:
+            return
+        for task, attempt in state.measured_attempts().items():
+            if (
+                state.tasks[task].interruptible
+                and (attempt.began >= now) == just_begun
+                and not attempt.killed_for
+            ):
+                optional = task in state.optional
+                if optional or quicker_levels(state.permitted(task), attempt.option):
+                    remaining = remaining or state.with_running_ends(state.remaining(now), now)
+                    review = at_risk.review(
+                        remaining, self._certificate, task, attempt, now, optional=optional
+                    )
+                    yield task, attempt, review
+                    remaining = None if review.stop else remaining
 
     def _stop_poor_bets(self, now: float) -> Iterator[Instruction]:
         for task, attempt, review in self._reviews(now, just_begun=False):

@@ -41,7 +41,7 @@ class Estimator:
     def timings(self, cluster: str = "") -> dict[str, tuple[Timing, ...] | None]:
         """Of the applications that may run on the cluster."""
         there = [each.on(cluster) for each in self.pipeline.applications if cluster in each.clusters]
-        timings = {each.id: stated_timings(each, self._margin) for each in there}
+        timings = stated_timings(there, self._margin)
         unstated: defaultdict[str, list[Application]] = defaultdict(list)
         for application in there:
             if timings[application.id] is None:

@@ -25,9 +25,13 @@ _PRIOR_REPEATS = 4
 """What an assumed or borrowed scatter is worth, in degrees of freedom."""
 
 
+def freedom(repeats: float) -> float:
+    return repeats + _PRIOR_REPEATS
+
+
 def reach(repeats: float) -> float:
     """Student's t in place of `NORMAL_REACH`, to first order, for a scatter from so many repeats."""
-    return NORMAL_REACH + (NORMAL_REACH**3 + NORMAL_REACH) / (4 * (repeats + _PRIOR_REPEATS))
+    return NORMAL_REACH + (NORMAL_REACH**3 + NORMAL_REACH) / (4 * freedom(repeats))
 
 
 class Scatter(NamedTuple):

@@ -77,7 +77,8 @@ def report(title: str, tallies: Mapping[str, Tally]) -> None:
         missed = f"{tally.misses}/{len(tally.ratios)}"
         print(
             f"{policy:14}{fmean(tally.ratios):8.4f}{min(tally.ratios):8.3f}{missed:>10}"
-            f"{fmean(tally.lowest):14.2f}{fmean(tally.spreads):8.2f}"
+            f"{fmean(tally.lowest):14.2f}{fmean(tally.spreads):8.2f}",
+            flush=True,
         )
 
 
@@ -160,11 +161,13 @@ def replay(options: argparse.Namespace) -> None:
                 sum(max(each[0]) for each in samples), sum(fmean(each[-1]) for each in samples)
             )
             if optimum := clairvoyant_chain(actual, deadline):
+                settings = {"deadline": deadline, "margin": options.margin, "risk": options.risk}
+                loads = {
+                    policy: workload_of(applications, policy, 1, **settings)
+                    for policy in {"best", *options.policies}
+                }
                 for name, (policy, progress) in variants(options).items():
-                    workload = workload_of(
-                        applications, policy, 1, deadline, margin=options.margin, risk=options.risk
-                    )
-                    tallies[name].add(workload, played(workload, actual, progress, trial), optimum)
+                    tallies[name].add(loads[policy], played(loads[policy], actual, progress, trial), optimum)
         report(f"C3O SGD, chains of seven, {case}: value against the clairvoyant optimum", tallies)
 
 

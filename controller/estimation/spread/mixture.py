@@ -1,7 +1,4 @@
-"""The distribution of a job's next time, as a mixture of logistic curves over log time.
-
-The logistic has about the tails of Student's t with ten degrees of freedom, and a closed form.
-"""
+"""The distribution of a job's next time, as a mixture of Student's t curves over log time."""
 
 import math
 from collections.abc import Sequence
@@ -12,19 +9,20 @@ import numpy as np
 
 from paceline.controller.distribution import Distribution
 from paceline.controller.estimation.model import to_seconds
+from paceline.controller.estimation.points import Array
 from paceline.controller.estimation.scatter import LEAST_SCATTER, NORMAL_REACH, TYPICAL_SCATTER
 
 WORST_SHARE = NormalDist().cdf(NORMAL_REACH)
-_SCALES_TO_WORST = math.log(WORST_SHARE / (1 - WORST_SHARE))
+_USUAL_FREEDOM = 8.0
 
 # What no record has shown yet: the chance, and the excess of log time with its reach.
 # One run in 200 is about a fifth slower, and one in 2,000 takes over twice as long.
 _SURPRISES = ((0.005, 0.2, 0.45), (0.0005, 0.8, 0.9))
 _RUNS_TO_HALVE_SURPRISE = 50
 
-_PROBES = np.array([-7, -5, -3.5, -2, -1, 0, 1, 2, 3, 4, 5.5, 7, 9, 11, 14])
+_PROBES = np.array([-3.3, -2.4, -1.6, -0.8, 0, 0.7, 1.4, 2, 2.6, 3.2, 3.9])  # in normal deviations
 _LEAST_SHARE, _MOST_SHARE = 1e-3, 1 - 5e-5
-_LEAST_DENSITY = 1e-3
+_LEAST_DENSITY, _STEP = 1e-3, 1e-5
 # A bin ends once the changes across it, each in its own unit, add up to one.
 _LOG_DENSITY_UNIT, _LOG_ODDS_UNIT, _LOG_TIME_UNIT = 1.5, 1.5, 0.4
 _MOST_BINS = 48
@@ -67,22 +65,25 @@ def merged(modes: Sequence[Mode]) -> Sequence[Mode]:
     return [Mode(weight, moment / weight, modes[0].reach) for weight, moment in filled if weight]
 
 
-def distribution_of(modes: Sequence[Mode], runs: int) -> Distribution:
-    """`runs` is how many were measured: the more, the less room they leave for a surprise."""
+def distribution_of(modes: Sequence[Mode], runs: int, freedom: float = _USUAL_FREEDOM) -> Distribution:
+    """The more `runs` were measured, the less room is left for a surprise.
+
+    `freedom` is how well the scatter is known, in degrees of freedom. The fewer, the longer the tails.
+    """
     total = sum(mode.weight for mode in modes)
     middle = sum(mode.weight * mode.centre for mode in modes) / total
     unseen = total / (1 + runs / _RUNS_TO_HALVE_SURPRISE)
     surprises = [Mode(chance * unseen, middle + excess, reach) for chance, excess, reach in _SURPRISES]
     weights, centres, reaches = np.array([*modes, *surprises]).T
-    weights, scales = weights / weights.sum(), np.maximum(reaches, LEAST_SCATTER) / _SCALES_TO_WORST
+    weights /= weights.sum()
+    scales = np.maximum(reaches, LEAST_SCATTER) / _to_student(np.array(NORMAL_REACH), freedom)
 
-    def below(log_times: np.ndarray) -> np.ndarray:
-        each: np.ndarray = 0.5 + 0.5 * np.tanh((log_times[:, None] - centres) / (2 * scales))
-        return each
+    def below(log_times: Array) -> Array:
+        return np.asarray(_student_share((log_times[:, None] - centres) / scales, freedom) @ weights)
 
-    probes = np.sort((centres[:, None] + scales[:, None] * _PROBES).ravel())
-    parts = below(probes)
-    shares, density = parts @ weights, (parts * (1 - parts)) @ (weights / scales)
+    probes = np.unique(centres[:, None] + scales[:, None] * _to_student(_PROBES, freedom))
+    shares = below(probes)
+    density = np.maximum(below(probes + _STEP) - shares, 0.0) / _STEP
     kept = (shares >= _LEAST_SHARE) & (shares <= _MOST_SHARE)
     probes, shares, density = probes[kept], shares[kept], density[kept]
     changes = (
@@ -92,5 +93,21 @@ def distribution_of(modes: Sequence[Mode], runs: int) -> Distribution:
     )
     along = np.append(0.0, changes.cumsum())
     edges = np.interp(np.linspace(0, along[-1], min(math.ceil(along[-1]), _MOST_BINS) + 1), along, probes)
-    inner = np.maximum.accumulate(below(edges[1:-1]) @ weights)
+    inner = np.maximum.accumulate(below(edges[1:-1]))
     return Distribution(tuple(map(to_seconds, edges.tolist())), (0.0, *inner.tolist(), 1.0))
+
+
+def _student_share(deviations: Array, freedom: float) -> Array:
+    """Wallace's map from Student's t to the normal, and then Page's formula for the normal's share."""
+    normal = np.sign(deviations) * _shrinking(freedom) * np.sqrt(freedom * np.log1p(deviations**2 / freedom))
+    return np.asarray(0.5 + 0.5 * np.tanh(math.sqrt(2 / math.pi) * normal * (1 + 0.044715 * normal**2)))
+
+
+def _to_student(normal: Array, freedom: float) -> Array:
+    return np.asarray(
+        np.sign(normal) * np.sqrt(freedom * np.expm1((normal / _shrinking(freedom)) ** 2 / freedom))
+    )
+
+
+def _shrinking(freedom: float) -> float:
+    return (8 * freedom + 1) / (8 * freedom + 3)

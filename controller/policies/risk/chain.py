@@ -1,11 +1,12 @@
 """Dynamic programming over the time left, for a chain in which some times are distributions.
 
 Each suffix of the chain has an outlook, and beside it the chance of a miss at the fallback levels.
+The risk is the whole run's: a price on a miss spends it where it buys most, and is raised until it is kept.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,7 +29,11 @@ from paceline.controller.workload import Option
 
 POINTS_IN_ALL = 10_000
 FEWEST_POINTS = 96
-MOST_POINTS = 384
+MOST_POINTS = 256
+MOST_RAISES = 5
+LEAST_RAISE = 1.3
+# However the run has gone, no choice takes more than this many times the risk, nor more than even odds.
+MOST_AT_ONCE, EVEN_ODDS = 10, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,30 +56,48 @@ EMPTY = Suffix()
 class RiskSolver:
     """Remembers each suffix, so that a run pays for it about once.
 
-    `risk` is what the run has still to spend. `chances` has the chance of a miss at each level last ranked.
+    `chances` has the chance of a miss at each level last ranked.
     """
 
-    def __init__(self, task_count: int, horizon: float, valuation: Valuation) -> None:
+    def __init__(self, task_count: int, horizon: float, risk: float, valuation: Valuation) -> None:
         self._points = min(max(POINTS_IN_ALL // task_count, FEWEST_POINTS), MOST_POINTS)
         self._most_suffixes = REMEMBERED_CHAINS * task_count
         self._horizon = horizon
-        self._valuation = valuation
+        self.valuation = valuation
         self._suffixes: dict[tuple[Link, Suffix], Suffix] = {}
-        self.risk = valuation.risk
+        self._most_at_once = max(risk, min(MOST_AT_ONCE * risk, EVEN_ODDS))
         self.chances: dict[int, float] = {}
+
+    def hold_to(self, risk: float, chain: Sequence[Link], left: float) -> None:
+        """Raise the price of a miss until the chance of one, from this moment, is within the risk."""
+        moment = np.array([left])
+        for _ in range(MOST_RAISES):
+            rest = self._suffix(chain[1:])
+            floor, expectations = (
+                _floor(chain[0], rest, moment).imag,
+                self._expectations(chain[0], rest, moment),
+            )
+            chance = expectations[self._merits(chain[0], expectations, floor).argmax(), 0].imag
+            limit = risk_limit(risk, floor)[0]
+            if chance <= limit or floor[0] >= HOPELESS:
+                return
+            # What a policy adds to the floor falls about as fast as the price rises.
+            factor = max((chance - floor[0]) / (limit - floor[0]), LEAST_RAISE)
+            self.valuation = replace(self.valuation, price=self.valuation.price * factor)
+            self._suffixes.clear()
 
     def outlook(self, chain: Sequence[Link]) -> Outlook:
         return self._suffix(chain).outlook
 
     def value(self, chain: Sequence[Link], left: float) -> float:
-        return float(self._valuation.score(self.outlook(chain).at(np.array([left])))[0])
+        return float(self.valuation.score(self.outlook(chain).at(np.array([left])))[0])
 
     def ranking(self, chain: Sequence[Link], left: float) -> list[Option | None]:
         """What the first task may do, the best first and the cheaper on a tie. None is to drop it."""
         link, rest, moment = chain[0], self._suffix(chain[1:]), np.array([left])
         choices: list[Option | None] = [*link.options, *([None] if link.drop else [])]
         expectations = self._expectations(link, rest, moment)
-        merits = self._merits(link, expectations, _floor(link, rest, moment).imag, self.risk)[:, 0]
+        merits = self._merits(link, expectations, _floor(link, rest, moment).imag)[:, 0]
         self.chances = {
             option.level: float(each[0].imag)
             for option, each in zip(link.options, expectations, strict=False)
@@ -111,7 +134,7 @@ class RiskSolver:
         times[0] = least + TOLERANCE / 100
 
         expectations, floor = self._expectations(link, rest, times), _floor(link, rest, times)
-        chosen = self._merits(link, expectations, floor.imag, self._valuation.risk).argmax(axis=0)
+        chosen = self._merits(link, expectations, floor.imag).argmax(axis=0)
         outlook = Outlook(times, expectations[chosen, np.arange(len(times))])
         return Suffix(outlook, Outlook(times, floor), usual, most, variety)
 
@@ -120,8 +143,7 @@ class RiskSolver:
         dropped = _after_drop(link, rest).outlook if link.drop else None
         reruns = self._reruns(link, rest.outlook, dropped, left) if link.interruptible else {}
         rows = [
-            self._valuation.of_start(each, rest.outlook, left, reruns.get(each.level))
-            for each in link.options
+            self.valuation.of_start(each, rest.outlook, left, reruns.get(each.level)) for each in link.options
         ]
         return np.array([*rows, dropped.at(left)] if dropped else rows)
 
@@ -130,24 +152,24 @@ class RiskSolver:
     ) -> dict[int, Rerun | None]:
         lower = {option.level: quicker_levels(link.options, option) for option in link.options}
         if len(left) == 1:
-            return {level: self._valuation.rerun(options, rest, dropped) for level, options in lower.items()}
+            return {level: self.valuation.rerun(options, rest, dropped) for level, options in lower.items()}
         # On a grid, each level's rerun is worked out once and then interpolated.
         needed = {option.level: option for options in lower.values() for option in options}
         again = {level: to_the_end(option, rest, left, suspect=True) for level, option in needed.items()}
         dropping = [dropped.at(left)] if dropped else []
         return {
             level: Outlook(
-                left, self._valuation.best_of([*(again[each.level] for each in options), *dropping])
+                left, self.valuation.best_of([*(again[each.level] for each in options), *dropping])
             ).at
             for level, options in lower.items()
             if options or dropped
         }
 
-    def _merits(self, link: Link, expectations: Expectations, floor: Floats, risk: float) -> Floats:
+    def _merits(self, link: Link, expectations: Expectations, floor: Floats) -> Floats:
         """The scores, but minus infinity for a choice that is too risky. The safest never is."""
         chances = expectations.imag
-        limit = np.maximum(risk_limit(risk, floor), chances.min(axis=0))
-        merits = np.where(chances <= limit, self._valuation.score(expectations), -np.inf)
+        limit = np.maximum(risk_limit(self._most_at_once, floor), chances.min(axis=0))
+        merits = np.where(chances <= limit, self.valuation.score(expectations), -np.inf)
         seconds = np.array([*map(mean_of, link.options), *([0.0] if link.drop else [])])
         is_hopeless = np.minimum(floor, chances.min(axis=0)) >= HOPELESS
         return np.where(is_hopeless, -seconds[:, np.newaxis], merits)

@@ -16,11 +16,13 @@ from paceline.controller.policies.risk.stopping import stopping_rules
 from paceline.controller.policies.risk.valuation import (
     HOPELESS,
     NO_REAL_RISK,
+    WORTH_OF_THE_RISK,
     Expectations,
     Outlook,
     Valuation,
     quicker_levels,
     risk_limit,
+    shortfall,
 )
 from paceline.controller.schedule.certificate import Certificate, arranged
 from paceline.controller.state.attempt import RunningAttempt
@@ -50,8 +52,8 @@ class AtRisk:
         count, whole = len(workload.tasks), sum(max(task.values) for task in workload.tasks)
         self._risk = workload.risk
         self._restart = workload.restart
-        self._valuation = Valuation(workload.risk, whole, workload.restart)
-        self._solver = RiskSolver(count, workload.deadline or 0.0, self._valuation)
+        self._valuation = Valuation(whole * WORTH_OF_THE_RISK / workload.risk, workload.restart)
+        self._solver = RiskSolver(count, workload.deadline or 0.0, workload.risk, self._valuation)
         self._best = Best(self._solver)
         self._sampler = Sampler(count)
         self._times = PlanningTimes(workload.restart)
@@ -61,6 +63,7 @@ class AtRisk:
         self._hint: Intent = Intent(())
         self._chances: dict[tuple[int, int], tuple[float, float]] = {}
         self._spent = 0.0
+        self._foreseen: list[Link] = []
 
     def planning_view(self, remaining: RemainingWork, certificate: Certificate) -> RemainingWork | None:
         """The remaining work with the times to plan by, its required part covered by the certificate.
@@ -98,7 +101,13 @@ class AtRisk:
         if not self._in_series:
             yield from self._within_risk(remaining, certificate, task)
             return
-        self._solver.risk = max(self._risk - self._spent, NO_REAL_RISK * self._risk)
+        chain = chain_of(
+            remaining, [task, *(each for each in arranged(remaining, self._best.series) if each != task)]
+        )
+        if chain != self._foreseen[-len(chain) :]:  # The first start, a rerun, or times that have changed.
+            risk = max(self._risk - self._spent, NO_REAL_RISK * self._risk)
+            self._solver.hold_to(risk, chain, remaining.deadline - remaining.usual.opens)
+        self._foreseen = chain[1:]
         for option in self._best.preferences(remaining, certificate, task):
             self._chances[task, option.level] = self._solver.chances[option.level], 0.0
             yield option
@@ -125,17 +134,22 @@ class AtRisk:
         if whole is None or not (lower or optional):
             return Review()
         rest, dropped = self._outlooks(remaining, certificate, task, optional)
+        valuation = self._solver.valuation
         if attempt.will_overrun(now):
             lower = [_slowed(option, attempt.slowdown(now)) for option in lower]
-        rerun = self._valuation.rerun(lower, rest, dropped)
+        rerun = valuation.rerun(lower, rest, dropped)
         assert rerun
         option, heard = attempt.option, attempt.forecast(now) is not None
-        rules = stopping_rules(whole, option.average, option.watched or heard, now - attempt.began, heard)
-        left = np.array([remaining.deadline - attempt.began])
-        later = self._valuation.under(rules, option.value, rest, left, rerun)[:, 0]
         at_once = rerun(np.array([remaining.deadline - now - self._restart]))
-        scores, least = self._valuation.score(later), LEAST_GAIN * option.value + TOLERANCE
-        score = self._valuation.score(at_once)[0]
+        score, least = valuation.score(at_once)[0], LEAST_GAIN * option.value + TOLERANCE
+        left = remaining.deadline - attempt.began
+        if shortfall(valuation, whole, rest, left, score - option.value) <= least:
+            return Review()  # Even to know its time now would gain nothing.
+        rules = stopping_rules(whole, option.average, option.watched or heard, now - attempt.began, heard)
+        scores = (
+            rules.chances
+            @ valuation.score(valuation.fates(rules, option.value, rest, np.array([left]), rerun))[:, 0]
+        )
         if score > scores[0] + least and score >= scores.max() - TOLERANCE and at_once[0].imag < HOPELESS:
             return Review(stop=True)
         if scores.max() <= scores[0] + least:

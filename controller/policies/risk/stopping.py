@@ -16,24 +16,24 @@ from paceline.controller.progress.time_left import FIRST_REPORT, SOONEST_REPORT,
 
 REPORTS_AHEAD = (0, 1, 2, 4)
 MOST_THRESHOLDS = 14
-# A bet that is more often lost than this is not worth working out.
-LEAST_SHARE = 0.1
+# Rules that stop nearly every run, or nearly none, are not worth working out.
+LEAST_SHARE, MOST_SHARE = 0.1, 0.999
 _LOGISTIC_PER_DEVIATION = 0.6
-_NEVER = 0
+_FRACTIONS = np.linspace(0, 1, 21)
+_ERRORS = np.array([progress_error(fraction) for fraction in _FRACTIONS])
 
 
 @dataclass(frozen=True, eq=False)
 class StoppingRules:
     """`times` are the outcomes. The first rule never stops.
 
-    For each rule, `going_on` has the chance of each outcome being run to its end, `stopping` is the rest
-    of the chance, and `moment_of` is its place in `moments`.
+    For each rule, `chances` has that of each outcome being run to its end, and then that of a stop at each
+    of the `moments`. `moment_of` is the place of its own among those.
     """
 
     times: Floats
     moments: Floats
-    going_on: Floats
-    stopping: Floats
+    chances: Floats
     moment_of: NDArray[np.intp]
 
 
@@ -44,27 +44,27 @@ def stopping_rules(
     """For an attempt that has run for `elapsed`. If it was `heard` from, the distribution allows for that."""
     edges, shares = np.array(distribution.times), np.array(distribution.shares)
     times, chances = (edges[:-1] + edges[1:]) / 2, np.diff(shares)
-    inner = edges[(shares >= LEAST_SHARE) & (shares < 1) & (edges > elapsed)]
-    moments = [np.zeros(1), inner]
+    inner = edges[(shares >= LEAST_SHARE) & (shares < MOST_SHARE) & (edges > elapsed)]
     kept = [np.ones((1, len(times))), times < inner[:, np.newaxis]]
-    moment_of = list(range(1 + len(inner)))
-    if watched and len(inner) and edges[0] > 0:
+    moment_of = [np.arange(1 + len(inner))]
+    reports = np.array(_reports(usual, elapsed, heard) if watched and len(inner) and edges[0] > 0 else ())
+    if len(reports):
         thresholds = _thresholds(edges, shares)
-        above = np.log(times / thresholds[:, np.newaxis])
-        for moment in _reports(usual, elapsed, heard):
-            errors = _errors(times, moment, elapsed if heard else None)
-            stops = 0.5 + 0.5 * np.tanh(above / (2 * _LOGISTIC_PER_DEVIATION * errors))
-            kept.append(1 - stops * (times > moment))
-            moment_of += [moment_of[-1] + 1] * len(thresholds)
-            moments.append(np.array([moment]))
+        ahead = reports[:, np.newaxis, np.newaxis]
+        # A report counts only for what it adds to the one before it.
+        precision = np.maximum(_precision(ahead / times) - (_precision(elapsed / times) if heard else 0), 0)
+        above = np.log(times / thresholds[:, np.newaxis]) * np.sqrt(precision) / _LOGISTIC_PER_DEVIATION
+        kept.append((1 - (0.5 + 0.5 * np.tanh(above / 2)) * (times > ahead)).reshape(-1, len(times)))
+        moment_of.append(np.repeat(1 + len(inner) + np.arange(len(reports)), len(thresholds)))
     going_on = np.concatenate(kept) * chances
-    stopping = np.maximum(1 - going_on.sum(axis=1), 0.0)
-    stopping[_NEVER] = 0.0
-    return StoppingRules(times, np.concatenate(moments), going_on, stopping, np.array(moment_of))
+    moments, places = np.concatenate([[0.0], inner, reports]), np.concatenate(moment_of)
+    stopping = np.zeros((len(places), len(moments)))
+    stopping[np.arange(len(places)), places] = np.maximum(1 - going_on.sum(axis=1), 0.0)
+    return StoppingRules(times, moments, np.hstack([going_on, stopping]), places)
 
 
 def _thresholds(edges: Floats, shares: Floats) -> Floats:
-    inner = edges[shares >= LEAST_SHARE]
+    inner = edges[(shares >= LEAST_SHARE) & (shares < MOST_SHARE)]
     return inner[:: -(-len(inner) // MOST_THRESHOLDS)]
 
 
@@ -76,11 +76,5 @@ def _reports(usual: float, elapsed: float, heard: bool) -> list[float]:
     return [moments[index] for index in REPORTS_AHEAD if moments[index] > elapsed]
 
 
-def _errors(times: Floats, moment: float, heard_at: float | None) -> Floats:
-    """For each outcome, the error of what a report adds to the one before it."""
-
-    def precision(elapsed: float) -> Floats:
-        return np.array([progress_error(min(elapsed / time, 1.0)) ** -2 for time in times.tolist()])
-
-    added = precision(moment) - (0.0 if heard_at is None else precision(heard_at))
-    return np.asarray(np.maximum(added, 1e-9) ** -0.5)
+def _precision(fractions: Floats) -> Floats:
+    return np.asarray(np.interp(fractions, _FRACTIONS, _ERRORS) ** -2)

@@ -23,7 +23,7 @@ Expectations = NDArray[np.complex128]
 # To take the whole risk must buy this share of the run's value. At a risk of 1%, a miss thus counts as 0.
 WORTH_OF_THE_RISK = 0.01
 # Where the lowest levels use up the risk, this share of it still counts as no real risk.
-NO_REAL_RISK = 0.25
+NO_REAL_RISK = 0.5
 # With a miss this likely, all that matters is to end soon.
 HOPELESS = 0.9
 # Whatever slowed an attempt may slow the rerun: with this chance, that is among its slowest few runs.
@@ -53,16 +53,15 @@ def risk_limit(risk: float, floor: Floats) -> Floats:
     return np.maximum(risk, floor + NO_REAL_RISK * risk * (1 - floor))
 
 
+@dataclass(frozen=True)
 class Valuation:
-    """`restart` is the time from an order to kill until the next attempt can start."""
+    """`price` is the value that a miss costs. `restart` is the time from a kill until the next attempt."""
 
-    def __init__(self, risk: float, whole_value: float, restart: float) -> None:
-        self.risk = risk
-        self._price = whole_value * WORTH_OF_THE_RISK / risk
-        self._restart = restart
+    price: float
+    restart: float
 
     def score(self, expectations: Expectations) -> Floats:
-        return expectations.real - self._price * expectations.imag
+        return expectations.real - self.price * expectations.imag
 
     def best_of(self, choices: Sequence[Expectations] | Expectations) -> Expectations:
         stacked = np.asarray(choices)
@@ -73,16 +72,16 @@ class Valuation:
         if option.distribution is None or rerun is None:
             return to_the_end(option, rest, left)
         rules = stopping_rules(option.distribution, option.distribution.mean, option.watched)
-        return self.best_of(self.under(rules, option.value, rest, left, rerun))
+        fates = self.fates(rules, option.value, rest, left, rerun)
+        best = (self.score(fates).T @ rules.chances.T).argmax(axis=1)
+        return np.asarray((rules.chances[best] * fates.T).sum(axis=1))
 
-    def under(
+    def fates(
         self, rules: StoppingRules, value: float, rest: Outlook, left: Floats, rerun: Rerun
     ) -> Expectations:
-        """A row for each rule. `left` counts from the attempt's start."""
+        """A row for each column of `rules.chances`. `left` counts from the attempt's start."""
         ended = value + rest.at(left - rules.times[:, np.newaxis])
-        stopped = rerun(left - rules.moments[:, np.newaxis] - self._restart)
-        going_on: Expectations = (rules.going_on @ ended.view(float)).view(complex)
-        return going_on + rules.stopping[:, np.newaxis] * stopped[rules.moment_of]
+        return np.concatenate([ended, rerun(left - rules.moments[:, np.newaxis] - self.restart)])
 
     def rerun(self, options: Sequence[Option], rest: Outlook, dropped: Outlook | None) -> Rerun | None:
         """At the best of these levels, or not at all if the task may be `dropped`."""
@@ -103,6 +102,12 @@ def to_the_end(option: Option, rest: Outlook, left: Floats, *, suspect: bool = F
     times, chances = _weighted(option.distribution, suspect, fine=len(left) == 1)
     ended = rest.at(left - times[:, np.newaxis])
     return np.asarray(option.value + (chances @ ended.view(float)).view(complex))
+
+
+def shortfall(valuation: Valuation, whole: Distribution, rest: Outlook, left: float, wanted: float) -> float:
+    """By how much, on average, the score of the rest falls short of `wanted` once this time has passed."""
+    times, chances = _weighted(whole, False, fine=False)
+    return float(chances @ np.maximum(wanted - valuation.score(rest.at(left - times)), 0.0))
 
 
 def quicker_levels(options: Sequence[Option], option: Option) -> list[Option]:
