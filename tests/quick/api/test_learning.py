@@ -11,6 +11,8 @@ import paceline
 from paceline.api.plan import plan, simulate
 from paceline.api.run import run_job
 from paceline.controller.timing import Observation
+from paceline.dsl.backfill.merge import load_backfill
+from paceline.dsl.load import PipelineFiles
 from paceline.store.history import add_to_history
 
 TRAIN = """
@@ -94,6 +96,13 @@ def test_copies_learn_from_each_other_within_a_run():
     simulated = simulate(pipeline, slots=1, actual={name: [10, 20, 30] for name in pipeline.by_id})
     assert [each.level for each in simulated.applications][:2] == [1, 3]
     assert list(run(pipeline, slots=1).values()) == [1, 3, 3, 3]
+
+
+def test_the_days_of_a_backfill_learn_from_each_other_within_a_run_and_teach_the_nights():
+    write("p.yaml", "parameters: {day: null}" + TRAIN.replace("out/m", '"out/{day}"'))
+    days = load_backfill(PipelineFiles(["p.yaml"]), {}, {"day": "2026-01-01..2026-01-03"}, in_order=False)
+    assert list(run(days, slots=1, deadline=3600).values()) == [1, 3, 3]
+    assert planned("p.yaml", day="2026-01-04")["train"].level == 3
 
 
 def test_what_copies_learn_within_a_run_keeps_the_deadline():
