@@ -11,7 +11,7 @@ from controller_support import levels, statuses
 
 import paceline
 from paceline.api.plan import plan, simulate, workload_for
-from paceline.controller import forecast
+from paceline.controller import forecast, simulation
 from paceline.controller.timing import Conditions, Observation, StartUp
 from paceline.store.history import add_to_history
 from paceline.store.journal.outline import outline_of, read_outline, write_outline
@@ -89,6 +89,21 @@ def test_a_stored_copy_is_free_and_a_missing_one_makes_no_result_stale(tmp_path,
     assert (
         places(play(spread(tmp_path, [PREPARE, TRAIN], copying=40, stored=dict.fromkeys(stored, 1)))) == ran
     )
+
+
+def test_a_result_is_copied_only_once_it_has_been_improved(tmp_path):
+    doubtful = {"repeatable": True, "worst": {"east": [10, 900], "west": [10, 900]}}
+    first = step("first", {"east": [10, 20], "west": [30, 60]}, **doubtful)
+    second = step("second", {"west": [10, 20]}, i=["first"], repeatable=True, worst={"west": [10, 900]})
+    load = spread(tmp_path, [first, second], 300)
+    trace = simulation.simulate(load, simulation.assumed(load, worst=False))
+    assert [(span.application, span.level, span.cluster) for span in trace.spans] == [
+        ("first", 1, "east"),
+        ("first", 2, "east"),
+        ("first.o1-to-west", 1, "west"),
+        ("second", 1, "west"),
+        ("second", 2, "west"),
+    ]
 
 
 def test_times_are_learned_for_each_cluster_and_borrowed_until_then(tmp_path):
