@@ -3,7 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +22,7 @@ from paceline.actors.spark.host import SessionGone
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.invocation import env_known_ahead, fill
 from paceline.dsl.pipeline import Edge, Pipeline
+from paceline.store.backends.hdfs.storage import has_local_default
 from paceline.system.processes import ProcessId, wait_until
 
 _WATCH_INTERVAL = 0.1
@@ -59,7 +60,8 @@ class ApplicationActor:
             (next(produced) if isinstance(port, Edge) else port).location for port in application.inputs
         ]
         try:
-            invocation = fill(self._pipeline, application, spec.level, inputs, spec.outputs, spec.environ)
+            ports = self._as_given(inputs, spec.environ), self._as_given(spec.outputs, spec.environ)
+            invocation = fill(self._pipeline, application, spec.level, *ports, spec.environ)
             runtime = AppRuntime(application, self._controller, spec, inputs)
             turn = Turn(spec, invocation, runtime, _whole_environment(spec.environ, invocation.env))
             if application.cpus or application.gpus:
@@ -72,6 +74,12 @@ class ApplicationActor:
         self._turn = turn
         threading.Thread(target=_end_with, args=(ProcessId.of(spec.driver_pid),), daemon=True).start()
         return None
+
+    def _as_given(self, locations: Sequence[str], environ: Mapping[str, str]) -> Sequence[str]:
+        """A JAR's Spark would look for a plain path on HDFS. For Python, see local_ports.py."""
+        if self._application.kind != "jar" or has_local_default(self._pipeline, self._application, environ):
+            return locations
+        return [f"file://{each}" if each.startswith("/") else each for each in locations]
 
     def run(self, refusal: Outcome | None) -> Outcome:
         try:

@@ -11,6 +11,7 @@ from paceline.dsl.schema.findings import Findings, Position
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/|jdbc:")
 _FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(/(?!/).*)", re.IGNORECASE | re.DOTALL)
 _S3_URI = re.compile(r"s3a?:(?://([^/]*))?(/.*)?", re.IGNORECASE | re.DOTALL)
+_HDFS_URI = re.compile(r"hdfs:(?://([^/]*))?(/.*)?", re.DOTALL)
 _GLOB = re.compile(r"[*?\[{]")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
 _MAX_ALTERNATIVES = 1000
@@ -26,6 +27,17 @@ def bucket_and_key(location: str) -> tuple[str, str] | None:
     """The parts of an `s3:` or `s3a:` URI, either of which may be empty; None for any other location."""
     match = _S3_URI.fullmatch(location) if is_uri(location) else None
     return (match[1] or "", (match[2] or "").strip("/")) if match else None
+
+
+def authority_and_path(location: str) -> tuple[str, str] | None:
+    """The parts of an `hdfs:` URI; None for any other location. No authority means the default one."""
+    match = _HDFS_URI.fullmatch(location) if is_uri(location) else None
+    return (match[1] or "", "/" + (match[2] or "").strip("/")) if match else None
+
+
+def is_reachable(location: str) -> bool:
+    """Whether Paceline itself can reach the storage, and not only Spark."""
+    return any(each(location) is not None for each in (local_path, bucket_and_key, authority_and_path))
 
 
 def is_glob(location: str) -> bool:
@@ -120,6 +132,8 @@ def addresses(location: str, kind: str) -> tuple[Address, ...]:
         return (("mem:", location.lower()),)
     if kind == "table":
         return (("table:", location.lower().replace("`", "").removeprefix("default.")),)
+    if parts := authority_and_path(location):
+        return (_parts(f"hdfs://{parts[0].lower()}", parts[1]),)
     path = local_path(location)
     if path is None:
         scheme, _, rest = location.partition(":")

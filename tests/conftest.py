@@ -2,6 +2,7 @@
 
 import pytest
 from cluster_kit import tag_processes
+from hadoop_kit import running_hadoop
 from s3_kit import running_s3_server
 
 # Tests that need the same server go to the same worker, which starts it once. The shared session has too many
@@ -17,6 +18,8 @@ def _group(item):
     if "shared_session" in item.fixturenames:
         return _RUNNERS if item.path.parent.name == "runners" else _SHARED
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if "hdfs" in (*item.fixturenames, parameters.get("project"), *parameters.get("route", ())):
+        return "hdfs"
     if "s3" in item.fixturenames or "s3" in (parameters.get("project"), *parameters.get("route", ())):
         return _S3
     return item.nodeid.partition("::")[0]
@@ -33,3 +36,10 @@ def pytest_collection_modifyitems(items):
 def s3(tmp_path_factory):
     with running_s3_server(tmp_path_factory.mktemp("s3")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def hdfs(tmp_path_factory):
+    """A name service with two name nodes, of which a client tries the standby first."""
+    with running_hadoop(tmp_path_factory.mktemp("hdfs"), name_nodes=2) as hadoop:
+        yield hadoop

@@ -74,7 +74,9 @@ class AppRuntime:
         if output.kind == "path" and output.write == "staged":
             staged = local_path(written)
             if staged is None or self._spec.ship_code:
-                reason = "it is on S3" if staged is None else "not every host can see this folder"
+                reason = (
+                    "it is not in a local folder" if staged is None else "not every host can see this folder"
+                )
                 say(self._spec.log, f"output {port} is published at the end, because {reason}.")
                 return
             written = _snapshot(Path(staged), Path(self._spec.scratch, f"early-{port}"))

@@ -88,7 +88,8 @@ class SubmitRunner(Runner):
             command += [*main_class, Path(application.path).as_uri(), *invocation.args]
         else:
             argv = [application.path, *invocation.args]
-            env["PACELINE_SCRIPT"] = json.dumps({"master": master.url, "argv": argv, "scratch": spec.scratch})
+            script = {"master": master.url, "argv": argv, "scratch": spec.scratch}
+            env["PACELINE_SCRIPT"] = json.dumps(script | {"ports": turn.runtime.description()})
             env["PYTHONPATH"] = os.pathsep.join((*workspace.import_paths[1:], str(workspace.files)))
             command.append(_MAIN.as_uri())
         self._program.start(command, cwd=application.cwd, env=env, log=spec.log)

@@ -8,7 +8,14 @@ from dataclasses import dataclass, replace
 from paceline.dsl import templates
 from paceline.dsl.build.fan_out import FanOut, Instance
 from paceline.dsl.build.waits import wait_of
-from paceline.dsl.locations import absolute, bucket_and_key, is_uri, local_path
+from paceline.dsl.locations import (
+    absolute,
+    authority_and_path,
+    bucket_and_key,
+    is_reachable,
+    is_uri,
+    local_path,
+)
 from paceline.dsl.pipeline import DirectInput, Edge, Output
 from paceline.dsl.schema import file_keys
 from paceline.dsl.schema.findings import Findings, Position, Positioned
@@ -94,7 +101,7 @@ class _PortReader:
         if keys.storage is not None or keys.checkpoint is not None:
             self._findings.add(place, '"storage" and "checkpoint" are for a mem: port')
         is_table = text.startswith(_TABLE)
-        check = keys.check and is_reachable(text)
+        check = keys.check and is_reachable(text) and not _is_left_to_spark(text, keys)
         write = keys.write or ("in-place" if is_table or not keys.check else "staged")
         if keys.path.startswith("#"):
             self._findings.add(place, "an output is a path, a URI, a table or mem:NAME; #ID.oN is for inputs")
@@ -103,7 +110,9 @@ class _PortReader:
         elif write == "staged" and (is_table or not check):
             others = '"append", "update" or "replace"' if is_table else '"append" or "update"'
             advice = f'write {{"path": ..., "write": "in-place"}}, {others}'
-            self._findings.add(place, f"only a local or S3 path that is checked can be staged; {advice}")
+            self._findings.add(
+                place, f"only a local, HDFS or S3 path that is checked can be staged; {advice}"
+            )
         elif is_table:
             return Output(text.removeprefix(_TABLE).strip(), "table", write, keys.check)
         elif is_reachable(text) and ("*" in text or "?" in text):
@@ -190,9 +199,10 @@ class _PortReader:
         return None if problem else text
 
 
-def is_reachable(text: str) -> bool:
-    """Whether Paceline itself can reach the storage, and not only Spark."""
-    return local_path(text) is not None or bucket_and_key(text) is not None
+def _is_left_to_spark(text: str, keys: file_keys.OutputKeys) -> bool:
+    """Pipeline files from before HDFS could be staged say "in-place", and count on no clearing."""
+    is_stated = "check" in keys.model_fields_set
+    return keys.write == "in-place" and not is_stated and authority_and_path(text) is not None
 
 
 def _is_whole_bucket(text: str) -> bool:

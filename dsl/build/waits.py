@@ -2,7 +2,7 @@
 
 import posixpath
 
-from paceline.dsl.locations import absolute, bucket_and_key, is_glob, is_uri, local_path
+from paceline.dsl.locations import absolute, is_glob, is_reachable, is_uri
 from paceline.dsl.pipeline import DirectInput, Wait
 from paceline.dsl.schema.file_keys import InputKeys
 from paceline.dsl.schema.findings import Findings, Position
@@ -30,10 +30,9 @@ def _problem_with(keys: InputKeys, port: DirectInput, marker: str | None) -> str
     if marker and keys.quiet_for is not None:
         return '"quiet-for" is for an input with no "marker"; give one of them'
     if marker and "/" in marker:
-        is_visible = local_path(marker) is not None or bucket_and_key(marker) is not None
-        return None if is_visible else "a marker must be a local or S3 path"
+        return None if is_reachable(marker) else "a marker must be a local, HDFS or S3 path"
     if port.kind == "table" or not port.check:
-        return 'Paceline cannot see this input arrive; give "marker" the path of a local or S3 file'
+        return 'Paceline cannot see this input arrive; give "marker" the path of a local, HDFS or S3 file'
     if marker and is_glob(posixpath.dirname(port.location)):
         return f'this glob has no one folder to hold {marker}; give "marker" a path, with a /'
     return None

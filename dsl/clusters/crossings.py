@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from paceline.dsl.build.ports import Ports, is_reachable
+from paceline.dsl.build.ports import Ports
 from paceline.dsl.clusters.visibility import Visibility
-from paceline.dsl.locations import addresses
+from paceline.dsl.locations import addresses, is_reachable
 from paceline.dsl.pipeline import Application, DirectInput, Edge, Output, Pipeline
 from paceline.dsl.schema.findings import Findings
 

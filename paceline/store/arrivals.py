@@ -70,7 +70,10 @@ class Arrivals:
             return f"is still being written ({unfinished.rstrip('/')})"
         if all(map(_HIDDEN.search, files)):
             return "is empty"
-        return STILL_CHANGING if quiet and self._unchanged[port][1] > now - quiet else None
+        if quiet and self._unchanged[port][1] > now - quiet:
+            return STILL_CHANGING
+        # On HDFS a file's size and time stand still for as long as it is being written.
+        return next((f"is still being written ({name})" for name in path.open_files()), None)
 
 
 def _is_files(path: StoragePath) -> bool:

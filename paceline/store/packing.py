@@ -19,6 +19,8 @@ from paceline.dsl.errors import PipelineError
 from paceline.store.state import remove_file
 
 PARTIAL_PREFIX = ".partial-"
+# Seconds after which a partial file is taken for one whose writer was killed.
+ABANDONED_AFTER = 3600.0
 _QUIET_WAIT = 1.0
 _UNPACKING = {"use_list": False, "strict_map_key": False, "unicode_errors": "surrogatepass"}
 

@@ -24,7 +24,7 @@ def s3_in_memory(monkeypatch):
     return store
 
 
-@pytest.fixture(params=["folder", "s3_in_memory", "s3"])
+@pytest.fixture(params=["folder", "s3_in_memory", "s3", "hdfs"])
 def project(request, tmp_path):
     return DataProject(tmp_path, data_on(request.param, request, tmp_path / "data"))
 

@@ -1,4 +1,4 @@
-"""What every kind of storage promises. Each test runs on a folder, and on S3: real and in memory."""
+"""What every kind of storage promises. Each test runs on a folder, on HDFS, and on S3: real and in memory."""
 
 import errno
 import itertools
@@ -224,7 +224,7 @@ def republishing(project, outputs, error, *, lasting):
         for found, was, will_be in zip(seen, old, new, strict=True):
             assert "_SUCCESS" not in found or found in (was, will_be)
         if isinstance(raised, PublishError) and "half-way" not in str(raised):
-            assert seen == old or (lasting and project.data.root.startswith("/"))
+            assert seen == old or (lasting and not project.data.root.startswith("s3"))
         yield store, old, new
         assert project.leftovers() == []
         if not failures:
@@ -243,7 +243,13 @@ def after_repair(project, store, old, new):
 
 @pytest.mark.parametrize(
     ("project", "count"),
-    [("folder", 2), ("s3_in_memory", 2), ("s3", 1), pytest.param("s3", 2, marks=pytest.mark.slow)],
+    [
+        ("folder", 2),
+        ("s3_in_memory", 2),
+        ("s3", 1),
+        ("hdfs", 1),
+        *(pytest.param(each, 2, marks=pytest.mark.slow) for each in ("s3", "hdfs")),
+    ],
     indirect=["project"],
 )
 def test_a_crash_at_every_step_of_publishing_is_repaired_by_the_next_run(project, count):
@@ -258,7 +264,9 @@ def test_a_crash_at_every_step_of_publishing_is_repaired_by_the_next_run(project
 
 @pytest.mark.parametrize("lasting", [False, True])
 @pytest.mark.parametrize(
-    "project", ["folder", "s3_in_memory", pytest.param("s3", marks=pytest.mark.slow)], indirect=True
+    "project",
+    ["folder", "s3_in_memory", *(pytest.param(each, marks=pytest.mark.slow) for each in ("s3", "hdfs"))],
+    indirect=True,
 )
 def test_an_error_at_every_step_of_publishing_ends_all_old_or_all_new(project, lasting):
     outcomes = set()

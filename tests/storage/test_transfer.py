@@ -71,11 +71,24 @@ def route(request, tmp_path, monkeypatch):
 
 
 def on(routes):
-    return pytest.mark.parametrize("route", routes, indirect=True, ids="-".join)
+    """HDFS is slow to write to, so CI leaves most of its routes out."""
+    cases = [
+        pytest.param(each, marks=[pytest.mark.slow] * ("hdfs" in each and each != ("hdfs", "hdfs")))
+        for each in routes
+    ]
+    return pytest.mark.parametrize("route", cases, indirect=True, ids="-".join)
 
 
-EVERY_ROUTE = [*itertools.product(KINDS, repeat=2), ("s3", "s3")]
-EVERY_TARGET = [("folder", kind) for kind in KINDS]
+EVERY_ROUTE = [
+    *itertools.product(KINDS, repeat=2),
+    ("s3", "s3"),
+    ("folder", "hdfs"),
+    ("hdfs", "folder"),
+    ("hdfs", "hdfs"),
+    ("hdfs", "s3_in_memory"),
+    ("s3_in_memory", "hdfs"),
+]
+EVERY_TARGET = [("folder", kind) for kind in (*KINDS, "hdfs")]
 
 
 @on(EVERY_ROUTE)
@@ -89,9 +102,8 @@ def test_only_what_changed_moves_and_what_is_gone_is_removed(route):
     assert route.copy == FILES | {"a": "FIRST"}
 
     # As when Spark runs again: all is written anew, under other names.
-    for name in ("day=1", ""):  # the S3 server would keep an empty folder in the way of the file
-        route.remove(name)
-    again = {"a/deeper": "x" * 40, "day=1": "FIRST", "twin": "FIRST", "new": "x" * 39 + "y"}
+    route.remove("")
+    again = {"a/deeper": "x" * 40, "renamed": "FIRST", "twin": "FIRST", "new": "x" * 39 + "y"}
     route.put(again)
     assert route.run() == 1 and route.copy == again
     assert route.side_files() == [".manifest", ".receipt"]
@@ -100,7 +112,7 @@ def test_only_what_changed_moves_and_what_is_gone_is_removed(route):
     assert route.run() == 0 and route.copy == again
 
 
-@on([(kind, kind) for kind in KINDS])
+@on([(kind, kind) for kind in (*KINDS, "hdfs")])
 def test_a_lone_file_a_glob_and_an_empty_folder_are_copied(route):
     route.put({"": "a lone file of several chunks"})
     assert (route.run(), route.run()) == (1, 0)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from paceline import app
-from paceline.actors.runners.process import python_writes
+from paceline.actors.runners.process import local_ports, python_writes
 from paceline.actors.runners.process.channel import (
     Announce,
     Answer,
@@ -90,6 +90,7 @@ def _attach(spec: ScriptSpec, channel: Channel[Request, Answer]) -> None:
             findings.add("unheld", shortened(str(error)))
 
     findings.watch()
+    local_ports.keep_local(spec.ports)
     python_writes.watch(spec.workspace.scratch)
 
 

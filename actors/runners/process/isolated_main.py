@@ -35,6 +35,7 @@ def main() -> None:
         source = file.read()
     beside = os.path.dirname(os.path.abspath(__file__))
     runpy.run_path(os.path.join(beside, "findings.py"))["Findings"](spec["scratch"]).watch()
+    runpy.run_path(os.path.join(beside, "local_ports.py"))["keep_local"](spec["ports"])
     runpy.run_path(os.path.join(beside, "python_writes.py"))["watch"](spec["scratch"])
     # Not runpy, which would take `__main__` away again before the script's threads and exit handlers end.
     script = sys.modules["__main__"] = types.ModuleType("__main__")

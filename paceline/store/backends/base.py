@@ -141,6 +141,10 @@ class StoragePath(ABC):
     def last_change(self) -> float:
         """When anything in `input_listing` was last written or added, in seconds since the epoch."""
 
+    def open_files(self) -> Sequence[str]:
+        """Those in `input_listing` that a writer has not closed, where the storage can tell."""
+        return ()
+
     def fingerprint(self) -> str | None:
         files = self.listing()
         return None if files is None else fingerprint(files)

@@ -16,10 +16,9 @@ from typing import Self
 from paceline.dsl import locations
 from paceline.dsl.pipeline import Pipeline
 from paceline.store.backends.base import DirectPath, RenamingPath, Storage
-from paceline.store.packing import PARTIAL_PREFIX, sync, write_atomically
+from paceline.store.packing import ABANDONED_AFTER, PARTIAL_PREFIX, sync, write_atomically
 from paceline.store.state import SIDE_FOLDER, STATE_FOLDER, Listing
 
-_ABANDONED_AFTER = 3600.0
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
 _renameat2 = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
@@ -148,7 +147,7 @@ class LocalPath(RenamingPath, DirectPath):
     def remove_partial_files(self) -> None:
         for partial in self.path.glob(f"{PARTIAL_PREFIX}*"):
             with suppress(OSError):
-                if partial.stat().st_mtime < time.time() - _ABANDONED_AFTER:
+                if partial.stat().st_mtime < time.time() - ABANDONED_AFTER:
                     partial.unlink()
 
     def inode(self) -> int | None:

@@ -42,6 +42,7 @@ from paceline.store.outputs.receipts import PendingCopy, Receipt
 from paceline.store.packing import read_document
 from paceline.store.reuse.results import Salt, StoredResult
 from paceline.store.state import safe_name
+from paceline.store.transfer.manifest import Manifest
 
 SAMPLES = Path(__file__).parent / "formats"
 RUN = "20260131-020000-000001a2b"
@@ -91,6 +92,7 @@ DOCUMENTS = {
     "receipt-1-s3.msgpack": Receipt(({},), arrival=PendingCopy(STAGED_ON_S3, {}, FILES, True)),
     "claim-1.msgpack": Claim(RUN, "/project/.paceline", "node", 100, 1769824799.0, ("model", "scores")),
     "receipt-1.msgpack": Receipt((FILES,)),
+    "manifest-1.msgpack": Manifest("/in", {"part-0": (5, 7, b"\1" * 32)}, {"part-0": (5, 8, b"\1" * 32)}),
     "salt-1.msgpack": Salt(SALT),
     "result-1.msgpack": StoredResult(
         "train", RUN, 1, 2, SALT, "1" * 32, {"cwd": "2" * 32}, {"/project/train.py": "3" * 32},

@@ -13,6 +13,8 @@ import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
 import org.apache.hadoop.hdfs.server.namenode.EditLogFileOutputStream;
+import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.shaded.org.apache.kerby.kerberos.kerb.server.SimpleKdcServer;
 import org.apache.hadoop.yarn.api.records.ApplicationReport;
 import org.apache.hadoop.yarn.client.api.YarnClient;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
@@ -32,6 +34,7 @@ public class MiniHadoop {
         Configuration conf = new Configuration();
         for (String pair : Arrays.copyOfRange(arguments, 3, arguments.length)) conf.set(pair.split("=", 2)[0], pair.split("=", 2)[1]);
         try {
+            if (conf.get("kdc.port") != null) startKdc(conf, new File(arguments[0]));
             List<String> addresses = startHdfs(conf, new File(arguments[0], "hdfs"), Integer.parseInt(arguments[1]));
             if (!arguments[2].equals("0")) addresses.addAll(startYarn(conf, Integer.parseInt(arguments[2])));
             answers.println(line("ok", addresses));
@@ -41,6 +44,21 @@ public class MiniHadoop {
             error.printStackTrace();
         }
         Runtime.getRuntime().halt(0);
+    }
+
+    // Leaves krb5.conf, a keytab for everyone, and alice's ticket cache in the folder.
+    static void startKdc(Configuration conf, File folder) throws Exception {
+        SimpleKdcServer kdc = new SimpleKdcServer();
+        kdc.setWorkDir(folder);
+        kdc.setKdcHost("localhost");
+        kdc.setKdcTcpPort(conf.getInt("kdc.port", 0));
+        kdc.setAllowUdp(false);
+        kdc.init();
+        kdc.start();
+        File keytab = new File(folder, "keytab");
+        kdc.createAndExportPrincipals(keytab, "hdfs/localhost@EXAMPLE.COM", "HTTP/localhost@EXAMPLE.COM", "alice@EXAMPLE.COM");
+        kdc.getKrbClient().storeTicket(kdc.getKrbClient().requestTgt("alice@EXAMPLE.COM", keytab), new File(folder, "tickets"));
+        UserGroupInformation.setConfiguration(conf);
     }
 
     static List<String> startHdfs(Configuration conf, File folder, int nameNodes) throws IOException {

@@ -11,7 +11,7 @@ from urllib.parse import quote_plus, unquote_plus
 from xml.sax.saxutils import escape
 
 import psutil
-from s3_kit import require_package
+from s3_kit import free_ports, require_package
 
 NAME_SERVICE = "lab"
 _JARS = (
@@ -44,6 +44,26 @@ _SERVER = {
     "yarn.nodemanager.vmem-check-enabled": "false",
     "yarn.minicluster.yarn.nodemanager.resource.memory-mb": 6144,
 }
+
+KERBEROS = {
+    "hadoop.security.authentication": "kerberos",
+    "dfs.namenode.kerberos.principal": "hdfs/localhost@EXAMPLE.COM",
+    "dfs.data.transfer.protection": "privacy",
+}
+
+
+def kerberos_servers(folder):
+    """The `settings` for an HDFS with a KDC. Its clients need `KERBEROS` and the KDC's files."""
+    keytabs = ("namenode.keytab.file", "datanode.keytab.file", "web.authentication.kerberos.keytab")
+    return {
+        **KERBEROS,
+        **{f"dfs.{each}": folder / "keytab" for each in keytabs},
+        "kdc.port": free_ports(1)[0],
+        "dfs.datanode.kerberos.principal": "hdfs/localhost@EXAMPLE.COM",
+        "dfs.web.authentication.kerberos.principal": "HTTP/localhost@EXAMPLE.COM",
+        "dfs.block.access.token.enable": "true",
+        "ignore.secure.ports.for.testing": "true",
+    }
 
 
 def jar_of(artifact):

@@ -1,4 +1,4 @@
-"""A project whose data lies in a folder or on S3, and a way to break either at any step."""
+"""A project whose data lies in a folder, on HDFS or on S3, and a way to break each at any step."""
 
 import itertools
 import os
@@ -11,6 +11,7 @@ import pytest
 from store_project import Project
 
 from paceline.dsl.pipeline import DirectInput, Output
+from paceline.store.backends.hdfs.path import HdfsPath
 from paceline.store.backends.local import LocalPath
 from paceline.store.backends.s3.bucket import Bucket
 
@@ -114,6 +115,7 @@ def failing(step, error, *, lasting):
     writes = {
         os: ("rename", "replace", "pwrite"),
         LocalPath: ("exchange",),
+        HdfsPath: ("rename", "write_chunks"),
         Bucket: ("put", "copy", "_delete_batch"),
     }
     with pytest.MonkeyPatch.context() as patch:

@@ -19,32 +19,50 @@ from paceline.store.backends.s3.profile import profile_options
 class S3Storage(Storage):
     """`options` are S3A's, and None for a pipeline that has nothing to check on S3.
 
-    `expected` has the endpoint that each bucket had for an earlier run.
+    `expected` has the endpoint that each bucket had for an earlier run. `of_buckets` has other options for
+    the buckets in a cluster's storage.
     """
 
     options: Mapping[str, str] | None = field(repr=False)
     expected: Endpoints = field(default_factory=dict)
+    of_buckets: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, pipeline: Pipeline, environ: Mapping[str, str]) -> Self:
         if not any(port.check for port in s3_ports(pipeline)):
             return cls(None)
-        options = _options(pipeline.settings.spark, environ)
-        for application in pipeline.applications:
-            if application.isolated:
-                _require_same_protection(application, pipeline.settings.spark, options, environ)
-        return cls(options)
+        first = pipeline.on_cluster(next(iter(pipeline.settings.clusters), ""))
+        storage = cls(_options(first.settings.spark, environ), of_buckets=_of_buckets(pipeline, environ))
+        for application in (each for each in pipeline.applications if each.isolated):
+            for shared in (pipeline.on_cluster(name).settings.spark for name in application.clusters):
+                _require_same_protection(application, shared, _options(shared, environ), environ)
+        return storage
 
     def path(self, location: str) -> S3Path | None:
         if not is_s3(location):
             return None
         scheme, bucket, key = split_uri(location)
-        access = None if self.options is None else access_to(bucket, self.options)
+        access = (
+            None if self.options is None else access_to(bucket, self.of_buckets.get(bucket, self.options))
+        )
         is_same = access and self.expected.get(bucket, access.endpoint) == access.endpoint
         return S3Path(Bucket(bucket, access if is_same else None), key, scheme)
 
     def expecting(self, endpoints: Endpoints) -> Self:
         return replace(self, expected=endpoints)
+
+
+def _of_buckets(pipeline: Pipeline, environ: Mapping[str, str]) -> dict[str, Mapping[str, str]]:
+    found: dict[str, Mapping[str, str]] = {}
+    for name, cluster in pipeline.settings.clusters.items():
+        for bucket in (split_uri(each)[1] for each in cluster.storage if is_s3(each)):
+            own = _options(cluster.spark, environ)
+            if access_to(bucket, found.setdefault(bucket, own)).endpoint != access_to(bucket, own).endpoint:
+                raise PipelineError(
+                    f"{name} and another cluster each have a bucket {bucket}, at different endpoints. "
+                    "Paceline tells buckets apart by name, so use two names."
+                )
+    return found
 
 
 def _options(spark: SparkSettings, environ: Mapping[str, str]) -> dict[str, str]:

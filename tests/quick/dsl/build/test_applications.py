@@ -43,7 +43,7 @@ def test_kinds_of_port(project):
     inputs = ["*.{csv,tsv}", f"{uri}/in.csv", "s3a://b//k", "table:db.t", {"path": "gone", "check": False}]
     outputs = [
         f"{uri}/o",
-        {"path": "hdfs://n/o", "write": "append"},
+        {"path": "gs://n/o", "write": "append"},
         {"path": "far", "check": False},
         "table:u",
     ]
@@ -57,19 +57,32 @@ def test_kinds_of_port(project):
     )
     assert application.outputs == (
         Output(f"{uri}/o"),
-        Output("hdfs://n/o", write="append", check=False),
+        Output("gs://n/o", write="append", check=False),
         Output(f"{project}/far", write="in-place", check=False),
         Output("u", "table", "in-place"),
     )
 
 
 def test_s3_is_checked_and_staged_and_other_storage_is_not():
-    inputs = ["s3://b/in/*", {"path": "s3a://b/far", "check": False}, "s3n://b/old", "hdfs://n/in"]
+    inputs = ["s3://b/in/*", {"path": "s3a://b/far", "check": False}, "s3n://b/old", "gs://n/in"]
     application = only_application(
         one({"i": inputs, "o": ["s3a://b/o/", {"path": "s3://c", "check": False}]})
     )
     assert [port.check for port in application.inputs] == [True, False, False, False]
     assert application.outputs == (Output("s3a://b/o/"), Output("s3://c", write="in-place", check=False))
+
+
+def test_hdfs_is_checked_and_staged_but_an_in_place_output_is_cleared_only_if_the_file_says_so():
+    in_place = {"path": "hdfs://n/old", "write": "in-place"}
+    outputs = ["hdfs:///o", in_place, in_place | {"path": "hdfs://m/old", "check": True}]
+    waited = {"path": "table:t", "wait": True, "marker": "hdfs://n/t/_SUCCESS"}
+    application = only_application(one({"i": ["hdfs://n/in/*", waited], "o": outputs}))
+    assert application.inputs[0] == DirectInput("hdfs://n/in/*")
+    assert application.outputs == (
+        Output("hdfs:///o"),
+        Output("hdfs://n/old", write="in-place", check=False),
+        Output("hdfs://m/old", write="in-place"),
+    )
 
 
 def test_times_are_taken_as_given():
@@ -144,7 +157,7 @@ FAULTS = [
     (one(cwd="in.csv"), "there is no folder"),
     (one({"i": ["*.parquet"]}), "nothing matches"),
     (one({"i": ["file:in.csv"]}), "needs an absolute path"),
-    (one({"o": ["hdfs://n/k"]}), '"write": "in-place"'),
+    (one({"o": ["gs://n/k"]}), '"write": "in-place"'),
     (one({"o": ["s3://b/"]}), "a whole bucket"),
     (one({"o": [{"path": "s3a://b/k/..", "write": "in-place"}]}), "a whole bucket"),
     (one({"o": ["s3a://b/*"]}), "cannot be a glob"),

@@ -8,8 +8,9 @@ import pytest
 from store_project import project_fixture  # noqa: F401
 
 from paceline.dsl.errors import PipelineError
-from paceline.dsl.pipeline import DirectInput, Output, SparkSettings
+from paceline.dsl.pipeline import DirectInput, Output, Settings, SparkCluster, SparkSettings
 from paceline.dsl.secrets import looks_secret, secret_values
+from paceline.store.backends.registry import Storages
 from paceline.store.backends.s3.access import access_to
 from paceline.store.backends.s3.options import options_in, stated_options
 from paceline.store.backends.s3.settings import CONNECTOR, s3_secrets, spark_settings_for_s3
@@ -207,3 +208,21 @@ def test_encryption_in_the_conf_dir_is_seen(project):
 def test_protection_that_cannot_be_given_is_refused(options, message):
     with pytest.raises(PipelineError, match=message):
         access_to("bucket", options)
+
+
+def test_a_bucket_is_reached_with_the_settings_of_the_cluster_that_lists_it(project):
+    def clusters(*buckets):
+        sparks = {name: stating({"endpoint": f"http://{name}.invalid"}) for name in ("east", "west")}
+        pairs = zip(sparks.items(), buckets, strict=True)
+        return {
+            name: SparkCluster(spark, storage=(f"s3a://{bucket}/{name}",)) for (name, spark), bucket in pairs
+        }
+
+    project.add("a", outputs=[Output("s3://one/east/out")])
+    project.settings = Settings(clusters=clusters("one", "two"))
+    at = Storages.of(project.pipeline, {}).at
+    assert at("s3://one/east").endpoints == {"one": "http://east.invalid"}
+    assert at("s3://two/west").endpoints == {"two": "http://west.invalid"}
+    project.settings = Settings(clusters=clusters("one", "one"))
+    with pytest.raises(PipelineError, match="each have a bucket one, at different endpoints"):
+        Storages.of(project.pipeline, {})
