@@ -18,6 +18,7 @@ from paceline.actors.spark.properties import write_properties
 from paceline.dsl.pipeline import SparkSettings
 from paceline.failures import cause_of
 from paceline.system.processes import Channel, exec_clean_up, is_running, kill_tree
+from paceline.system.spark_release import installed_release
 
 WATCH_INTERVAL = 0.5
 
@@ -69,6 +70,7 @@ def _as_uri(source: str, name: str) -> str:
 def prepare_shared_driver(order: SessionSpec, conf: dict[str, str], hidden: Mapping[str, str]) -> None:
     """Call before PySpark starts its JVM. That reads `hidden` from a private file."""
     conf.setdefault("spark.scheduler.mode", "FAIR")
+    conf |= {**installed_release().shared_conf, **conf}
     conf["spark.python.daemon.module"] = "paceline.actors.spark.executor.daemon"
     properties = write_properties(order.workdir / f"spark-{os.getpid()}.properties", hidden)
     os.environ.update(

@@ -1,4 +1,4 @@
-"""Finds the Java that Spark will use, before anything depends on it."""
+"""Checks the installed Spark and finds the Java that it will use, before anything depends on them."""
 
 import os
 import re
@@ -7,22 +7,26 @@ import subprocess
 from collections.abc import Mapping
 
 from paceline.dsl.errors import PipelineError
-
-SUPPORTED = (8, 11, 17)
-_ADVICE = "Spark 3.5 needs Java 8, 11 or 17, so install one and point JAVA_HOME at it."
+from paceline.system.spark_release import installed_release, untested_reason
 
 
 def java_environment(environ: Mapping[str, str]) -> dict[str, str]:
     """Variables that give Spark, which reads JAVA_HOME, and RayDP, which reads PATH, the same Java."""
+    if reason := untested_reason():
+        raise PipelineError(reason)
+    release = installed_release()
+    *others, newest = map(str, release.javas)
+    javas = f"{', '.join(others)} or {newest}"
+    advice = f"Spark {release.name} needs Java {javas}, so install one and point JAVA_HOME at it."
     home, path = environ.get("JAVA_HOME"), environ.get("PATH", os.defpath)
     java = shutil.which("java", path=os.path.join(home, "bin") if home else path)
     if java is None:
         where = f"JAVA_HOME is {home}, which has no bin/java" if home else "Java was not found on PATH"
-        raise PipelineError(f"{where}: {_ADVICE}")
+        raise PipelineError(f"{where}: {advice}")
     version = major_version(java)
-    if version not in SUPPORTED:
+    if version not in release.javas:
         found = f"is Java {version}" if version else "is not a working Java"
-        raise PipelineError(f"{java} {found}: {_ADVICE}")
+        raise PipelineError(f"{java} {found}: {advice}")
     return {"PATH": os.pathsep.join((os.path.dirname(java), path))} if home else {}
 
 

@@ -12,7 +12,7 @@ from py4j.clientserver import ClientServer, JavaParameters, PythonParameters
 from py4j.protocol import Py4JError, Py4JJavaError
 
 from paceline.actors.spark.gateway import Gateway
-from paceline.actors.spark.java_classes import SOURCES
+from paceline.actors.spark.java_classes import SOURCES, source_of
 from paceline.actors.spark.workspace import Workspace
 from paceline.dsl.pipeline import Application
 
@@ -48,7 +48,7 @@ def extension(sc: Any, name: str, *, for_executors: bool = False) -> Any:
     """One of this package's Java files, compiled the first time that the session needs it."""
     tenants = tenants_of(sc._gateway)
     jar = str(Path(sc._temp_dir).with_name(f"paceline-{name}.jar")) if for_executors else None
-    return tenants.extension(name, (SOURCES / f"{name}.java").read_text(), jar)
+    return tenants.extension(name, source_of(SOURCES / f"{name}.java"), jar)
 
 
 def install(spark: Any) -> Gateway:

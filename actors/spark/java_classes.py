@@ -1,10 +1,11 @@
 """Compiles this package's Java files with the compiler that Spark carries, so that users need no JDK.
 
 `jvm/common` is for every Spark session and its executors, `jvm/writes` for every driver, and `jvm/session`
-for the shared one.
+for the shared one. `jvm/versions` holds the calls that differ between the releases of Spark.
 """
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -13,7 +14,17 @@ from typing import Any
 
 from filelock import FileLock
 
+from paceline.system.spark_release import installed_release
+
 SOURCES = Path(__file__).with_name("jvm")
+
+
+def source_of(file: Path) -> str:
+    """With its imports as the installed Spark names them."""
+    text = file.read_text()
+    for old, new in installed_release().java_imports.items():
+        text = re.sub(rf"^import {re.escape(old)}\b", f"import {new}", text, flags=re.MULTILINE)
+    return text
 
 
 def settings_for(classes: Path, class_path: str | None) -> dict[str, str]:
@@ -39,7 +50,11 @@ def compile_into(classes: Path, packages: Sequence[str], gateway: Any) -> None:
 
 def _compile(packages: Sequence[str], folder: str, gateway: Any) -> None:
     java, janino = gateway.jvm.java, gateway.jvm.org.codehaus.janino
-    sources = [path for package in packages for path in sorted((SOURCES / package).glob("*.java"))]
+    packages = [*packages, f"versions/{installed_release().java_folder}"]
+    originals = [path for package in packages for path in sorted((SOURCES / package).glob("*.java"))]
+    sources = [Path(folder, path.name) for path in originals]
+    for original, source in zip(originals, sources, strict=True):
+        source.write_text(source_of(original))
     files = gateway.new_array(java.io.File, len(sources))
     files[:] = [java.io.File(str(path)) for path in sources]
     compiler = janino.Compiler()
@@ -48,3 +63,5 @@ def _compile(packages: Sequence[str], folder: str, gateway: Any) -> None:
     compiler.setDebugSource(True)
     compiler.setDebugLines(True)
     compiler.compile(files)
+    for source in sources:
+        source.unlink()

@@ -9,8 +9,7 @@ from zipfile import BadZipFile, ZipFile
 
 from paceline.dsl.inspect.class_files import ClassFile, read_class
 from paceline.dsl.schema.findings import Findings, Positioned
-
-SPARK_SCALA = "2.12"
+from paceline.system.spark_release import installed_release
 
 # A fat JAR has tens of thousands of classes, and a few of them tell as much as all.
 _CLASSES_READ = 200
@@ -66,7 +65,8 @@ class _Jar:
         seen = [version for _, each in self._sample(own) if (version := each.scala_version)]
         if seen:
             # A library may hold an adapter for each version.
-            return SPARK_SCALA if SPARK_SCALA in seen and not main else seen[0]
+            spark_scala = installed_release().scalas[0]
+            return spark_scala if spark_scala in seen and not main else seen[0]
         bundled = _BUNDLED_SCALA.search(self._read("library.properties"))
         return bundled[1].decode() if bundled else None
 
@@ -110,17 +110,18 @@ def _remembered_jar(path: str, stamp: tuple[int, ...]) -> _Jar:
 
 def check_jars(paths: Sequence[Positioned[str]], main_class: str | None, findings: Findings) -> None:
     """An empty path has been reported already."""
+    scalas = installed_release().scalas
     for each in paths:
         try:
             version = _jar_at(each.value).scala_version(main_class) if each.value else None
         except _NoJar as error:
             findings.add(each.place, str(error))
             continue
-        if version not in (None, SPARK_SCALA):
+        if version not in (None, *scalas):
             findings.add(
                 each.place,
-                f"{each.value} was built for Scala {version}, and this Spark runs Scala {SPARK_SCALA}; "
-                f"use a build for {SPARK_SCALA}",
+                f"{each.value} was built for Scala {version}, and this Spark runs Scala {scalas[0]}; "
+                f"use a build for {scalas[0]}",
             )
 
 

@@ -19,7 +19,7 @@ from typing import Any
 from paceline.actors.spark import effects
 from paceline.actors.spark.executor.python import FOLDER_VARIABLE
 from paceline.actors.spark.executor.shipping import receive
-from paceline.actors.spark.workspace import Workspace
+from paceline.actors.spark.workspace import VARIABLE, Workspace
 
 # Set only where a master, and not Ray, started the executor.
 _EXECUTOR_FOLDER = os.environ.get(FOLDER_VARIABLE)
@@ -43,26 +43,27 @@ class _Watch:
 class _Worker:
     """Before each task, PySpark puts its shared folder on a worker's path, and then each added archive."""
 
-    def __init__(self, workspace: Workspace, add_path: Callable[[str], None]) -> None:
+    def __init__(self, workspace: Workspace, add_path: Callable[[str], object]) -> None:
         self._workspace = workspace
         self._add_path = add_path
         self._here: Workspace | None = None
 
-    def add_path(self, path: str) -> None:
+    def add_path(self, path: str) -> object:
+        """True tells Spark 4 that there may be new modules."""
         from pyspark.files import SparkFiles
 
         workspace = self._workspace
         if path == SparkFiles._root_directory:  # on a cluster it is ".", which the worker is about to leave
             path = SparkFiles._root_directory = os.path.join(_EXECUTOR_FOLDER or "", path)
         if self._here and path != SparkFiles._root_directory:
-            self._add_path(path.replace(workspace.scratch, self._here.scratch, 1))
-            return
+            return self._add_path(path.replace(workspace.scratch, self._here.scratch, 1))
         here = receive(workspace, path) if workspace.shipped else workspace
         if self._here is None:
             self._here = here
             _move_in(here)
             _print_to(workspace.open_log_for_tasks())
             effects.watch(workspace.scratch)
+        return True
 
 
 def _move_in(workspace: Workspace) -> None:
@@ -123,15 +124,18 @@ def main() -> None:
     else:  # the zipped copy has no bytecode, and the installed one is the same version
         sys.path[:] = [entry for entry in sys.path if not entry.endswith(("pyspark.zip", "-src.zip"))]
     gc.disable()  # imports make many objects and little garbage
-    from pyspark import daemon, worker
+    from pyspark import daemon, worker, worker_util
 
+    if VARIABLE not in os.environ:  # Spark 4's driver looks for installed data sources, for no application
+        gc.enable()
+        daemon.manager()  # type: ignore[no-untyped-call]
     workspace = Workspace.from_environment()
     for module in workspace.slow_imports:
         with contextlib.suppress(ImportError):  # a task that needs it will say so
             importlib.import_module(module)
     gc.freeze()  # a worker collects garbage after every task, and would go over all these modules each time
     gc.enable()
-    hooks: Any = worker
+    hooks: Any = worker if hasattr(worker, "add_path") else worker_util
     hooks.add_path = _Worker(workspace, hooks.add_path).add_path
     os.setpgid(0, 0)
     signal.signal(signal.SIGALRM, _Watch(workspace))

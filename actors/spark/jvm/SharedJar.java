@@ -33,7 +33,8 @@ public class SharedJar {
 
     static final String EXIT = "paceline/SharedJar$Exit";
     static final List STOPPABLE = Arrays.asList(new String[] {
-        "org/apache/spark/sql/SparkSession", "org/apache/spark/SparkContext", "org/apache/spark/api/java/JavaSparkContext"
+        "org/apache/spark/sql/SparkSession", "org/apache/spark/sql/classic/SparkSession",
+        "org/apache/spark/SparkContext", "org/apache/spark/api/java/JavaSparkContext"
     });
 
     static class TamedMethod extends MethodVisitor {

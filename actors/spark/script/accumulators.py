@@ -8,17 +8,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from pyspark import Accumulator, SparkContext
-from pyspark.accumulators import AccumulatorServer
-
-_make: Any = SparkContext.accumulator
+from pyspark import Accumulator
 
 
-def relay_updates(jvm_tenant: Callable[[], Any]) -> None:
-    def accumulator(sc: Any, *arguments: Any, **named: Any) -> Any:
-        sc._javaAccumulator = sc._javaAccumulator or jvm_tenant().relay(sc._to_script)
-        return _make(sc, *arguments, **named)
-
+def await_updates_when_read(jvm_tenant: Callable[[], Any]) -> None:
     def when_up_to_date(method: Any) -> Any:
         @functools.wraps(method)  # so that `counter.add` is pickled by its name
         def wait_and_call(*arguments: Any) -> Any:
@@ -28,8 +21,6 @@ def relay_updates(jvm_tenant: Callable[[], Any]) -> None:
 
         return wait_and_call
 
-    context: Any = SparkContext
-    context.accumulator = accumulator
     kind: Any = Accumulator
     kind.value = property(when_up_to_date(kind.value.fget), when_up_to_date(kind.value.fset))
     kind.__str__, kind.__repr__ = when_up_to_date(kind.__str__), when_up_to_date(kind.__repr__)
@@ -39,9 +30,4 @@ def relay_updates(jvm_tenant: Callable[[], Any]) -> None:
 def _is_delivering() -> bool:
     """Updates are added on the thread of PySpark's accumulator server, which must not wait for itself."""
     target = getattr(threading.current_thread(), "_target", None)
-    return isinstance(getattr(target, "__self__", None), AccumulatorServer)
-
-
-def hold_back(sc: Any) -> None:
-    """Tasks carry no accumulator until the script makes one."""
-    sc._to_script, sc._javaAccumulator = sc._javaAccumulator, None
+    return type(getattr(target, "__self__", None)).__module__ == Accumulator.__module__

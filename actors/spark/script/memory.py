@@ -122,24 +122,8 @@ def has_view(spark: Any, name: str) -> bool:
 def _packed(frame: Any) -> tuple[Any, Any]:
     """The plan that reads the frame's rows back, and the RDD of blocks that they are packed in."""
     sc = frame.sparkSession.sparkContext
-    sql = sc._jvm.org.apache.spark.sql
-    session = frame.sparkSession._jsparkSession.cloneSession()
-    # An adaptive plan does not tell its partitioning.
-    session.conf().set("spark.sql.adaptive.enabled", "false")
-    session.conf().set("spark.sql.sources.bucketing.autoBucketedScan.enabled", "false")
-    execution = sql.Dataset.ofRows(session, frame._jdf.logicalPlan()).queryExecution()
+    ports = tenants_of(sc._gateway).ports()
+    execution = ports.planAgain(frame._jdf)
     packer = extension(sc, "PackedRows", for_executors=True).instance()
     blocks = packer.pack(execution.toRdd())
-    physical, option = execution.executedPlan(), sc._jvm.scala.Option
-    # Not LogicalRDD.fromDataset, which keeps only one of the keys that the rows are partitioned by.
-    plan = sql.execution.LogicalRDD(
-        execution.analyzed().output(),
-        packer.unpack(blocks, len(frame.columns)),
-        physical.outputPartitioning(),
-        physical.outputOrdering(),
-        False,
-        session,
-        option.apply(execution.optimizedPlan().stats()),
-        option.empty(),
-    )
-    return plan, blocks
+    return ports.leaf(execution, packer.unpack(blocks, len(frame.columns))), blocks

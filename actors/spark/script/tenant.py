@@ -62,7 +62,7 @@ class Tenant:
     def install(self) -> None:
         self.added_files.install()
         self._memory.install()
-        accumulators.relay_updates(lambda: self._jvm_tenant)
+        accumulators.await_updates_when_read(lambda: self._jvm_tenant)
         os.environ["SPARK_HOME"] = os.path.dirname(pyspark.__file__)
         module: Any = pyspark.context
         module.launch_gateway = lambda _conf=None: self._connect()
@@ -149,7 +149,7 @@ class Tenant:
         sc.pythonExec = settings.get(PYTHON, sys.executable)
         sc._python_includes = [str(self._workspace.files / name) for name in sc._python_includes]
         self._shipper.send_news(sc)
-        accumulators.hold_back(sc)
+        sc._javaAccumulator = self._jvm_tenant.relay(sc._javaAccumulator)
 
     def _stop_context(self, sc: Any) -> None:
         if getattr(sc, "_jsc", None):

@@ -38,6 +38,17 @@ public class Fields {
         return copy;
     }
 
+    // A case class with one value replaced. Its own `copy` takes more arguments with each release of Spark.
+    static Object copyWith(scala.Product original, Object before, Object after) {
+        Object[] values = new Object[original.productArity()];
+        for (int n = 0; n < values.length; n++) values[n] = original.productElement(n) == before ? after : original.productElement(n);
+        try {
+            return original.getClass().getConstructors()[0].newInstance(values);
+        } catch (ReflectiveOperationException error) {
+            throw new IllegalStateException(error);
+        }
+    }
+
     // Scala puts the class's name and "$$" before a field that an inner class reads.
     private static Field find(Class type, String name) throws NoSuchFieldException {
         for (Field field : type.getDeclaredFields()) {

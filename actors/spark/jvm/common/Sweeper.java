@@ -10,10 +10,15 @@ import org.apache.spark.api.plugin.PluginContext;
 import org.apache.spark.api.python.PythonWorkerFactory;
 import scala.collection.JavaConverters;
 
-public class Sweeper extends Thread implements Thread.UncaughtExceptionHandler {
+public class Sweeper extends Thread {
     static final long INTERVAL_MS = 1000;
     // Time for the rest of a failed job to stop, and for its files to be removed.
     static final long WATCH_AFTER_FAILURE_MS = 600000;
+
+    // The executor's own handler would end the JVM.
+    private static final Thread.UncaughtExceptionHandler IGNORE = new Thread.UncaughtExceptionHandler() {
+        public void uncaughtException(Thread thread, Throwable error) {}
+    };
 
     private final PluginContext context;
     private volatile long watchFilesUntil;
@@ -23,7 +28,7 @@ public class Sweeper extends Thread implements Thread.UncaughtExceptionHandler {
         super("executor sweeper");
         this.context = context;
         setDaemon(true);
-        setUncaughtExceptionHandler(this);
+        setUncaughtExceptionHandler(IGNORE);
     }
 
     void expectOpenFiles() {
@@ -34,7 +39,7 @@ public class Sweeper extends Thread implements Thread.UncaughtExceptionHandler {
         while (true) {
             try {
                 Thread.sleep(INTERVAL_MS);
-                stopMonitors(dropIdleFactories());
+                dropEndedWorkers();
                 if (System.currentTimeMillis() < watchFilesUntil) releaseDeletedFiles();
                 closeFileSystems();
             } catch (InterruptedException ended) {
@@ -45,10 +50,11 @@ public class Sweeper extends Thread implements Thread.UncaughtExceptionHandler {
         }
     }
 
-    // The executor's own handler would end the JVM.
-    public void uncaughtException(Thread thread, Throwable error) {}
-
     // Spark keeps a factory and a thread for every Python environment that it has seen, and each attempt has one.
+    static void dropEndedWorkers() {
+        stopMonitors(dropIdleFactories());
+    }
+
     private static Set dropIdleFactories() {
         SparkEnv env = SparkEnv.get();
         Set dropped = new HashSet();
@@ -68,13 +74,13 @@ public class Sweeper extends Thread implements Thread.UncaughtExceptionHandler {
         return dropped;
     }
 
-    private void stopMonitors(Set factories) {
+    private static void stopMonitors(Set factories) {
         if (factories.isEmpty()) return;
         for (Object each : Thread.getAllStackTraces().keySet()) {
             Thread thread = (Thread) each;
             boolean monitors = thread.getClass().getName().endsWith("PythonWorkerFactory$MonitorThread");
             if (monitors && factories.contains(Fields.get(thread.getClass(), thread, "$outer"))) {
-                thread.setUncaughtExceptionHandler(this);
+                thread.setUncaughtExceptionHandler(IGNORE);
                 thread.interrupt();
             }
         }

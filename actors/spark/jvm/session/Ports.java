@@ -9,8 +9,11 @@ import org.apache.spark.rdd.UnionRDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.execution.LogicalRDD;
+import org.apache.spark.sql.execution.QueryExecution;
+import org.apache.spark.sql.execution.SparkPlan;
 import scala.Option;
 import scala.collection.JavaConverters;
+import scala.collection.Seq;
 
 public class Ports {
     private final Map ports = new ConcurrentHashMap();
@@ -34,12 +37,26 @@ public class Ports {
         // An RDD takes its context from its parent, and the consumer's must not be the producer's. Hence the union.
         public Dataset frame(SparkSession session) {
             LogicalRDD plan = ((LogicalRDD) data).newInstance();
-            scala.collection.Seq parents = JavaConverters.asScalaBuffer(Collections.singletonList(plan.rdd())).toList();
+            Seq parents = JavaConverters.asScalaBuffer(Collections.singletonList(plan.rdd())).toList();
             RDD rows = new UnionRDD(session.sparkContext(), parents, plan.rdd().elementClassTag());
-            return Dataset.ofRows(session, new LogicalRDD(
-                plan.output(), rows, plan.outputPartitioning(), plan.outputOrdering(), false,
-                session, Option.apply(plan.computeStats()), Option.empty()));
+            return Dataset.ofRows(session, Versioned.leaf(
+                plan.output(), rows, plan.outputPartitioning(), plan.outputOrdering(), session, Option.apply(plan.computeStats())));
         }
+    }
+
+    // In a copy of its session, since an adaptive plan does not tell its partitioning.
+    public QueryExecution planAgain(Dataset frame) {
+        SparkSession session = frame.sparkSession().cloneSession();
+        session.conf().set("spark.sql.adaptive.enabled", "false");
+        session.conf().set("spark.sql.sources.bucketing.autoBucketedScan.enabled", "false");
+        return Dataset.ofRows(session, frame.logicalPlan()).queryExecution();
+    }
+
+    // Not LogicalRDD.fromDataset, which keeps only one of the keys that the rows are partitioned by.
+    public LogicalRDD leaf(QueryExecution execution, RDD rows) {
+        SparkPlan physical = execution.executedPlan();
+        return Versioned.leaf(execution.analyzed().output(), rows, physical.outputPartitioning(), physical.outputOrdering(),
+            execution.sparkSession(), Option.apply(execution.optimizedPlan().stats()));
     }
 
     public void hold(String key, String producer, long owner, RDD blocks, Object data, String pythonSide) {

@@ -6,7 +6,6 @@ import java.util.*;
 import org.apache.logging.log4j.Level;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
-import org.apache.spark.sql.SparkSession;
 
 public class PrivateCalls {
     private static final Map REPLACED = new HashMap();
@@ -19,7 +18,7 @@ public class PrivateCalls {
         replace("org.apache.log4j.Category", "setLevel");
         replace("org.apache.logging.log4j.core.config.Configurator", "setLevel setAllLevels setRootLevel");
         replace("org.apache.spark.SparkContext", "getOrCreate");
-        replace("org.apache.spark.sql.SparkSession", "getDefaultSession setDefaultSession clearDefaultSession");
+        for (String type : Versioned.SESSION_CLASSES) replace(type, "getDefaultSession setDefaultSession clearDefaultSession");
     }
 
     private static void replace(String type, String methods) {
@@ -81,7 +80,7 @@ public class PrivateCalls {
     public static SparkContext getOrCreate() { return tenant().context; }
     public static SparkContext getOrCreate(SparkConf conf) { return tenant().context; }
     public static scala.Option getDefaultSession() { return scala.Option.apply(tenant().session()); }
-    public static void setDefaultSession(SparkSession session) {}
+    public static void setDefaultSession(org.apache.spark.sql.SparkSession session) {}
     public static void clearDefaultSession() {}
 
     private static Tenant tenant() {

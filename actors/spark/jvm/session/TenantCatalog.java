@@ -54,7 +54,7 @@ public class TenantCatalog extends ExternalCatalogWithListener {
         for (Object name : JavaConverters.seqAsJavaList(names)) {
             if (!isHidden(table(database, (String) name))) kept.add(name);
         }
-        return JavaConverters.asScalaBuffer(kept);
+        return JavaConverters.asScalaBuffer(kept).toList();
     }
 
     public void createTable(CatalogTable table, boolean ignoreIfExists) {

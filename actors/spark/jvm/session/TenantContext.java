@@ -7,7 +7,6 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.logging.log4j.Level;
-import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 import org.apache.spark.SparkStatusTracker;
 import org.apache.spark.rdd.RDD;
@@ -15,7 +14,7 @@ import org.apache.spark.scheduler.SparkListenerInterface;
 import org.sparkproject.guava.collect.MapMaker;
 import scala.collection.JavaConverters;
 
-public class TenantContext extends SparkContext {
+public class TenantContext extends Versioned.Context {
     static final String GROUP = "spark.jobGroup.id";
     static final String TAGS = "spark.job.tags";
     private static final AtomicLong MADE = new AtomicLong();
@@ -25,9 +24,7 @@ public class TenantContext extends SparkContext {
     private List listeners;
 
     // Never run: it would start a second Spark.
-    private TenantContext() {
-        super((SparkConf) null);
-    }
+    private TenantContext() {}
 
     static TenantContext of(Tenant tenant) throws Exception {
         TenantContext own = (TenantContext) Fields.copyAs(TenantContext.class, Tenants.context);
@@ -82,9 +79,7 @@ public class TenantContext extends SparkContext {
         return (value.startsWith(owner + ",") ? value.substring(owner.length() + 1) : value).replace(qualify(""), "");
     }
 
-    public void cancelJobGroup(String group) { super.cancelJobGroup(qualify(group)); }
-    public void cancelJobsWithTag(String name) { super.cancelJobsWithTag(qualify(name)); }
-    public void cancelAllJobs() { super.cancelJobsWithTag(tag); }
+    public void cancelAllJobs() { cancelJobsWithPlainTag(tag); }
     public void stop(int exitCode) { cancelAllJobs(); }
 
     public void addJar(String path) { super.addJar(AddedCode.admit(path, true)); }

@@ -10,6 +10,7 @@ import org.apache.spark.sql.catalyst.catalog.GlobalTempViewManager;
 import org.apache.spark.sql.catalyst.catalog.InMemoryCatalog;
 import org.apache.spark.sql.execution.CacheManager;
 import org.apache.spark.sql.internal.SharedState;
+import org.apache.spark.sql.internal.StaticSQLConf;
 import org.apache.spark.sql.streaming.StreamingQuery;
 import scala.Option;
 
@@ -29,6 +30,7 @@ public class TenantSqlState extends SharedState {
         own.replace("sparkContext", context);
         own.replace("conf", context.conf());
         own.replace("cacheManager", new CacheManager());
+        Versioned.followCacheManager(own);
         own.replace("activeStreamingQueries", new ConcurrentHashMap());
         own.tenant = tenant;
         return own;
@@ -39,8 +41,7 @@ public class TenantSqlState extends SharedState {
     }
 
     SparkSession newSession() {
-        scala.collection.immutable.Map noOptions = scala.collection.immutable.Map$.MODULE$.empty();
-        return new SparkSession(sparkContext(), Option.apply(this), Option.empty(), Tenants.root.extensions(), noOptions);
+        return Versioned.newSession(this, Tenants.root.extensions());
     }
 
     void stopStreams() throws Exception {
@@ -61,7 +62,10 @@ public class TenantSqlState extends SharedState {
     }
 
     public synchronized GlobalTempViewManager globalTempViewManager() {
-        if (views == null) views = new GlobalTempViewManager(Tenants.root.sharedState().globalTempViewManager().database());
+        if (views == null) {
+            Tenants.root.sharedState().globalTempViewManager(); // refuses a database of the same name
+            views = new GlobalTempViewManager((String) Tenants.context.conf().get(StaticSQLConf.GLOBAL_TEMP_DATABASE()));
+        }
         return views;
     }
 }

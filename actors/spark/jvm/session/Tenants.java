@@ -87,6 +87,7 @@ public class Tenants {
     // Frees what ended applications still hold.
     public void sweep() throws Exception {
         CallerFileSystems.closeRetired();
+        Sweeper.dropEndedWorkers(); // Spark 4 plans Python data sources and table functions in workers of the driver
         collectGarbageIfIdle();
     }
 

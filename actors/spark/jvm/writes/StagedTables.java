@@ -87,14 +87,13 @@ public class StagedTables {
             for (Object each : JavaConverters.seqAsJavaList(catalog.listPartitions(name, Option.empty()))) {
                 CatalogTablePartition old = (CatalogTablePartition) each;
                 CatalogStorageFormat storage = published(attempt, old.storage());
-                if (storage != null) moved.add(old.copy(old.spec(), storage, old.parameters(), old.createTime(), old.lastAccessTime(), old.stats()));
+                if (storage != null) moved.add(Fields.copyWith(old, old.storage(), storage));
             }
         }
-        if (!moved.isEmpty()) catalog.alterPartitions(name, JavaConverters.asScalaBuffer(moved));
+        if (!moved.isEmpty()) catalog.alterPartitions(name, JavaConverters.asScalaBuffer(moved).toList());
         CatalogStorageFormat storage = published(attempt, table.storage());
         if (storage == null) return;
-        catalog.alterTable(table.withNewStorage(storage.locationUri(), storage.inputFormat(), storage.outputFormat(),
-            storage.compressed(), storage.serde(), storage.properties()));
+        catalog.alterTable((CatalogTable) Fields.copyWith(table, table.storage(), storage));
     }
 
     // As it will be once it is published; null if it lies in no staging folder.
@@ -106,7 +105,7 @@ public class StagedTables {
         if (staging == null) return null;
         String mark = staging.get("mark").asText();
         Path path = new Path(staging.get("parent").asText() + text.substring(text.indexOf(mark) + mark.length()));
-        return storage.copy(Option.apply(path.makeQualified(staged.toUri(), staged).toUri()), storage.inputFormat(),
-            storage.outputFormat(), storage.serde(), storage.compressed(), storage.properties());
+        URI place = path.makeQualified(staged.toUri(), staged).toUri();
+        return (CatalogStorageFormat) Fields.copyWith(storage, storage.locationUri(), Option.apply(place));
     }
 }

@@ -1,4 +1,4 @@
-"""What the AWS command line would find and Hadoop 3.3.4 would not: profiles, SSO and web identity."""
+"""What the AWS command line would find and Hadoop would not: profiles, SSO and web identity."""
 
 import logging
 import os
@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from paceline.system.spark_release import installed_release
+
 # Java's library renews a web identity itself. The first two serve buckets that have keys of their own.
 _WEB_IDENTITY = (
     "org.apache.hadoop.fs.s3a.TemporaryAWSCredentialsProvider,"
     "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider,"
-    "com.amazonaws.auth.WebIdentityTokenCredentialsProvider"
+    f"{installed_release().web_identity_provider}"
 )
 # Hadoop asks these itself, on each host, and renews what it gets.
 _HADOOP_FINDS = ("env", "container-role", "iam-role")

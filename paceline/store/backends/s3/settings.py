@@ -7,9 +7,10 @@ from paceline.dsl.pipeline import Pipeline, SparkSettings
 from paceline.dsl.secrets import looks_secret
 from paceline.store.backends.s3.options import PREFIX, has_keys, s3_ports, stated_options
 from paceline.store.backends.s3.profile import profile_options
+from paceline.system.spark_release import installed_release
 
 # Its version must be that of the Hadoop inside PySpark.
-CONNECTOR = "org.apache.hadoop:hadoop-aws:3.3.4"
+CONNECTOR = f"org.apache.hadoop:hadoop-aws:{installed_release().hadoop}"
 
 _CLASS_PATH_KEYS = ("spark.jars.packages", "spark.jars", "spark.driver.extraClassPath")
 _PROVIDER = "aws.credentials.provider"
