@@ -33,7 +33,7 @@ file_mounts:
   # Your own pipeline, if it is not in a shared folder:
   # ~/my-pipeline: /path/to/my-pipeline
 
-rsync_exclude: [.git, .venv, __pycache__, .paceline]
+rsync_exclude: [.git, .venv, .venv-spark4, __pycache__, .paceline]
 
 setup_commands:
   # Packages that your scripts import go at the end of this line.

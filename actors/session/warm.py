@@ -20,6 +20,7 @@ from paceline.actors.session.spec import Cluster, SessionInfo, differences
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import SparkSettings
 from paceline.system.processes import Channel, ProcessId, kill_session, spawn, wait_until
+from paceline.system.spark_release import pyspark_version
 
 DOWN: Final = "down"
 # Raised whenever what a `WarmSession` holds, or what a run expects of its JVM, changes within a release.
@@ -72,7 +73,7 @@ def daemon_log(state: Path) -> Path:
 
 
 def release() -> str:
-    return f"{version('paceline')}+{_REVISION}"
+    return f"{version('paceline')}+{_REVISION} with PySpark {pyspark_version()}"
 
 
 @contextlib.contextmanager
@@ -165,7 +166,7 @@ def _suitable_session(
         if greeting is None:
             return Unusable("its daemon does not answer")
         if greeting[0] != release():
-            return Unusable("another version of Paceline started it; `paceline up` replaces it")
+            return Unusable("another version of Paceline or Spark started it; `paceline up` replaces it")
         warm = channel.recv()
     except (EOFError, OSError):  # it is ending
         return None

@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from fnmatch import translate
 from typing import Literal
 
+from paceline.system.spark_release import installed_release
+
 Scope = Literal["application", "context", "tuning"]
 
 
 def _family(prefix: str, names: str) -> re.Pattern[str]:
     """Matches each name after the prefix, and every key below it. A name may hold `*`."""
     patterns = (f"{prefix}{name}{below}" for name in names.split() for below in ("", ".*"))
-    return re.compile("|".join(map(translate, patterns)))
+    return re.compile("|".join(map(translate, patterns)) or "(?!)")
 
 
 def _any_of(*families: re.Pattern[str]) -> re.Pattern[str]:
@@ -21,6 +23,7 @@ def _any_of(*families: re.Pattern[str]) -> re.Pattern[str]:
 
 # Tuning decides how fast the rows come and how they are divided, as the session's size does, and no more.
 _TUNING = _any_of(
+    _family("spark.", installed_release().tuning_keys),
     _family(
         "spark.hadoop.",
         """mapreduce.input.fileinputformat.split mapreduce.input.fileinputformat.list-status
@@ -66,6 +69,7 @@ _PRIVATE = _family(
 )
 # Read once for a whole JVM, or by Paceline as well when it publishes.
 _CONTEXT = _any_of(
+    _family("spark.", installed_release().context_keys),
     _family(
         "spark.",
         """hadoop hive jars archives submit.pyFiles *.extraClassPath *.extraLibraryPath

@@ -24,6 +24,8 @@ class SparkRelease:
     java_imports: Mapping[str, str] = field(default_factory=dict)
     # What the shared session starts with, unless the pipeline says otherwise.
     shared_conf: Mapping[str, str] = field(default_factory=dict)
+    # A result of this release is reused only by those that have the same mark. 3.5's results have none.
+    result_mark: str | None = None
     # Settings after "spark." that Spark 3.5 does not have, by their scope in `dsl/check/spark_keys.py`.
     context_keys: str = ""
     tuning_keys: str = ""
@@ -44,6 +46,7 @@ _4_0 = SparkRelease(
     hadoop="3.4.1",
     web_identity_provider="software.amazon.awssdk.auth.credentials.WebIdentityTokenFileCredentialsProvider",
     java_folder="spark4",
+    result_mark="4",
     java_imports={
         "org.apache.spark.sql.SparkSession": "org.apache.spark.sql.classic.SparkSession",
         "org.apache.spark.sql.Dataset": "org.apache.spark.sql.classic.Dataset",
@@ -52,6 +55,9 @@ _4_0 = SparkRelease(
     },
     # With it, an executor would fetch every JAR and load every class again for each application.
     shared_conf={"spark.sql.artifact.isolation.enabled": "false"},
+    context_keys="api.mode",
+    tuning_keys="""sql.artifact.isolation sql.resultQueryStage.maxThreadThreshold
+    sql.shuffleExchange.maxThreadThreshold log.legacyTaskNameMdc log.structuredLogging shutdown.timeout""",
 )
 _4_1 = replace(_4_0, name="4.1", hadoop="3.4.2")
 _4_2 = replace(_4_1, name="4.2", javas=(17, 21, 25), hadoop="3.5.0")

@@ -44,7 +44,8 @@ def shared_session(tmp_path_factory):
 @pytest.fixture(scope="session")
 def lake_session(s3, tmp_path_factory):
     """The S3 endpoint is only in the environment, the keys only in a profile, the connector nowhere."""
-    for package in (CONNECTOR, DELTA, ICEBERG):
+    packages = [DELTA, ICEBERG] if ICEBERG else [DELTA]
+    for package in (CONNECTOR, *packages):
         require_package(package)
     conf = {
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
@@ -55,7 +56,7 @@ def lake_session(s3, tmp_path_factory):
         "spark.sql.catalog.lake.warehouse": f"{s3.new_folder()}/lake",
     }
     folder = tmp_path_factory.mktemp("lake")
-    with owned_session(folder, conf, s3.environ_with_profile(folder), packages=[DELTA, ICEBERG]) as owner:
+    with owned_session(folder, conf, s3.environ_with_profile(folder), packages=packages) as owner:
         yield owner
 
 

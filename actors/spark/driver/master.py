@@ -9,10 +9,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import pyspark
 import ray
+from packaging.requirements import Requirement
 from py4j.java_gateway import GatewayParameters, JavaGateway
 from raydp import versions
 from raydp.spark import ray_cluster, ray_cluster_master
@@ -73,8 +76,20 @@ class PrivateMaster(_RayDPMaster):  # type: ignore[misc]
 
 
 def replace_raydp_master() -> None:
+    _check_pyspark()
     module: Any = ray_cluster
     module.RayDPSparkMaster = ray.remote(PrivateMaster)
+
+
+def _check_pyspark() -> None:
+    """pip only warns when one of the two is replaced later, and the executors would then never start."""
+    needs = map(Requirement, metadata.requires("raydp") or ())
+    allowed = next(each.specifier for each in needs if each.name == "pyspark")
+    if not allowed.contains(pyspark.__version__, prereleases=True):
+        raise RuntimeError(
+            f"RayDP {metadata.version('raydp')} needs pyspark{allowed}, but {pyspark.__version__} is "
+            "installed. See docs/guide/spark-versions.md."
+        )
 
 
 def compile_on_master(cluster: Any, classes: Path, packages: Sequence[str]) -> None:

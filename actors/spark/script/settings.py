@@ -8,7 +8,7 @@ from paceline.dsl.check.spark_keys import result_properties, scope_of
 
 _LISTS = frozenset({"spark.jars", "spark.jars.packages", "spark.sql.extensions"})
 EXECUTOR_OPTIONS = "spark.executor.extraJavaOptions"
-_DEFAULTS = {"spark.sql.catalogImplementation": "in-memory"}
+_DEFAULTS = {"spark.sql.catalogImplementation": "in-memory", "spark.api.mode": "classic"}
 
 
 class SettingCannotTakeEffect(RuntimeError):

@@ -23,6 +23,7 @@ from paceline.dsl.selection import with_ancestors
 from paceline.dsl.templates import item_values
 from paceline.store.reuse.code import code_files, command_files, content_digest, jar_files
 from paceline.store.state import digest
+from paceline.system.spark_release import installed_release
 
 MISSING = "missing"
 
@@ -194,6 +195,8 @@ class Fingerprints:
     def _spark_texts(self, application: Application) -> dict[str, list[str]]:
         texts = _session_texts("spark", self.pipeline.settings.spark)
         # Named only where they apply: a new name would make every stored result stale.
+        if mark := installed_release().result_mark:
+            texts["Spark's version"] = [mark]
         if application.isolated:
             texts |= {
                 "isolated": [],

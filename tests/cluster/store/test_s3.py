@@ -2,7 +2,7 @@
 
 import pytest
 from cluster_kit import describe, runtime_processes
-from s3_kit import SECRET
+from s3_kit import SECRET, needs_iceberg
 
 
 @pytest.fixture
@@ -61,6 +61,7 @@ def test_a_pipeline_on_s3_runs_is_reused_and_resumes_after_a_kill(project, s3):
     assert not [path for path in stored if SECRET.encode() in path.read_bytes()]
 
 
+@needs_iceberg
 def test_an_iceberg_table_passes_from_one_application_to_the_next(project, s3):
     project.add("load", "spark.range(5).writeTo(sys.argv[1]).createOrReplace()", o=["table:lake.db.numbers"])
     project.add(

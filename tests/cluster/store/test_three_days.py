@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyspark
 import pytest
-from s3_kit import DELTA, ICEBERG
+from s3_kit import ICEBERG
 
 pytestmark = pytest.mark.slow
 
@@ -50,6 +50,8 @@ writer = rows.writeStream.option("checkpointLocation", str(HERE / "ck"))
 writer.trigger(availableNow=True).start(out).awaitTermination()
 """,
 }
+if ICEBERG is None:
+    del JOBS["iceberg"]
 # The hardest moment for a kill: the data is written, and nobody knows it.
 END = """
 if (HERE / "hold").exists():
@@ -114,7 +116,7 @@ def rows_under_spark_submit(project):
         f"import runpy\nday = sys.argv[1]\nfor name in {list(JOBS)}:\n"
         "    sys.argv[1:] = f'{HERE}/in/{day}.csv', f'{HERE}/lake/{name}'\n"
         "    runpy.run_path(f'{name}_job.py')\n"
-        f"formats = dict(zip({list(JOBS)}, ('delta', 'iceberg', 'parquet', 'parquet')))\n"
+        f"formats = { {name: name if name in ('delta', 'iceberg') else 'parquet' for name in JOBS} }\n"
         "frames = {name: spark.read.load(f'{HERE}/lake/{name}', each) for name, each in formats.items()}"
         + REPORT,
     )
@@ -122,7 +124,7 @@ def rows_under_spark_submit(project):
     submit = [Path(pyspark.__file__).parent / "bin/spark-submit", "--master=local[1]", *conf]
     for day, text in DAYS.items():
         project.write(f"in/{day}.csv", text)
-        command = [*submit, f"--packages={DELTA},{ICEBERG}", "day.py", day]
+        command = [*submit, f"--packages={','.join(project.spark['packages'])}", "day.py", day]
         env = {**os.environ, "PYSPARK_PYTHON": sys.executable}
         done = subprocess.run(
             command, cwd=project.folder, env=env, capture_output=True, text=True, check=False
@@ -158,7 +160,7 @@ def test_with_update_the_rows_are_those_of_spark_submit(lake_session, tmp_path):
 def test_with_a_bare_path_a_failure_names_the_cure_and_loses_nothing(lake_session, tmp_path):
     project = lake(tmp_path, lake_session)
     first = start(project, "1").finish().expect(1)
-    for name in ("iceberg", "stream"):
+    for name in JOBS.keys() & {"iceberg", "stream"}:
         assert f'{{"path": "lake/{name}", "write": "update"}}' in first[name]["error"]
         assert not (project / f"lake/{name}").exists()
     assert not (project / "ck/commits/0").exists()

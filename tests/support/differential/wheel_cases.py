@@ -84,7 +84,9 @@ def _write_inputs_with_ages(folder):
 def _example(path):
     name = ".".join(path.relative_to(EXAMPLES).with_suffix("").parts)
     args = tuple(_ARGUMENTS.get(name, "").split())
-    if _RANDOM_OR_ENDLESS.search(path.read_text()):
+    if name == "transitive_closure":
+        path, args = SCRIPTS / "in_two_partitions.py", (str(path), *args)
+    elif _RANDOM_OR_ENDLESS.search(path.read_text()):
         path, args = SCRIPTS / "repeatably.py", (str(path), *args)
     hive = name == "sql.hive"
     return Case(

@@ -13,9 +13,15 @@ from pathlib import Path
 
 import pytest
 
+from paceline.system.spark_release import installed_release
+
 WEED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "paceline/seaweedfs/bin/weed")
-DELTA = "io.delta:delta-spark_2.12:3.3.2"
-ICEBERG = "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.6.1"
+# Iceberg has no release for Spark 4.2.
+DELTA, ICEBERG = {
+    "3.5": ("io.delta:delta-spark_2.12:3.3.2", "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.6.1"),
+    "4.2": ("io.delta:delta-spark_4.2_2.13:4.4.1", None),
+}.get(installed_release().name, (None, None))
+needs_iceberg = pytest.mark.skipif(ICEBERG is None, reason="there is no Iceberg for this Spark")
 KEY, SECRET = "PACELINETESTKEY", "not-a-real-secret-0123456789"
 BUCKET = "lab"
 _SERVICES = ("master", "volume", "filer", "s3")
@@ -28,6 +34,8 @@ def require(path, what):
 
 
 def require_package(artifact):
+    if artifact is None:
+        pytest.skip("no release of the package is listed for this Spark")
     group, name, version = artifact.split(":")
     require(
         Path.home().joinpath(".m2/repository", *group.split("."), name, version, f"{name}-{version}.jar"),
