@@ -39,7 +39,8 @@ def test_any_patch_release_is_accepted(tmp_path, version, hadoop, scope):
 @pytest.mark.parametrize("version", ["3.4.4", "4.3.0"])
 def test_an_untested_release_is_refused_before_anything_starts(tmp_path, version):
     (tmp_path / "job.py").touch()
-    (tmp_path / "p.json").write_text(json.dumps({"spark-applications": [{"id": "a", "path": "job.py"}]}))
+    pipeline = {"spark-applications": [{"id": "a", "path": "job.py"}], "configuration": [{"id": "a"}]}
+    (tmp_path / "p.json").write_text(json.dumps(pipeline))
     done = python_with_pyspark(version, tmp_path, "-m", "paceline", "run", "p.json")
     assert done.returncode == 2
     assert f"PySpark {version} is not a release that Paceline is tested with" in done.stderr
