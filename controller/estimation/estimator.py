@@ -79,7 +79,9 @@ class Estimator:
     ) -> dict[str, tuple[Timing, ...]]:
         """For applications of one entry, given what the present run has measured of that entry."""
         there = (self.pipeline.by_id[name].on(cluster) for name in names)
-        members = [each for each in there if cluster in each.clusters and not stated_timings(each, 0.0)]
+        allowed = [each for each in there if cluster in each.clusters]
+        stated = stated_timings(allowed, self._margin)
+        members = [each for each in allowed if not stated[each.id]]
         observations = [*self._recorded.get(fresh[0].entry, ()), *recent(fresh)]
         return self._learn(members, observations, replace(self.conditions.on(cluster), warm=True), cluster)
 

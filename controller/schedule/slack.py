@@ -87,7 +87,7 @@ def with_shares(remaining: RemainingWork, certificate: Certificate) -> Remaining
 
 
 def level_in_slack(remaining: RemainingWork, order: Sequence[int], task: int) -> Option:
-    """Where the worst case does not fit: the best level at which it still fits on every path through `task`."""
+    """Where the worst case does not fit: the best level that still fits on every path through `task`."""
     fallback = remaining.options[task][0]
     if len(remaining.options[task]) == 1:
         return fallback

@@ -86,9 +86,9 @@ class AtRisk:
         self._savings += TASKS_PER_EVENT
         if self._in_series:  # The solver weighs every risk itself.
             return self._covered(remaining, certificate, (0.0, 0.0))
-        if self._shares and self._savings < len(remaining.pending):
-            if view := self._covered(remaining, certificate, self._shares):
-                return view
+        shares = self._shares if self._savings < len(remaining.pending) else None
+        if shares and (view := self._covered(remaining, certificate, shares)):
+            return view
         self._savings = 0
         self._shares = self._fitting_shares(remaining.required(), certificate)
         return self._shares and self._covered(remaining, certificate, self._shares)
@@ -184,7 +184,7 @@ class AtRisk:
     def _fitting_shares(
         self, required: RemainingWork, certificate: Certificate
     ) -> tuple[float, float] | None:
-        """The quantile at which the fallback levels end as late as the risk allows for, and one time's own."""
+        """The quantile at which the fallback levels end as late as the risk allows, and one time's own."""
         ends = self._sampler.ends(required, certificate.order(required))
         floor = ends.chance_after(required.deadline)
         if floor >= HOPELESS:

@@ -65,7 +65,7 @@ class Valuation:
 
     def best_of(self, choices: Sequence[Expectations] | Expectations) -> Expectations:
         stacked = np.asarray(choices)
-        return np.take_along_axis(stacked, self.score(stacked).argmax(axis=0)[np.newaxis], axis=0)[0]
+        return np.take_along_axis(stacked, self.score(stacked).argmax(axis=0)[np.newaxis], axis=0).squeeze(0)
 
     def of_start(self, option: Option, rest: Outlook, left: Floats, rerun: Rerun | None) -> Expectations:
         """With a `rerun`, the attempt is stopped under whichever rule is best."""

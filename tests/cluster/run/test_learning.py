@@ -1,4 +1,4 @@
-"""`for-each` copies learn from each other on real Ray and Spark. tests/quick/api/test_learning.py has the rest."""
+"""`for-each` copies learn from each other on real Ray and Spark."""
 
 import pytest
 

@@ -173,7 +173,7 @@ class Client:
                 jvm = _Jvm(settings)
                 sites = (b"" if os.path.isfile(path) else content for path, content in settings.sites)
                 conf = itertools.chain.from_iterable(settings.conf)
-                request = ("configure", settings.principal, settings.keytab, *sites, *conf)
+                request: list[str | bytes] = ["configure", settings.principal, settings.keytab, *sites, *conf]
                 failure, *details = jvm.ask(request, _START_LIMIT)
                 if failure:
                     jvm.end(reason := _first_line(details[0]))

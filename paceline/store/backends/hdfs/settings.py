@@ -81,7 +81,7 @@ class HadoopSettings:
 
     @cached_property
     def _stated(self) -> dict[str, str]:
-        stated = {}
+        stated: dict[str, str] = {}
         for path, content in (each for each in self.sites if each[1]):
             try:
                 properties = ElementTree.fromstring(content).iter("property")
