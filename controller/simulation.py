@@ -120,7 +120,7 @@ class Simulation:
         seed: int = 0,
     ) -> None:
         self._progress_error = progress_error
-        self._random = Random(seed)
+        self._seed = seed
         self._reports: dict[str, Iterator[AttemptProgressed]] = {}
         self._next_reports: dict[str, AttemptProgressed] = {}
         self._tasks = {task.id: task for task in workload.tasks}
@@ -170,7 +170,9 @@ class Simulation:
             self._next_reports[name] = report
 
     def _reports_of(self, span: Span, attempt: int, usual: float) -> Iterator[AttemptProgressed]:
-        off = math.exp(self._random.gauss(0.0, self._progress_error))
+        # Seeded by the attempt too, so that other runs with this seed do not all share one error.
+        random = Random(f"{self._seed} {span.application} {span.start} {span.end}")
+        off = math.exp(random.gauss(0.0, self._progress_error))
         elapsed = max(FIRST_REPORT * usual, SOONEST_REPORT)
         while (now := span.start + elapsed) < span.end:
             yield AttemptProgressed(now, span.application, attempt, TimeLeft.about((span.end - now) * off))

@@ -281,6 +281,7 @@ def with_times(task: Task, times: Sequence[Timing], policy: str, cluster: str = 
     """For a task of a paced workload whose times are learned."""
     levels = range(min(option.level for option in task.options), len(task.values) + 1)
     options = [_option(level, task.values[level - 1], times[level - 1], 0.0) for level in levels]
+    options = [replace(option, watched=task.option_at(option.level).watched) for option in options]
     permitted = _permitted(options, policy, limited=True, timed=True)
     sites = (
         replace(each, options=permitted, timed=True) if each.cluster == cluster else each

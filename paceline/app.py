@@ -1,4 +1,4 @@
-"""For scripts that want more than files: memory ports, early outputs, rounds and metrics.
+"""For scripts that want more than files: memory ports, early outputs, rounds, progress and metrics.
 
     from paceline import app
 
@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 from paceline.system.clock import instant as _instant
 
-__all__ = ["publish", "quality", "read", "report", "rounds", "time_left", "write"]
+__all__ = ["progress", "publish", "quality", "read", "report", "rounds", "time_left", "write"]
 
 if TYPE_CHECKING:
     quality: Any
@@ -29,6 +29,7 @@ _RDD_COLUMN = "paceline_pickled_element"
 _TABLE_MARKERS = {"delta": "_delta_log", "iceberg": "metadata/version-hint.text", "hudi": ".hoodie"}
 _ROUNDS_REMEMBERED = 3
 _ROUND_MARGIN = 1.25
+_FRACTION_DIGITS = 3
 
 
 def read(n: int) -> Any:
@@ -88,6 +89,17 @@ def rounds(floor: int = 1, ceiling: int | None = None) -> Iterator[int]:
 def time_left() -> float | None:
     """Seconds that this application may still work before it must begin to end. None with no deadline."""
     return _current().time_left()
+
+
+def progress(fraction: float) -> None:
+    """This much of the work is done, from 0 to 1. Cheap enough to call in any loop."""
+    global _last_fraction
+    rounded = round(float(fraction), _FRACTION_DIGITS)
+    if not 0 <= rounded <= 1:
+        raise ValueError(f"app.progress takes a fraction from 0 to 1, not {fraction!r}")
+    if rounded != _last_fraction:
+        _last_fraction = rounded
+        _current().progress(rounded)
 
 
 def report(**metrics: float) -> None:
@@ -185,6 +197,7 @@ class _Runtime:
         self._inputs = [[_Port(**each) for each in gathered] for gathered in description["inputs"]]
         self._outputs = [_Port(**each) for each in description["outputs"]]
         self._notes: str | None = description.get("notes")
+        self._progress: str | None = description.get("progress")
         self._stop_at: float | None = description.get("stop_at")
 
     def input(self, n: int) -> list[_Port]:
@@ -204,6 +217,15 @@ class _Runtime:
 
     def time_left(self) -> float | None:
         return None if self._stop_at is None else max(0.0, self._stop_at - _instant())
+
+    def progress(self, fraction: float) -> None:
+        """One write of a fixed length replaces the last. No result depends on it."""
+        if self._progress:
+            with (
+                contextlib.suppress(OSError),
+                open(os.open(self._progress, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file,
+            ):
+                file.write(f"{fraction:8.{_FRACTION_DIGITS}f} {_instant():20.3f}")
 
     def note(self, **facts: object) -> None:
         if self._notes:
@@ -227,6 +249,7 @@ def _from_arguments() -> dict[str, Any]:
 
 
 _installed: _Runtime | None = None
+_last_fraction: float | None = None
 
 
 def _current() -> _Runtime:

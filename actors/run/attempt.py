@@ -77,6 +77,7 @@ class Attempt:
         self.nothing_to_do = False
         self.waited = self.publishing = 0.0
         self.effect = ""
+        self.scratch = ""
         if shares_spark(self.application) and not session:
             self.stop(SESSION_DIED, lost=True)
 
@@ -143,6 +144,7 @@ class Attempt:
         stage = partial(self._store.stage, self.application, self._number, self.start.level, self._effects())
         staged = await self._in_thread(stage)
         spec = self._spec(staged, log)
+        self.scratch = spec.scratch
         # An actor whose process is not yet known could not be stopped for certain.
         await self._unless_stopped(self.handle.started())
         self._leave_if_stopped()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from dataclasses import replace
 
 from paceline.actors.run.attempt import Attempt
 from paceline.actors.run.context import RunContext
@@ -10,7 +11,7 @@ from paceline.actors.run.improvement import Improvement
 from paceline.actors.run.late_inputs import LateInputs
 from paceline.actors.run.measuring import AttemptTimer
 from paceline.actors.run.pool import ActorPool
-from paceline.actors.run.request import Progress
+from paceline.actors.run.progress import ProgressMonitor
 from paceline.actors.session.client import Session
 from paceline.actors.session.master.queue_notices import QueueNotices
 from paceline.actors.session.spec import SessionFailed
@@ -35,6 +36,7 @@ class RunLoop:
         self._improvement: Improvement
         self._timer = AttemptTimer(context)
         self._queued = QueueNotices(context)
+        self._progress = ProgressMonitor(context, workload, self._link)
         self._late = LateInputs(context, workload, self._link)
         self._session_needed = asyncio.Event()
         if not self._late:
@@ -91,6 +93,7 @@ class RunLoop:
                 self._pool.prepare(application)
             case m.Start(application):
                 self._timer.started(application)
+                self._progress.started(application, instruction.level)
                 self._pool.start(instruction, session, self._attempt_ended)
             case m.Kill(application, _, reason) if application in self._pool.running:
                 self._pool.running[application].stop(reason)
@@ -126,6 +129,7 @@ class RunLoop:
     def _attempt_ended(self, attempt: Attempt) -> None:
         start, error = attempt.start, attempt.outcome.error
         seen = self._timer.ended(attempt, self._pool.levels, self._share)
+        seen = replace(seen, shape=self._progress.ended(attempt, seen.seconds))
         # Being stopped for the deadline shows that it is slow; a timeout more likely shows that it hung.
         timeout = attempt.application.timeout
         too_slow = attempt.cut_short and not self._aborted and (timeout is None or seen.seconds < timeout)
@@ -185,16 +189,11 @@ class RunLoop:
         in_thread = self._context.backend.in_thread
         while True:
             await asyncio.sleep(_PROGRESS_INTERVAL)
-            by_tag: dict[str, tuple[int, int]] = {}
             if session := self._sessions.current:
                 with contextlib.suppress(SessionGone):
                     self._note_executors(await in_thread(session.host.executors))
-                    by_tag = await in_thread(session.host.progress)
             self._queued.look(self._pool.running.values())
-            running = self._pool.running.items()
-            tasks = {name: by_tag[each.handle.tag] for name, each in running if each.handle.tag in by_tag}
-            end = await self._link.actor.predicted_end(self._clock.now())
-            self._context.send(Progress(self._clock.now(), end, tasks))
+            await self._progress.look(self._pool.running)
 
     def _note_executors(self, count: int) -> None:
         """With none left, RayDP is about to replace them, or else the session ends."""

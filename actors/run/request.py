@@ -8,6 +8,7 @@ from typing import Any
 from paceline.actors.session.provider import SessionProvider
 from paceline.actors.session.spec import shares_spark
 from paceline.controller.messages import Finish, RunBegan
+from paceline.controller.progress.earlier import Shapes
 from paceline.controller.timing import Conditions, Observation, StartUp
 from paceline.controller.workload import Workload
 from paceline.dsl.errors import PipelineError
@@ -54,6 +55,7 @@ class RunRequest:
     secrets: frozenset[str] = field(repr=False)
     endings: Mapping[str, float] = field(default_factory=dict)
     first: str | None = None
+    shapes: Shapes = field(default_factory=dict, repr=False)
 
     @property
     def pipeline(self) -> Pipeline:
@@ -87,11 +89,16 @@ class Cancel:
 
 @dataclass(frozen=True)
 class Progress:
-    """For a live view, never journalled. `tasks` are each application's finished and total Spark tasks."""
+    """For a live view, never journalled. `tasks` are each application's finished and total Spark tasks.
+
+    `fractions` are from `app.progress`, and `ends` are the instants that progress foretells.
+    """
 
     at: float
     predicted_end: float | None
     tasks: Mapping[str, tuple[int, int]]
+    fractions: Mapping[str, float] = field(default_factory=dict)
+    ends: Mapping[str, float] = field(default_factory=dict)
 
 
 # The coordinator receives one request and perhaps a `Cancel`. It sends news, and last one verdict.

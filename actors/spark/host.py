@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,17 @@ class SessionGone(Exception):
 
 class DriverError(Exception):
     """The driver JVM is alive, and a call threw. The message is Java's."""
+
+
+@dataclass(frozen=True)
+class SparkProgress:
+    """The finished and total tasks of a tenant's running stages, and the terms of a `Shape`."""
+
+    done: int
+    total: int
+    position: float
+    busy: float
+    stages: bytes
 
 
 def tenants_of(gateway: Any) -> Any:
@@ -96,13 +107,15 @@ class Host:
         lines = (line.partition(" ") for line in self._call("owners").splitlines())
         return {name: int(pid) for pid, _, name in lines}
 
-    def progress(self) -> dict[str, tuple[int, int]]:
-        """The finished and total tasks of each tenant's running stages, by tag."""
-        tasks: dict[str, tuple[int, int]] = {}
-        for tag, done, total in map(str.split, (self._try("progress") or "").splitlines()):
-            before = tasks.get(tag, (0, 0))
-            tasks[tag] = before[0] + int(done), before[1] + int(total)
-        return tasks
+    def progress(self) -> dict[str, SparkProgress]:
+        """By tag."""
+        lines = (line.split(" ") for line in (self._try("progress") or "").splitlines())
+        return {
+            tag: SparkProgress(
+                int(done), int(total), round(float(position), 9), int(busy) / 1e9, bytes.fromhex(stages)
+            )
+            for tag, done, total, position, busy, stages in lines
+        }
 
     def evict(self, tag: str, once_cancelled: Callable[[], None] = lambda: None) -> None:
         """Returns when the tenant's threads, jobs, tasks and caches are gone."""

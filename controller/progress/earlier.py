@@ -5,13 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from paceline.controller.estimation.settings import setting_of
-from paceline.controller.progress.shape import FEWEST_MARKS, Shape
+from paceline.controller.progress.shape import Shape
 from paceline.controller.progress.time_left import FIRST_REPORT
+from paceline.controller.progress.tracker import Reading, Tracker
 from paceline.controller.timing import Conditions, History, Observation
-from paceline.controller.workload import Task, Workload
+from paceline.controller.workload import Option, Task, Workload
 from paceline.dsl.pipeline import Application, Pipeline
 
 SHAPES_COMPARED = 5
+# A new `for-each` copy looks among this many of the latest runs of the others.
+_SIBLINGS = 50
+_LATEST_FIRST_REPORT = 1.5 * FIRST_REPORT
 
 # By application id and level.
 Shapes = Mapping[tuple[str, int], Sequence[Shape]]
@@ -21,10 +25,11 @@ def shapes_in(history: History, pipeline: Pipeline, conditions: Conditions) -> S
     recorded: defaultdict[str, list[Observation]] = defaultdict(list)
     for observation in history.observations:
         if observation.shape:
-            recorded[observation.application].append(observation)
+            for name in {observation.application, observation.entry}:
+                recorded[name].append(observation)
     shapes = {}
     for application in pipeline.applications:
-        own = recorded[application.plain_id]
+        own = recorded[application.plain_id] or recorded[application.entry][-_SIBLINGS:]
         same_script = [each for each in own if each.code == conditions.code.get(application.id)]
         for level in range(1, application.level_count + 1) if own else ():
             if found := _at_level(application, level, same_script) or _at_level(application, level, own):
@@ -43,19 +48,25 @@ def _at_level(application: Application, level: int, observations: Sequence[Obser
 
 
 def tells_early(shapes: Sequence[Shape]) -> bool:
-    """Whether a plan may count on an early report: these runs had the same stages, and soon got moving."""
-    return len({shape.stages for shape in shapes}) == 1 and all(
-        len(shape.marks) > FEWEST_MARKS
-        and shape.marks[FEWEST_MARKS].seconds <= 1.5 * FIRST_REPORT * shape.end.seconds
-        for shape in shapes
-    )
+    """Whether a plan may count on an early report: these runs are alike, and would give one."""
+    if len({shape.stages for shape in shapes}) != 1:
+        return False
+    latest = shapes[-1]
+    tracker = Tracker([latest], latest.end.seconds)
+    for mark in latest.marks[1:]:
+        if mark.seconds <= _LATEST_FIRST_REPORT * latest.end.seconds:
+            tracker.note(mark.seconds, [Reading(mark.position, mark.busy, latest.stages)])
+    return tracker.time_left() is not None
 
 
 def watching(workload: Workload, reports: Callable[[Task, int], bool]) -> Workload:
     """With the levels marked at which a task `reports` its progress. An elastic one never does."""
 
     def marked(task: Task) -> Task:
-        options = (replace(option, watched=reports(task, option.level)) for option in task.options)
-        return task if task.elastic else replace(task, options=tuple(options))
+        def each_of(options: Sequence[Option]) -> tuple[Option, ...]:
+            return tuple(replace(option, watched=reports(task, option.level)) for option in options)
+
+        sites = tuple(replace(site, options=each_of(site.options)) for site in task.sites)
+        return task if task.elastic else replace(task, options=each_of(task.options), sites=sites)
 
     return replace(workload, tasks=tuple(map(marked, workload.tasks)))

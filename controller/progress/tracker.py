@@ -4,6 +4,7 @@ The idea is Jockey's (Ferguson et al., EuroSys 2012): work is weighed by the tim
 Whatever might mislead lowers `least`, on which warnings and kills rest, or gives no answer at all.
 """
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,6 +31,18 @@ class Reading:
     position: float
     busy: float
     stages: bytes | None = None
+
+
+@dataclass(frozen=True)
+class _Paces:
+    """Busy time now over busy time then: of the way so far, and of each third of it.
+
+    They are expected to last as far as the position `holds_until`.
+    """
+
+    overall: float
+    thirds: Sequence[float]
+    holds_until: float
 
 
 class _Course:
@@ -62,6 +75,7 @@ class Tracker:
         self._usual = usual
         self._in_spark, self._reported = _Course(), _Course()
         self._seconds = self._load = self._due = 0.0
+        self._paces: dict[Shape, _Paces] = {}
         self.latest: Forecast | None = None
 
     def note(self, seconds: float, readings: Sequence[Reading], sharing: int = 1) -> None:
@@ -126,13 +140,13 @@ class Tracker:
         measured = last.busy - course.marks[0].busy
         if measured < max(_LEAST_SHARE * usual, _LEAST_SECONDS) or last.position > shape.end.position + 1:
             return None
-        if not (paces := _paces(shape, course.marks)):
+        # One long task may leave no three stretches to measure, and then the last measure stands.
+        if not (paces := _paces(shape, course.marks) or self._paces.get(shape)):
             return None
+        self._paces[shape] = paces
         # One standstill slows one third only, and a slow start only the first.
-        overall, *thirds = paces
-        pace = TimeLeft.about(min(overall, median(thirds)), error)
-        expected = usual / shape.end.seconds
-        quickest = min(pace.least, *thirds[1:])
+        pace = TimeLeft.about(min(paces.overall, median(paces.thirds)), error)
+        expected, quickest = usual / shape.end.seconds, min(pace.least, *paces.thirds[1:])
         if quickest > expected:  # a neighbour in the session may end, and a short slow spell may pass
             excess = max(quickest / expected / max(self._sharing / shape.sharing, 1.0), 1.0)
             quickest = expected * excess ** min(0.5 + measured / usual, 1.0)
@@ -140,20 +154,21 @@ class Tracker:
         here, waited = shape.at(last.position), self._seconds - last.seconds
         gap = _seconds_between(here, shape.after(last.position), pace.likely)
         spent, overdue = min(waited, gap), max(waited - gap, 0.0)
-        # What slows these stages need not slow others.
-        unlike = shape.at(max(_first_unlike(shape, course.stages), last.position))
-        least = _seconds_between(here, unlike, quickest) + _seconds_between(
-            unlike, shape.end, min(quickest, expected)
-        )
+        unlike = shape.at(max(paces.holds_until, last.position))
+
+        def left(nearby: float, further: float) -> float:
+            seconds = _seconds_between(here, unlike, nearby) + _seconds_between(unlike, shape.end, further)
+            return max(seconds - spent, 0.0)
+
+        slowest = max(pace.most, paces.thirds[-1])
         return TimeLeft(
-            max(least - spent, 0.0),
-            max(_seconds_between(here, shape.end, pace.likely) - spent, 0.0) + overdue / 2,
-            max(_seconds_between(here, shape.end, max(pace.most, thirds[-1])) - spent, 0.0) + 2 * overdue,
+            left(quickest, min(quickest, expected)),
+            left(pace.likely, min(pace.likely, math.sqrt(pace.likely * expected))) + overdue / 2,
+            left(slowest, slowest) + 2 * overdue,
         )
 
 
-def _paces(shape: Shape, marks: Sequence[Mark]) -> list[float] | None:
-    """Busy time now over busy time then: of the whole way so far, and of each third of it."""
+def _paces(shape: Shape, marks: Sequence[Mark]) -> _Paces | None:
     first, last = marks[0], marks[-1]
     span = last.busy - first.busy
 
@@ -168,18 +183,19 @@ def _paces(shape: Shape, marks: Sequence[Mark]) -> list[float] | None:
         if now < span / 6 or then <= _LEAST_THEN * shape.end.busy:
             return None
         paces.append(now / then)
-    return paces
+    return _Paces(paces[0], paces[1:], _holds_until(shape, [cut.position for cut in cuts]))
+
+
+def _holds_until(shape: Shape, cuts: Sequence[float]) -> float:
+    """What slows the stages of one place in a script need not slow others, unless it has slowed three."""
+    stages = shape.stages or b""
+    if len({stages[int((start + end) / 2) :][:1] for start, end in pairwise(cuts)}) == len(cuts) - 1:
+        return shape.end.position
+    measured = set(stages[: int(cuts[-2]) + 1])
+    return next((index for index, place in enumerate(stages) if place not in measured), shape.end.position)
 
 
 def _seconds_between(start: Mark, end: Mark, pace: float) -> float:
     """The pace of the tasks says nothing of the time in which the driver works alone."""
     busy = end.busy - start.busy
     return max(end.seconds - start.seconds - busy, 0.0) + pace * busy
-
-
-def _first_unlike(shape: Shape, seen: bytes | None) -> float:
-    """The position of the first stage to come that is from a place in the script not yet reached."""
-    if seen is None or shape.stages is None:
-        return shape.end.position
-    known = set(seen)
-    return next((index for index, kind in enumerate(shape.stages) if kind not in known), shape.end.position)

@@ -12,7 +12,7 @@ from paceline.actors.run.request import Job, News, Progress, RunRequest, coordin
 from paceline.actors.session.provider import SessionProvider
 from paceline.actors.session.sizing import require_room
 from paceline.api.hooks import Hook
-from paceline.api.job import endings_of, opening_of, workloads_of
+from paceline.api.job import endings_of, opening_of, shapes_of, workloads_of
 from paceline.api.report_data import keep_log_ends, keep_outline
 from paceline.api.result import Result
 from paceline.api.runs import result_of
@@ -163,6 +163,7 @@ class _Execution:
             self._environ,
             self._secrets,
             endings=endings_of(job, conditions),
+            shapes=shapes_of(job, conditions),
             first=next((name for name in prepared if not job.pipeline.by_id[name].upstream), None),
         )
         return request, answer

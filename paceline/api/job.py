@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 
 from paceline.actors.run.request import Job as Job
 from paceline.api.plan import SHUTDOWN_SECONDS, workload_for
+from paceline.controller.progress.earlier import Shapes, shapes_in
 from paceline.controller.timing import Conditions
 from paceline.controller.workload import SECONDS_PER_HOUR, Workload
 from paceline.dsl.pipeline import Pipeline
@@ -61,6 +62,10 @@ def endings_of(job: Job, conditions: Conditions) -> dict[str, float]:
         for each in job.pipeline.applications
         if (endings := seen.get(each.plain_id) or seen.get(each.entry))
     }
+
+
+def shapes_of(job: Job, conditions: Conditions) -> Shapes:
+    return shapes_in(history_of(job.pipeline, job.state, conditions), job.pipeline, conditions)
 
 
 def opening_of(job: Job) -> RunOpened:

@@ -23,9 +23,11 @@ from paceline.controller.estimation.estimator import Estimator
 from paceline.controller.estimation.start_up import estimate_start_up
 from paceline.controller.estimation.worth import learn_worths
 from paceline.controller.placement.sites import joined
+from paceline.controller.progress.earlier import shapes_in, tells_early, watching
+from paceline.controller.progress.time_left import USUAL_ERROR
 from paceline.controller.slots import slots_of
 from paceline.controller.timing import Conditions, History
-from paceline.controller.workload import Workload, build_workload, has_given_times
+from paceline.controller.workload import Task, Workload, build_workload, has_given_times
 from paceline.dsl.deadline import just_passed, seconds_left, zone_of
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.parse.limits import MAX_NUMBER
@@ -91,6 +93,14 @@ def workload_for(
         )
 
     workload = joined(pipeline, workload_on) if pipeline.settings.clusters else workload_on(pipeline, "")
+    shapes = shapes_in(history, pipeline, conditions)
+
+    def reports(task: Task, level: int) -> bool:
+        if has_given_times(pipeline.by_id[task.id]) and not real:  # as it will be once it has run
+            return task.in_session
+        return tells_early(shapes.get((task.id, level), ()))
+
+    workload = watching(workload, reports)
     return replace(workload, restart=RESTART_SECONDS, shutdown=SHUTDOWN_SECONDS) if real else workload
 
 
@@ -98,6 +108,7 @@ def simulate(
     pipeline: Pipeline,
     *,
     actual: str | Mapping[str, Sequence[float] | float] = "average",
+    progress: bool = True,
     now: datetime | str | None = None,
     state: Folder | None = None,
     **settings: Unpack[Overrides],
@@ -105,6 +116,7 @@ def simulate(
     """Plays the pipeline against the controller. Stored results are ignored.
 
     `actual` is "average", "worst", or the seconds that each level of each application would take.
+    Without `progress`, the controller hears nothing from an application until it ends.
     `settings` are those of `run`.
     """
     pipeline = overridden(pipeline, settings)
@@ -119,6 +131,8 @@ def simulate(
         selected=None,
         real=False,
     )
+    if not progress:
+        workload = watching(workload, lambda task, level: False)
     worst = actual == "worst"
     otherwise, start_up = simulation.assumed(workload, worst=worst), workload.start_up
     trace = simulation.simulate(
@@ -127,6 +141,7 @@ def simulate(
             stated[name][level - 1] if name in stated else otherwise(name, level, *cluster)
         ),
         0.0 if start_up is None else start_up.worst if worst else start_up.average,
+        progress_error=USUAL_ERROR,
     )
     untimed = (task for task in workload.tasks if not task.timed and task.id not in stated)
     unknown = [task.id for task in untimed if not task.elastic or workload.deadline is None]

@@ -16,7 +16,8 @@ DELIVERED = ("succeeded", "reused")
 class Bar:
     """A bar of the timeline: an attempt, from the order to start until its outputs were published.
 
-    `outcome` is `succeeded`, `failed`, `running` or `planned`.
+    `outcome` is `succeeded`, `failed`, `running` or `planned`. It is `abandoned` if it was part of an
+    improvement that did not publish it.
     """
 
     application: str
@@ -27,6 +28,7 @@ class Bar:
     number: int = 1
     error: str | None = None
     log_end: str | None = None
+    abandoned: bool = False
 
     @property
     def seconds(self) -> float:
@@ -70,7 +72,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Decision:
-    """`action` is `start`, `stop`, `warning`, `waiting`, `arrived`, or the status of one not started."""
+    """`action` is `start`, `stop`, `warning`, `waiting`, `arrived`, or the status of one not started.
+
+    For an improvement as a whole it is `began`, `published` or `abandoned`.
+    """
 
     at: float | None
     application: str | None
@@ -79,11 +84,26 @@ class Decision:
     level: int | None = None
     attempt: int = 1
     why_it_runs: str = ""
+    pass_number: int = 1
+
+
+@dataclass(frozen=True)
+class Pass:
+    """`outcome` is `first`, or for an improvement `running`, `published` or `abandoned`."""
+
+    number: int
+    start: float
+    end: float
+    outcome: str
 
 
 @dataclass(frozen=True)
 class Report:
-    """A run's result, or a plan, with the detail that the page draws. `past` holds earlier runs."""
+    """A run's result, or a plan, with the detail that the page draws. `past` holds earlier runs.
+
+    `passes` is empty unless the run tried to improve its result. `predictions` pair a moment with the end
+    that was then expected.
+    """
 
     outcome: Result | Plan
     name: str
@@ -96,6 +116,8 @@ class Report:
     past: Sequence["Report"] = ()
     outlined: bool = True
     profiling: bool = False
+    passes: Sequence[Pass] = ()
+    predictions: Sequence[tuple[float, float]] = ()
 
     @property
     def run(self) -> str | None:

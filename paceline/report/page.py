@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from paceline.controller.wording import duration
 from paceline.dsl.errors import PipelineError
-from paceline.report import graph, timeline
+from paceline.report import graph, predictions, timeline
 from paceline.report.axis import time_axis
 from paceline.report.curves import curves
 from paceline.report.model import Report
@@ -42,6 +42,7 @@ def _templates() -> Environment:
 
 def render(report: Report) -> str:
     plans = [step.planned for step in report.steps if step.planned]
+    axis = timeline.axis_of(report)
     runs = [run for run in report.past if not run.profiling]
     return (
         _templates()
@@ -54,7 +55,8 @@ def render(report: Report) -> str:
             headline=headline(report),
             statuses=Counter(step.status for step in report.steps).most_common(),
             day_columns=list(dict.fromkeys(name for day in report.outcome.days for name in day.applications)),
-            axis=timeline.axis_of(report),
+            axis=axis,
+            predictions=predictions.chart_of(report, axis.end),
             phases=timeline.phases(report),
             longest=sorted(report.bars, key=lambda each: -each.seconds)[:LONGEST_NAMED],
             planned_lanes=timeline.lanes(plans),

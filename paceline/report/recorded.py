@@ -13,8 +13,8 @@ from paceline.controller.workload import Workload
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Source
 from paceline.failures import cause_of, led_by_cause
-from paceline.report.model import Bar, Decision, Report, Step, steps_in
-from paceline.report.text import shortened
+from paceline.report.model import Bar, Decision, Pass, Report, Step, steps_in
+from paceline.report.text import outcome_of_pass, shortened
 from paceline.store.journal import records as r
 from paceline.store.journal.log_ends import read_log_ends
 from paceline.store.journal.outline import Outline, read_outline
@@ -35,6 +35,8 @@ def report_of_run(state: Path, run: str) -> Report:
     report = replace(
         _summary(recorded, outline, read_log_ends(folder)),
         decisions=list(_decisions(recorded.records)),
+        passes=list(_passes(recorded)),
+        predictions=[(each.at, each.end) for each in recorded.records if isinstance(each, r.EndPredicted)],
         facts=dict(_facts(recorded, outline)),
         past=past_runs(state, opened.sources, opened.applications, until=run),
     )
@@ -72,10 +74,7 @@ def _summary(run: RecordedRun, outline: Outline | None, log_ends: Mapping[str, s
             before.get(each.id) or Step(each.id, each.status, None),
             status="dropped" if (each.status, each.reason) == ("skipped", "dropped") else each.status,
             level=each.level,
-            attempts=[
-                _bar(attempt, each, result.elapsed, log_ends)
-                for attempt in run.applications[each.id].attempts
-            ],
+            attempts=[_bar(attempt, each, run, log_ends) for attempt in run.applications[each.id].attempts],
         )
         for each in result.applications
     ]
@@ -91,26 +90,66 @@ def _summary(run: RecordedRun, outline: Outline | None, log_ends: Mapping[str, s
 
 
 def _bar(
-    attempt: RecordedAttempt, application: ApplicationResult, run_end: float, log_ends: Mapping[str, str]
+    attempt: RecordedAttempt, application: ApplicationResult, run: RecordedRun, log_ends: Mapping[str, str]
 ) -> Bar:
     started, ended = attempt.started, attempt.ended
     if ended and ended.nothing_to_do:
         ended = replace(ended, error=None)
+    undecided = run.alive and any(
+        not each.ended and each.began.number == started.pass_number for each in run.passes
+    )
     if ended:
         end, outcome = ended.at, "succeeded" if ended.error is None else "failed"
+    elif attempt.provisional:
+        end, outcome = run.elapsed, "running" if undecided else "failed"
     else:  # a crash can come between publishing and the record of the attempt's end
         is_going_well = application.status in ("running", "succeeded")
-        end, outcome = run_end, application.status if is_going_well else "failed"
+        end, outcome = run.elapsed, application.status if is_going_well else "failed"
     error = shortened(led_by_cause(ended.error), MOST_ERROR_CHARACTERS) if ended and ended.error else None
     log_end = log_ends.get(Path(started.log).name)
-    return Bar(application.id, started.level, started.at, end, outcome, started.attempt, error, log_end)
+    return Bar(
+        application.id,
+        started.level,
+        started.at,
+        end,
+        outcome,
+        started.attempt,
+        error,
+        log_end,
+        attempt.provisional and not undecided,
+    )
+
+
+def _passes(run: RecordedRun) -> Iterator[Pass]:
+    """The first pass pauses for the improvements, and may go on after them."""
+    if not run.passes:
+        return
+    starts = [each.at for each in run.records if isinstance(each, r.AttemptStarted) and each.pass_number == 1]
+    if starts and starts[0] < run.passes[0].began.at:
+        yield Pass(1, starts[0], run.passes[0].began.at, "first")
+    end = 0.0
+    for each in run.passes:
+        end = each.ended.at if each.ended else run.elapsed
+        outcome = "published" if each.ended and each.ended.published else "abandoned"
+        yield Pass(
+            each.began.number, each.began.at, end, "running" if run.alive and not each.ended else outcome
+        )
+    if later := [start for start in starts if start >= end]:
+        yield Pass(1, later[0], run.elapsed, "first")
 
 
 def _decisions(records: Sequence[r.Record]) -> Iterator[Decision]:
     for record in records:
         match record:
             case r.AttemptStarted(at, application, attempt, level, reason):
-                yield Decision(at, application, "start", reason, level, attempt)
+                yield Decision(
+                    at, application, "start", reason, level, attempt, pass_number=record.pass_number
+                )
+            case r.PassBegan():
+                yield Decision(record.at, None, "began", record.reason, pass_number=record.number)
+            case r.PassEnded():
+                action = "published" if record.published else "abandoned"
+                yield Decision(record.at, None, action, outcome_of_pass(record), pass_number=record.number)
             case r.InputAwaited(at, application, message, arrived):
                 yield Decision(at, application, "arrived" if arrived else "waiting", message)
             case r.ApplicationSettled(status="failed", level=None):  # no attempt tells why

@@ -7,7 +7,7 @@ from itertools import pairwise
 from paceline.report.axis import Axis, time_axis
 from paceline.report.model import Bar, Report
 
-PHASES = ("start-up", "work", "lost", "waiting", "shutdown")
+PHASES = ("start-up", "work", "lost", "abandoned", "waiting", "shutdown")
 # A deadline further off than this many times the run's length would squeeze the run into a corner.
 FARTHEST_DEADLINE = 3
 
@@ -22,7 +22,7 @@ def phases(report: Report) -> dict[str, float]:
     """The run's length, split with no overlap. Time is `lost` while all that ran went on to fail."""
     changes: dict[float, Counter[str]] = {0.0: Counter(), report.outcome.elapsed: Counter()}
     for bar in report.bars:
-        kind = "lost" if bar.outcome == "failed" else "work"
+        kind = "abandoned" if bar.abandoned else "lost" if bar.outcome == "failed" else "work"
         changes.setdefault(bar.start, Counter())[kind] += 1
         changes.setdefault(bar.end, Counter())[kind] -= 1
     first = min((each.start for each in report.bars), default=report.outcome.elapsed)
@@ -34,7 +34,7 @@ def phases(report: Report) -> dict[str, float]:
         running.update(changes[start])
         over = start >= last and report.outcome.status != "running"
         idle = "start-up" if start < first else "shutdown" if over else "waiting"
-        seconds["work" if running["work"] else "lost" if running["lost"] else idle] += end - start
+        seconds[next((kind for kind in PHASES if running[kind]), idle)] += end - start
     return {phase: total for phase, total in seconds.items() if total > 0}
 
 

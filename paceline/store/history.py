@@ -19,6 +19,7 @@ from paceline.controller.timing import Conditions, History, Observation, StartUp
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.pipeline import Pipeline
 from paceline.store.history_owners import migrated, owned_by
+from paceline.store.history_shapes import shape_from, with_latest_shapes
 from paceline.store.packing import build, exclusively, pack, require_version, unpack_each, write_atomically
 from paceline.store.state import make_private
 
@@ -125,7 +126,7 @@ def _record(value: Any) -> Observation | StartUp | None:
     try:
         kind, fields, *_ = value
         if kind == "observation":
-            observation = build(Observation, fields)
+            observation = build(Observation, fields | {"shape": shape_from(fields.get("shape"))})
             return observation if _is_valid(observation) else None
         start_up = build(StartUp, fields)
         is_valid = _is_time(start_up) and type(start_up.warm) is bool and type(start_up.cluster) is str
@@ -174,7 +175,9 @@ def _bounded(observations: Sequence[Observation], start_ups: Sequence[StartUp]) 
         later[start_up.warm, start_up.cluster] += 1
         if later[start_up.warm, start_up.cluster] <= _START_UPS:
             latest_start_ups.append(start_up)
-    return History(tuple(observations[index] for index in sorted(kept)), tuple(reversed(latest_start_ups)))
+    return History(
+        with_latest_shapes([observations[index] for index in sorted(kept)]), tuple(reversed(latest_start_ups))
+    )
 
 
 def _worth_keeping(newest_first: Mapping[int, Observation]) -> set[int]:

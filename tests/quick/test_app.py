@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from paceline import app
+from paceline.actors.runners.app_runtime import reported_progress
 from paceline.actors.runners.process.sql import statements
 
 
@@ -80,3 +81,26 @@ def test_statements_end_only_at_real_semicolons():
         (2, 'SELECT \';\', `a;b`, "\\";" /* ; */'),
         (5, "SELECT /*+ REPARTITION(2) */ 2\n-- end"),
     ]
+
+
+def test_progress_is_harmless_under_spark_submit_and_where_it_cannot_be_written(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    app.progress(0.25)
+    monkeypatch.setenv("PACELINE_APP", json.dumps({"inputs": [], "outputs": [], "progress": "gone/progress"}))
+    app.progress(0.5)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_latest_progress_is_read_back(monkeypatch, tmp_path):
+    description = {"inputs": [], "outputs": [], "progress": str(tmp_path / "progress")}
+    monkeypatch.setenv("PACELINE_APP", json.dumps(description))
+    assert reported_progress(str(tmp_path)) is None
+    for fraction in (0, 1 / 3, sum([0.1] * 10) + 1e-9):
+        app.progress(fraction)
+        assert reported_progress(str(tmp_path))[0] == pytest.approx(fraction, abs=0.001)
+
+
+@pytest.mark.parametrize("fraction", [-0.1, 50, float("nan"), float("inf")])
+def test_progress_takes_only_a_fraction(fraction):
+    with pytest.raises(ValueError, match=r"app\.progress takes a fraction from 0 to 1"):
+        app.progress(fraction)

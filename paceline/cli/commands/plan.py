@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 Actual = Annotated[
     str, typer.Option("--actual", metavar="average|worst", help="The time that every application takes.")
 ]
+NoProgress = Annotated[
+    bool, typer.Option("--no-progress", help="Learn of a slow application only as its time passes.")
+]
 Html = Annotated[
     Path | None, typer.Option("--html", metavar="FILE", help="Also write the plan as one HTML page.")
 ]
@@ -69,6 +72,7 @@ def simulate(
     files: o.Files,
     settings: Settings,
     actual: Actual = "average",
+    no_progress: NoProgress = False,
     set_values: o.SetValues = None,
     now: o.Now = None,
     state: o.State = None,
@@ -80,7 +84,7 @@ def simulate(
     from paceline.cli.views.tables import table_console
 
     pipeline = _load(files, set_values, now, settings)
-    result = planning.simulate(pipeline, actual=actual, now=now, state=state)
+    result = planning.simulate(pipeline, actual=actual, progress=not no_progress, now=now, state=state)
     if as_json:
         o.print_json(result.to_dict())
     else:

@@ -17,7 +17,7 @@ from paceline.actors.run.request import Progress
 from paceline.api.job import Job
 from paceline.cli.views.progress import DayCounter, line_for, print_progress
 from paceline.cli.views.tables import STATUS_STYLES, printable
-from paceline.controller.wording import duration
+from paceline.controller.wording import duration, names
 from paceline.dsl.pipeline import Backfill
 from paceline.report.text import shortened
 from paceline.store.journal import records as r
@@ -26,9 +26,10 @@ from paceline.wording import counted
 
 MOST_ROWS = 16
 REDRAWS_PER_SECOND = 2
-_OTHER_LINES = 8
-_OTHER_COLUMNS = 58
+_OTHER_LINES = 9
+_OTHER_COLUMNS = 62
 _NARROW = 70
+_NOTABLE_MOVE = 0.02
 
 
 class RunView:
@@ -45,6 +46,8 @@ class RunView:
         self._deadline: float | None = None
         self._ui_url: str | None = None
         self._progress = Progress(0.0, None, {})
+        self._pass: r.PassBegan | None = None
+        self._first_prediction: float | None = None
 
     def note(self, news: r.Record | Progress) -> None:
         with self._lock:
@@ -55,6 +58,14 @@ class RunView:
                     self._deadline = news.deadline
                 case r.SessionStarted():
                     self._ui_url = news.ui_url
+                case r.EndPredicted() if self._first_prediction is None:
+                    self._first_prediction = news.end
+                case r.PassBegan():
+                    self._pass = news
+                case r.PassEnded():
+                    self._pass = None
+                    for name in news.published.keys() & self._rows.keys():
+                        self._rows[name] = self._rows[name].improved_by(news.published[name], news.at)
                 case r.AttemptStarted() | r.AttemptEnded() | r.ApplicationSettled() | r.InputAwaited() if (
                     news.application in self._rows
                 ):
@@ -75,6 +86,9 @@ class RunView:
         if awaiting:
             more = f"({len(awaiting) - 1} more) " if len(awaiting) > 1 else ""
             yield _line(more + awaiting[0], "yellow")
+        if improvement := self._pass:
+            what = f"improving {names(improvement.applications)}; the result so far stands meanwhile"
+            yield _line(f"Pass {improvement.number}: {what}", "blue")
         yield self._times(progress.predicted_end, now)
         if self._ui_url:
             yield _line(f"Spark UI: {self._ui_url}", "dim")
@@ -84,21 +98,28 @@ class RunView:
     ) -> Table:
         table = Table(box=None, pad_edge=False)
         wide = width >= _NARROW
-        for heading in ("Application", "State", "Level", *(("Time", "Spark tasks") if wide else ("Tasks",))):
+        for heading in ("Application", "State", "Level", *(("Time", "Progress") if wide else ("Done",))):
             table.add_column(heading, no_wrap=True)
         for name, row in rows.items():
             count = self._levels.get(name, 1)
             level = f"{row.level}/{count}" if row.level and count > 1 else ""
-            attempt = row.started.attempt if row.started else 0
-            again = f" #{attempt}" if row.state == "running" and attempt > 1 else ""
-            end = row.ended.at if row.ended else now
-            time = _line(_clock(end - row.started.at) if row.started else "")
+            started, ended = (row.improving, None) if row.improving else (row.started, row.ended)
+            again = (
+                f" #{started.attempt}" if row.state == "running" and started and started.attempt > 1 else ""
+            )
+            state = _line(row.state + again, STATUS_STYLES[row.state])
+            if row.improving:
+                state = _line("improving", STATUS_STYLES["running"])
+                level = level and f"{row.level}>{row.improving.level}/{count}"
+            time = _clock((ended.at if ended else now) - started.at) if started else ""
+            if started and not ended and progress.ends.get(name, 0.0) > now:
+                time += f" of ~{_clock(progress.ends[name] - started.at)}"
             table.add_row(
                 _line(shortened(name, max(11, width - _OTHER_COLUMNS))),
-                _line(row.state + again, STATUS_STYLES[row.state]),
+                state,
                 _line(level),
-                *([time] if wide else []),
-                _progress(*progress.tasks.get(name, (0, 0)), wide) if row.state == "running" else "",
+                *([_line(time)] if wide else []),
+                _progress(progress, name, wide) if row.state == "running" or row.improving else "",
             )
         return table
 
@@ -114,6 +135,8 @@ class RunView:
             if deadline is not None:
                 word, style = ("early", "green") if end <= deadline else ("late", "red")
                 line.append(f", {_clock(abs(deadline - end))} {word}", style)
+            if (first := self._first_prediction) is not None and abs(end - first) > _NOTABLE_MOVE * first:
+                line.append(f" ({_clock(first)} at first)", "dim")
         return line
 
 
@@ -149,7 +172,7 @@ def showing(view: RunView, console: Console) -> Iterator[Callable[[r.Record | Pr
 
 def _lasting_style(record: r.Record) -> str | None:
     match record:
-        case r.RunOpened() | r.SessionStarted() | r.InputAwaited():
+        case r.RunOpened() | r.SessionStarted() | r.InputAwaited() | r.PassBegan() | r.PassEnded():
             return "none"
         case r.AttemptEnded(error=str(), nothing_to_do=False) | r.ApplicationSettled(status="failed"):
             return "red"
@@ -170,8 +193,9 @@ def _most_telling(rows: Mapping[str, RecordedApplication], room: int) -> list[st
     turns = zip_longest(
         those("failed"), those("succeeded", "reused", "cancelled", "skipped"), those("waiting")
     )
-    ranked = [*those("running"), *those("retrying"), *filter(None, chain.from_iterable(turns))]
-    chosen = set(ranked[:room])
+    improving = (name for name in rows if rows[name].improving)
+    ranked = [*improving, *those("running"), *those("retrying"), *filter(None, chain.from_iterable(turns))]
+    chosen = set(list(dict.fromkeys(ranked))[:room])
     return [name for name in rows if name in chosen]
 
 
@@ -200,12 +224,17 @@ def _days_done(backfill: Backfill, rows: Mapping[str, RecordedApplication]) -> T
     return grid
 
 
-def _progress(done: int, total: int, wide: bool) -> Table | Text:
+def _progress(progress: Progress, name: str, wide: bool) -> Table | Text:
+    """The script's own word, or else the tasks of its running stages."""
+    done, total = progress.tasks.get(name, (0, 0))
     figures = _line(f"{done}/{total}" if total else "")
+    if name in progress.fractions:
+        done, total = int(100 * progress.fractions[name]), 100
+        figures = _line(f"{done}%")
     if not total or not wide:
         return figures
     grid = Table.grid(padding=(0, 1))
-    grid.add_row(ProgressBar(total, done, width=16, complete_style="blue"), figures)
+    grid.add_row(ProgressBar(total, done, width=12, complete_style="blue"), figures)
     return grid
 
 

@@ -5,12 +5,15 @@ from collections import Counter
 
 from paceline.actors.run.request import Job, Progress
 from paceline.failures import cause_of
+from paceline.report.text import outcome_of_pass
 from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
     AttemptStarted,
     InputAwaited,
     Notice,
+    PassBegan,
+    PassEnded,
     Record,
     RunOpened,
     SessionStarted,
@@ -68,7 +71,13 @@ def describe(record: Record) -> str | None:
             return f"Spark is up with {size}{ui}"
         case AttemptStarted():
             again = f", attempt {record.attempt}" if record.attempt > 1 else ""
+            again = f", in pass {record.pass_number}" if record.pass_number > 1 else again
             return f"{record.application}: started at level {record.level}{again} ({record.reason})"
+        case PassBegan():
+            return f"Pass {record.number} began: {record.reason}"
+        case PassEnded():
+            fate = "ended" if record.published else "was abandoned"
+            return f"Pass {record.number} {fate}: {outcome_of_pass(record)}"
         case InputAwaited():
             return f"{record.application}: {record.message}"
         case AttemptEnded(error=str(error), nothing_to_do=False):

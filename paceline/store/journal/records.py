@@ -130,6 +130,14 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class EndPredicted:
+    """The run is now expected to end at `end`."""
+
+    at: float
+    end: float
+
+
+@dataclass(frozen=True)
 class RunEnded:
     at: float
     status: RunStatus
@@ -145,6 +153,7 @@ Record = (
     | Notice
     | RunEnded
     | InputAwaited
+    | EndPredicted
     | PassBegan
     | PassEnded
 )

@@ -94,3 +94,24 @@ def test_off_a_terminal_it_prints_plain_lines(capsys, monkeypatch):
     assert capsys.readouterr().err == (
         "[    0.0 s] Run RUN: 1 application, deadline 120 s\n[   20.0 s] a: started at level 3 (it fits)\n"
     )
+
+
+def test_it_shows_what_progress_foretells_and_how_the_end_has_moved():
+    progress = Progress(40.0, 110.0, {"a": (3, 8)}, {"a": 0.25}, {"a": 100.0})
+    lines = drawn("a", r.EndPredicted(1.0, 60.0), started("a"), r.EndPredicted(40.0, 110.0), progress)
+    assert lines[2].startswith("a running 3/5 20s of ~80s") and lines[2].endswith(" 25%")
+    assert lines[-1] == "40s elapsed | 80s left | predicted end 110s, 10s early (60s at first)"
+
+
+@pytest.mark.parametrize(
+    ("published", "after"), [({"a": 2}, "a succeeded 5/5 5s"), ({}, "a succeeded 3/5 10s")]
+)
+def test_an_improvement_shows_beside_the_result_that_stands(published, after):
+    news = [started("a"), *ended("a"), r.PassBegan(30.0, 2, ("a",), "there is time")]
+    news.append(r.AttemptStarted(30.0, "a", 2, 5, "it fits", "log", 2))
+    lines = drawn("a", *news)
+    assert lines[2] == "a improving 3>5/5 10s" and lines[4].startswith("Pass 2: improving a;")
+    lines = drawn(
+        "a", *news, r.AttemptEnded(35.0, "a", 2, None, None, None), r.PassEnded(35.0, 2, published, "")
+    )
+    assert lines[2] == after and not any("Pass" in line for line in lines)

@@ -29,6 +29,7 @@ from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
     AttemptStarted,
+    EndPredicted,
     InputAwaited,
     Notice,
     PassBegan,
@@ -83,6 +84,7 @@ IMPROVEMENT = [
     JointPublishEnded(2, True),
     PassEnded(6.5, 2, {"a": 2}, ""),
 ]
+PREDICTIONS = [EndPredicted(0.5, 61.0), EndPredicted(20.0, 95.5)]
 LATER_ENTRIES = [
     InputAwaited(2.0, "train", "it waits for /data/in"),
     InputAwaited(9.0, "train", "/data/in arrived", arrived=True),
@@ -113,7 +115,10 @@ def test_the_first_journal_opens():
     assert Journal(SAMPLES / "journal-1-s3.msgpack").entries() == ENTRIES_ON_S3
     assert Journal(SAMPLES / "journal-1-late-input.msgpack").entries() == LATER_ENTRIES
     assert Journal(SAMPLES / "journal-1-improvement.msgpack").entries() == IMPROVEMENT
-    assert set(map(type, ENTRIES + ENTRIES_ON_S3 + LATER_ENTRIES + IMPROVEMENT)) == set(get_args(Entry))
+    assert Journal(SAMPLES / "journal-1-predictions.msgpack").entries() == PREDICTIONS
+    assert set(map(type, ENTRIES + ENTRIES_ON_S3 + LATER_ENTRIES + IMPROVEMENT + PREDICTIONS)) == set(
+        get_args(Entry)
+    )
     assert result_of(RecordedRun(journal.records())).met
 
 

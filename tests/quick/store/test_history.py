@@ -10,6 +10,7 @@ import msgpack
 import pytest
 from timing_helpers import application, timings_of
 
+from paceline.controller.progress.shape import Mark, Shape
 from paceline.controller.timing import History, Observation, StartUp
 from paceline.dsl.errors import PipelineError
 from paceline.store.history import add_to_history, read_history
@@ -162,3 +163,20 @@ def test_size_is_bounded_but_the_only_evidence_of_a_kind_stays(tmp_path):
 def test_a_script_edited_every_night_does_not_grow_the_history_for_ever(tmp_path):
     add_to_history(tmp_path, [replace(FIRST, code=str(night), setting=str(night)) for night in range(1000)])
     assert len(read_history(tmp_path).observations) == 24 + 128 + 16
+
+
+SHAPE = Shape((Mark(0.0, 0.0, 0.0), Mark(0.5, 4.0, 3.0), Mark(1.0, 6.5, 5.0)), b"\x07")
+
+
+def test_only_the_latest_shapes_of_each_setting_are_kept(tmp_path):
+    add_to_history(tmp_path, [replace(FIRST, setting=setting, shape=SHAPE) for setting in "12222222"])
+    assert [each.shape for each in read_history(tmp_path).observations] == [SHAPE, None, None, *[SHAPE] * 5]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"marks": ()}, {"marks": SHAPE.marks[::-1]}, {"marks": ("abc", "abd")}, {"stages": 3}, {"sharing": 0}],
+)
+def test_a_senseless_shape_does_not_cost_its_time(tmp_path, keys):
+    add_to_history(tmp_path, [replace(FIRST, shape=replace(SHAPE, **keys))])
+    assert read_history(tmp_path).observations == (FIRST,)

@@ -22,6 +22,7 @@ public class Tenant {
     final TenantGateway gateway;
     // The names of the applications that it comes after, directly or not.
     final List upstream = new java.util.concurrent.CopyOnWriteArrayList();
+    final StageCounter stages = new StageCounter();
     volatile TenantContext context;
     volatile boolean evicted;
 

@@ -42,6 +42,7 @@ public class Tenants {
         LocalFiles.install();
         TenantLog.install();
         WriteGuard.install(session);
+        context.listenerBus().addToStatusQueue(new StageCounter.Listener());
         gateway.putObject(py4j.Protocol.ENTRY_POINT_OBJECT_ID, this);
     }
 
@@ -130,13 +131,10 @@ public class Tenants {
         return lines.toString();
     }
 
-    // "tag done total" for each stage that has a task running, a line each.
+    // The tag of each tenant and how far it has come, a line each.
     public String progress() {
         StringBuilder lines = new StringBuilder();
-        for (Object each : runningStages()) {
-            TaskSetManager stage = (TaskSetManager) each;
-            lines.append(ownerOf(stage) + " " + stage.tasksSuccessful() + " " + stage.numTasks() + "\n");
-        }
+        for (Object each : RUNNING.values()) lines.append(((Tenant) each).tag + " " + ((Tenant) each).stages.describe() + "\n");
         return lines.toString();
     }
 
