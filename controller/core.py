@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from paceline.controller import wording
 from paceline.controller.decide.allowances import Allowances
+from paceline.controller.decide.deadlines import DeadlineKeeper
 from paceline.controller.decide.dispatch import Dispatcher
 from paceline.controller.decide.learning import Learning
 from paceline.controller.decide.pace import PaceGauge
@@ -43,6 +45,7 @@ from paceline.controller.messages import (
     Warn,
 )
 from paceline.controller.placement.placer import Placer
+from paceline.controller.schedule.schedules import RUN, fallback_end
 from paceline.controller.schedule.slack import predicted_end
 from paceline.controller.state.outcomes import Outcomes
 from paceline.controller.state.remaining import RemainingWork
@@ -66,6 +69,7 @@ class Controller:
         self._watch = Watch(self._state, self._dispatcher.certificate, self._dispatcher.at_risk)
         self._allowances = Allowances(self._state, self._dispatcher.certificate)
         self._waiting = Waiting(self._state, self._dispatcher.certificate)
+        self._keeper = DeadlineKeeper(self._state, self._dispatcher.certificate)
         self._candidates = Candidates(self._state)
         self._withholding = Withholding(self._state, self._candidates, self._dispatcher.certificate)
         self._improver = Improver(self._state, self._candidates, self._withholding, Controller)
@@ -83,6 +87,7 @@ class Controller:
             return []
         self._now = max(self._now, event.now)
         self._learning.advance(self._now)
+        self._state.deadlines.advance(self._now)
         improver = self._improver
         instructions: list[Instruction] = []
         if improver.current:
@@ -142,7 +147,7 @@ class Controller:
         if improvement := self._improver.current:
             return improvement.controller.allowance(application, now)
         task = self._positions.get(application)
-        if self.workload.deadline is None or task not in self._state.running:
+        if task not in self._state.running or not self.workload.limits(self._state.tasks[task]):
             return None
         return self._allowances.of(task, max(now, self._now))
 
@@ -218,16 +223,20 @@ class Controller:
         remaining = state.remaining(self._now)
         if untimed := [state.tasks[task].id for task in unbounded(remaining, remaining.pending)]:
             yield Warn("no-times", wording.no_times(workload, untimed))
-        certificate = self._dispatcher.certificate
         if self._dispatcher.certify(remaining) or not remaining.required().pending:
             return
-        usual_end = likely_end(remaining.required(), certificate)
-        shortfall = f"{wording.limit(workload)} cannot be promised: {self._length(remaining)}"
-        if workload.on_miss == "stop":
-            yield from self._end("refused", shortfall, shortfall)
-        else:
+        unpromised = self._keeper.open(self._now) if remaining.due else {RUN: math.inf}
+        shortfalls = list(self._keeper.shortfalls(self._now, unpromised)) if remaining.due else []
+        if RUN in unpromised and workload.run_deadline is not None:
+            usual_end = likely_end(replace(remaining.required(), due={}), self._dispatcher.certificate)
             self._watch.warned_of_miss = not remaining.fits(usual_end)
-            yield Warn("likely-miss", shortfall)
+            shortfall = f"{wording.run_limit(workload)} cannot be promised: {self._length(remaining)}"
+            shortfalls.append(Warn("likely-miss", shortfall))
+        if workload.on_miss == "stop" and shortfalls:
+            reason = "; ".join(each.message for each in shortfalls)
+            yield from self._end("refused", reason, reason)
+        else:
+            yield from shortfalls
 
     def _begin_late(self, late: str) -> Iterator[Instruction]:
         remaining = self._state.remaining(self._now)
@@ -242,11 +251,11 @@ class Controller:
 
     def _length(self, remaining: RemainingWork) -> str:
         workload, certificate = self.workload, self._dispatcher.certificate
-        usual = wording.end(workload, likely_end(remaining.required(), certificate))
+        required = replace(remaining.required(), due={})
+        usual = wording.end(workload, likely_end(required, certificate))
+        worst = wording.end(workload, fallback_end(required, required.worst, certificate.order(required)))
         levels = "the lowest levels" if workload.paced else "these levels"
-        return (
-            f"at {levels} the run takes about {usual}, and {wording.end(workload, certificate.end)} at worst"
-        )
+        return f"at {levels} the run takes about {usual}, and {worst} at worst"
 
     def _running(
         self, event: AttemptUnderWay | AttemptProgressed | OutputReady | AttemptSucceeded | AttemptFailed
@@ -319,17 +328,20 @@ class Controller:
             remaining = state.remaining(now)
         if (
             self.workload.on_miss == "stop"
+            and self.workload.run_deadline is not None
             and not remaining.fits(now)
             and (state.running or remaining.required().pending)
         ):
             late = [state.tasks[task] for task in sorted(state.awaiting)]
             cause = f"; {wording.awaited(late)}" if late else ""
             yield from self._end(
-                "cancelled", "deadline", f"the run reached {wording.limit(self.workload)}{cause}"
+                "cancelled", "deadline", f"the run reached {wording.run_limit(self.workload)}{cause}"
             )
             return
         if state.pending or state.running:
             yield from self._watch.inspect(now)
+        if state.deadlines:
+            yield from self._attend_to_deadlines()
         self._withholding.review(now)
         if state.pending:
             yield from self._starter.dispatch(now)
@@ -343,13 +355,26 @@ class Controller:
         if state.awaiting or state.start_deferred:
             yield from self._attend_to_waits()
 
+    def _attend_to_deadlines(self) -> Iterator[Instruction]:
+        """Of single applications. One that has passed ends optional work, and under `stop` any."""
+        state = self._state
+        for task in sorted(state.deadlines.passed.intersection(state.still_due())):
+            yield from self._outcomes.drop([task])
+            if self.workload.on_miss == "stop" and task in state.still_due():
+                reason = f"it reached {wording.own_limit([state.tasks[task]])}"
+                yield from self._watch.stop(task, reason)
+                yield from self._outcomes.cut_off(task, reason)
+            yield from self._starter.update()
+        yield from self._waiting.warn_of_each(self._now) if state.awaiting else ()
+        self._keeper.review(self._now)
+
     def _attend_to_waits(self) -> Iterator[Instruction]:
         state, now = self._state, self._now
         if late := self._waiting.out_of_time(now):
             yield from self._outcomes.drop(late)
             yield from self._starter.update()
             yield from self._starter.dispatch(now)
-        if self.workload.deadline is not None and not self._watch.warned_of_miss:
+        if self.workload.run_deadline is not None and not self._watch.warned_of_miss:
             for warning in self._waiting.warn(now):
                 self._watch.warned_of_miss = True
                 yield warning

@@ -1,14 +1,15 @@
 """What can be said of a run before it starts: the figures that `paceline plan` shows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from random import Random
 
 from paceline.controller import wording
 from paceline.controller.core import Controller
+from paceline.controller.decide.deadlines import DeadlineKeeper
 from paceline.controller.decide.dispatch import Dispatcher
-from paceline.controller.decide.untimed import Reserve
+from paceline.controller.decide.untimed import Reserve, forgo_long_timeouts, unbounded
 from paceline.controller.decide.waiting import latest_start
 from paceline.controller.messages import Finish, Settle, Warn
 from paceline.controller.placement.placer import Placer
@@ -16,7 +17,7 @@ from paceline.controller.policies import sweeps
 from paceline.controller.policies.candidates import Assessor, Candidate
 from paceline.controller.policies.search import search
 from paceline.controller.schedule.certificate import Certificate
-from paceline.controller.schedule.schedules import longest_path_first, play
+from paceline.controller.schedule.schedules import RUN, longest_path_first, play
 from paceline.controller.simulation import Span, Trace, assumed, simulate
 from paceline.controller.state.outcomes import Outcomes
 from paceline.controller.state.refills import Refills
@@ -105,6 +106,7 @@ def shortest_promise(workload: Workload) -> float | None:
 
     None if some time is unknown.
     """
+    workload = workload.for_the_run_alone()
     remaining = _opening_state(replace(workload, upgrade=False), safest=True).remaining(0.0)
     if not _all_bounded(remaining.required()):
         return None
@@ -113,8 +115,24 @@ def shortest_promise(workload: Workload) -> float | None:
     return dispatcher.certificate.end
 
 
+def promised_deadlines(workload: Workload) -> dict[str | None, bool]:
+    """Whether each deadline is promised beside the others. None is the run's. Optional work has no entry."""
+    state, dispatcher = _opening_state(replace(workload, upgrade=False)), Dispatcher(workload)
+    forgo_long_timeouts(state, 0.0)
+    remaining = state.remaining(0.0)
+    required = remaining.required()
+    lost: Collection[int] = ()
+    if unbounded(required, required.pending):
+        lost = {RUN, *remaining.due}
+    elif not dispatcher.certify(remaining):
+        lost = DeadlineKeeper(state, dispatcher.certificate).open(0.0)
+    listed = (task for task in state.deadlines.due if task in state.finished or task in required.pending)
+    return {None: RUN not in lost} | {workload.tasks[task].id: task not in lost for task in listed}
+
+
 def top_quality_deadline(workload: Workload) -> float | None:
     """A deadline under which, at average times, everything runs at its most valuable level."""
+    workload = workload.for_the_run_alone()
     remaining = _opening(replace(workload, deadline=None))
     left = (remaining.tasks[task] for task in remaining.pending)
     if not all(task.timed or (task.bounded and len(task.values) == 1) for task in left):
@@ -141,7 +159,7 @@ def chance_of_meeting(workload: Workload) -> float | None:
 
     The controller leaves those levels only when the worst case fits, so this is its chance too.
     """
-    state = _opening_state(replace(workload, upgrade=False))
+    state = _opening_state(replace(workload.for_the_run_alone(), upgrade=False))
     remaining = state.remaining(0.0).required()
     if not remaining.pending or remaining.fits(shortest_promise(workload) or 0.0):
         return 1.0
@@ -173,7 +191,8 @@ def latest_arrivals(workload: Workload) -> dict[str, float]:
     is_all_waiting = all(state.parents[task] for task in state.pending.keys() - state.awaiting)
     for remaining, tasks in groups:
         start = latest_start(remaining, remaining.worst, certificate, tasks)
-        if start is not None and _all_bounded(remaining):
+        is_limited = any(workload.limits(workload.tasks[task]) for task in tasks)
+        if start is not None and is_limited and _all_bounded(remaining):
             start_up = remaining.worst.opens if is_all_waiting else 0.0
             latest |= {workload.tasks[task].id: start - start_up for task in tasks}
     return latest

@@ -281,6 +281,8 @@ class EndPass:
 
 @dataclass(frozen=True)
 class Warn:
+    """A miss that is not the whole run's names the `applications` whose deadline it is."""
+
     kind: Literal[
         "likely-miss",
         "no-times",
@@ -293,6 +295,7 @@ class Warn:
         "cluster",
     ]
     message: str
+    applications: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -53,12 +53,15 @@ class Span:
 
 @dataclass
 class Trace:
+    """`delivered` has when each first result was in place: at 0 if it was reused."""
+
     spans: list[Span] = field(default_factory=list)
     settled: dict[str, Settle] = field(default_factory=dict)
     warnings: list[tuple[float, Warn]] = field(default_factory=list)
     finish: Finish = field(default_factory=lambda: Finish("cancelled"))
     elapsed: float = 0.0
     passes: list[tuple[float, BeginPass | EndPass]] = field(default_factory=list)
+    delivered: dict[str, float] = field(default_factory=dict)
 
     @property
     def standing(self) -> dict[str, Span]:
@@ -189,7 +192,7 @@ class Simulation:
         match instruction:
             case Start(application=name, attempt=attempt, level=level, refill=refill, cluster=cluster):
                 seconds = self._actual(name, level, cluster) if cluster else self._actual(name, level)
-                end = self._rounded_to_deadline(now + seconds)
+                end = self._rounded_to_deadline(now + seconds, name)
                 self._floor_ends[name] = end
                 self._spans[name] = Span(
                     name,
@@ -223,12 +226,15 @@ class Simulation:
                     self._spans[name].provisional = False
             case Settle(provisional=False):
                 self.trace.settled[instruction.application] = instruction
+                if instruction.status in ("succeeded", "reused"):
+                    moment = now if instruction.status == "succeeded" else 0.0
+                    self.trace.delivered.setdefault(instruction.application, moment)
             case Warn():
                 self.trace.warnings.append((now, instruction))
             case Finish():
                 self.trace.finish = instruction
 
-    def _rounded_to_deadline(self, end: float) -> float:
+    def _rounded_to_deadline(self, end: float, name: str) -> float:
         """A sum such as 0.1 + 0.2 must not miss a deadline of 0.3."""
-        deadline = self._controller.workload.deadline
-        return deadline if deadline is not None and 0 < end - deadline <= TOLERANCE else end
+        deadlines = (self._controller.workload.deadline, self._tasks[name].deadline)
+        return next((each for each in deadlines if each is not None and 0 < end - each <= TOLERANCE), end)

@@ -29,12 +29,23 @@ def end(workload: Workload, seconds: float) -> str:
 def lateness(workload: Workload) -> str | None:
     """What to say if the deadline had passed when the run was asked for."""
     seconds = -(workload.deadline or 0.0) - workload.shutdown
-    if workload.deadline is None or workload.bound == "budget" or seconds <= 0:
+    if workload.deadline is None or workload.bound != "deadline" or seconds <= 0:
         return None
     return f"the run is late: its deadline passed {duration(seconds)} before it started"
 
 
 def limit(workload: Workload) -> str:
+    return "the deadlines" if workload.has_application_deadlines else run_limit(workload)
+
+
+def own_limit(tasks: Sequence[Task]) -> str:
+    """For tasks that have the same deadline."""
+    seconds = tasks[0].deadline or 0.0
+    which = f"the deadline of {duration(seconds)}" if seconds > 0 else "the deadline"
+    return f"{which} for {names([task.id for task in tasks])}"
+
+
+def run_limit(workload: Workload) -> str:
     if lateness(workload):
         return "the deadline"
     seconds = duration(max((workload.deadline or 0.0) + workload.shutdown, 0.0))

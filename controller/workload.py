@@ -16,6 +16,8 @@ from paceline.dsl import repeating
 from paceline.dsl.pipeline import DEFAULT_RISK, Application, Edge, Pipeline, Settings
 
 SECONDS_PER_HOUR = 3600
+# With no deadline of its own, a run plans for this many times its applications' last and all its work.
+_HORIZON_FACTOR = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +73,8 @@ class Task:
     An improvement may run it again if it is `repeatable`, but it cannot give it the outputs of those in
     `reads_published`. `work` is how much each level has to do, in any unit.
     If it `has_effects`, an upgrade does not repeat it either.
+    `deadline` is its own, as the user gave it. It `serves` the task with the soonest deadline that cannot
+    end before it, which may be itself.
 
     Only where clusters are named does it have `sites`, and its times are then those on `cluster`. A
     transfer's `cluster` is the one that it copies to, and it is not among the `parents` of its readers.
@@ -110,6 +114,8 @@ class Task:
     cluster: str = ""
     sites: tuple[Site, ...] = ()
     is_transfer: bool = False
+    deadline: float | None = None
+    serves: int | None = None
 
     @property
     def pool(self) -> str:
@@ -143,6 +149,8 @@ class Task:
 class Workload:
     """`tasks` is in dependency order. `deadline` is the effective limit, and `bound` says what set it.
 
+    Where only applications have deadlines, the `bound` is "none", and `deadline` is too far off to matter.
+
     `restart` is the time from an order to kill until the next attempt can start. `shutdown` is what
     the caller has taken off the deadline; messages add it back, to speak in the user's own figures.
     `handover` is what an early consumer still needs once its producers have ended. `risk` is the chance of
@@ -154,7 +162,7 @@ class Workload:
     slots: int
     policy: str
     deadline: float | None
-    bound: Literal["deadline", "budget"]
+    bound: Literal["deadline", "budget", "none"]
     on_miss: Literal["finish", "stop"]
     start_up: Timing | None
     upgrade: bool
@@ -165,6 +173,30 @@ class Workload:
     estimator: Estimator | None = field(default=None, compare=False, repr=False)
     clusters: tuple[Cluster, ...] = ()
     improve: bool = False
+
+    @property
+    def run_deadline(self) -> float | None:
+        return None if self.bound == "none" else self.deadline
+
+    @cached_property
+    def has_application_deadlines(self) -> bool:
+        return any(task.deadline is not None for task in self.tasks)
+
+    def limits(self, task: Task) -> bool:
+        """Whether any deadline bears on it."""
+        return self.run_deadline is not None or task.serves is not None
+
+    def for_the_run_alone(self) -> "Workload":
+        """Without the deadlines of its applications."""
+        if not self.has_application_deadlines:
+            return self
+        tasks = tuple(replace(task, deadline=None, serves=None) for task in self.tasks)
+        return replace(
+            self,
+            tasks=tasks,
+            deadline=self.run_deadline,
+            bound=self.bound if self.bound != "none" else "deadline",
+        )
 
     @property
     def paced(self) -> bool:
@@ -197,8 +229,12 @@ def build_workload(
     awaited: Mapping[str, str] = MappingProxyType({}),
     with_effects: Collection[str] = (),
     estimator: Estimator | None = None,
+    deadlines: Mapping[str, float] = MappingProxyType({}),
 ) -> Workload:
-    """`handover` is added to times given in the file; learned times include it already."""
+    """`handover` is added to times given in the file; learned times include it already.
+
+    `deadlines` are those of single applications, by id.
+    """
     settings = pipeline.settings
     limit = min((each for each in (deadline, _affordable(settings)) if each is not None), default=None)
     position = {application.id: index for index, application in enumerate(pipeline.applications)}
@@ -210,12 +246,18 @@ def build_workload(
         each.entry for each in pipeline.applications if not (has_given_times(each) or each.elastic)
     )
 
+    deadlines = {name: at for name, at in deadlines.items() if selected is None or name in selected}
+    served = _served(pipeline, deadlines, selected)
+
     def task_for(application: Application) -> Task:
+        limited = limit is not None or application.id in served
         if worth := worths.get(application.id):
             application = replace(application, value=worth.values)
         if application.kind == "transfer":
             application = replace(application, value=(0.0,))
         times = timings.get(application.id)
+        if application.elastic and deadlines and not limited:  # Its rounds go on to their ceiling.
+            application, times = replace(application, elastic=False), None
         options = _options(application, times, handover)
         kept = next((option for option in options if option.level == stored.get(application.id)), None)
         edges = (port for port in application.inputs if isinstance(port, Edge))
@@ -223,7 +265,7 @@ def build_workload(
             id=application.id,
             parents=tuple(position[name] for name in application.upstream),
             children=tuple(children[application.id]),
-            options=_permitted(options, settings.policy, limit is not None, times is not None),
+            options=_permitted(options, settings.policy, limited, times is not None),
             values=application.value,
             timed=times is not None,
             optional=application.optional,
@@ -258,15 +300,18 @@ def build_workload(
                 position[name] for name in repeating.reads_published(pipeline, application)
             ),
             work=_work(application),
+            deadline=deadlines.get(application.id),
+            serves=position[served[application.id]] if application.id in served else None,
         )
 
     tasks = tuple(map(task_for, pipeline.applications))
+    horizon = _horizon(tasks) if limit is None and deadlines else None
     return Workload(
         tasks=tasks,
         slots=slots,
         policy=settings.policy,
-        deadline=limit,
-        bound="deadline" if limit == deadline else "budget",
+        deadline=horizon or limit,
+        bound="none" if horizon else "deadline" if limit == deadline else "budget",
         on_miss=settings.on_miss,
         start_up=start_up,
         upgrade=upgrade and not pipeline.backfill,
@@ -295,6 +340,22 @@ def has_given_times(application: Application) -> bool:
     """On each of its clusters."""
     versions = map(application.on, application.clusters) if application.cluster_times else (application,)
     return all((each.average, each.worst, each.samples) != (None, None, None) for each in versions)
+
+
+def _served(
+    pipeline: Pipeline, deadlines: Mapping[str, float], selected: frozenset[str] | None
+) -> dict[str, str]:
+    served = {name: name for name in deadlines}
+    for application in reversed(pipeline.applications) if deadlines else ():
+        if (due := served.get(application.id)) and (selected is None or application.id in selected):
+            for name in application.predecessors:
+                served[name] = min(served.get(name, due), due, key=deadlines.__getitem__)
+    return served
+
+
+def _horizon(tasks: Sequence[Task]) -> float:
+    work = sum(max(option.worst for option in task.options) for task in tasks)
+    return _HORIZON_FACTOR * (max(SECONDS_PER_HOUR, *(task.deadline or 0.0 for task in tasks)) + work)
 
 
 def _early_ports(application: Application) -> dict[str, frozenset[int]]:

@@ -1,12 +1,13 @@
 """Durations, and the forms of a deadline."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 from paceline.dsl.parse.limits import MAX_NUMBER
-from paceline.dsl.pipeline import Settings
+from paceline.dsl.pipeline import Pipeline, Settings
 from paceline.wording import counted
 
 _UNITS = {
@@ -53,7 +54,33 @@ def zone_of(settings: Settings) -> tzinfo | None:
 
 def seconds_left(settings: Settings, now: datetime) -> float | None:
     """Seconds from `now`, which is aware, to the deadline. Negative if that is an instant in the past."""
-    deadline = settings.deadline
+    return None if settings.deadline is None else _seconds_to(settings.deadline, settings, now)
+
+
+def application_deadlines(
+    pipeline: Pipeline, selected: Collection[str], now: datetime
+) -> tuple[dict[str, float], tuple[str, ...]]:
+    """Seconds from `now`, by id, and the warnings about them."""
+    chosen = (each for each in pipeline.applications if each.id in selected)
+    left = {each.id: _seconds_to(each.deadline, pipeline.settings, now) for each in chosen if each.deadline}
+    binding, warnings = still_binding(pipeline.settings, left)
+    return binding, (*warnings, *_just_passed_among(pipeline, selected, now))
+
+
+def still_binding(
+    settings: Settings, deadlines: dict[str, float]
+) -> tuple[dict[str, float], tuple[str, ...]]:
+    """With a warning. A new deadline from the caller, as for a past day, sets aside those that are gone."""
+    gone = [name for name, seconds in deadlines.items() if seconds <= 0 and settings.deadline_given]
+    if not gone:
+        return deadlines, ()
+    warning = (
+        f"the deadline for {_some(gone)} has passed, and is set aside, since the run was given a new one"
+    )
+    return {name: seconds for name, seconds in deadlines.items() if seconds > 0}, (warning,)
+
+
+def _seconds_to(deadline: float | time | datetime, settings: Settings, now: datetime) -> float:
     if not isinstance(deadline, datetime | time):
         return deadline
     zone = deadline.tzinfo or zone_of(settings)
@@ -66,8 +93,23 @@ def seconds_left(settings: Settings, now: datetime) -> float | None:
 def just_passed(settings: Settings, now: datetime) -> tuple[str, ...]:
     """A warning, if the deadline is a time of day that means tomorrow's only because the start is late."""
     deadline = settings.deadline
-    if not isinstance(deadline, time):
-        return ()
+    return _just_passed(deadline, "", settings, now) if isinstance(deadline, time) else ()
+
+
+def _just_passed_among(pipeline: Pipeline, selected: Collection[str], now: datetime) -> tuple[str, ...]:
+    due: dict[time, list[str]] = {}
+    for each in pipeline.applications:
+        if isinstance(each.deadline, time) and each.id in selected:
+            due.setdefault(each.deadline, []).append(each.id)
+    found = (_just_passed(at, f" for {_some(names)}", pipeline.settings, now) for at, names in due.items())
+    return tuple(warning for each in found for warning in each)
+
+
+def _some(names: list[str]) -> str:
+    return names[0] + (f" and {counted(len(names) - 1, 'other')}" if names[1:] else "")
+
+
+def _just_passed(deadline: time, whose: str, settings: Settings, now: datetime) -> tuple[str, ...]:
     offsets = _offsets(deadline, deadline.tzinfo or zone_of(settings), now)
     ago, ahead = -max(each for each in offsets if each <= 0), min(each for each in offsets if each > 0)
     if ago > _ONLY_JUST or ahead <= _ONLY_JUST:
@@ -75,9 +117,9 @@ def just_passed(settings: Settings, now: datetime) -> tuple[str, ...]:
     written = deadline.isoformat("seconds" if deadline.second else "minutes")
     hours, minutes = divmod(round(ahead / 60), 60)
     return (
-        f"{written} passed {counted(max(1, round(ago / 60)), 'minute')} ago, so the deadline is the next "
-        f"{written}, in {hours}h{minutes:02}m. For a late start to be a late run, give the deadline a date, "
-        f'as in "{{today}}T{written}" or "{{day+1d}}T{written}"',
+        f"{written} passed {counted(max(1, round(ago / 60)), 'minute')} ago, so the deadline{whose} is "
+        f"the next {written}, in {hours}h{minutes:02}m. For a late start to be a late run, give the deadline "
+        f'a date, as in "{{today}}T{written}" or "{{day+1d}}T{written}"',
     )
 
 

@@ -252,6 +252,7 @@ class Application:
     clusters: tuple[str, ...] = ("",)
     transfers: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     cluster_times: Mapping[str, StatedTimes] = field(default_factory=dict)
+    deadline: float | time | datetime | None = None
 
     def on(self, cluster: str) -> "Application":
         """With the times that the file states for one of its clusters."""
@@ -329,7 +330,10 @@ DEFAULT_RISK = 0.01
 
 @dataclass(frozen=True)
 class Settings:
-    """The top-level keys. `deadline` is seconds from the call, a time of day, or an instant."""
+    """The top-level keys. `deadline` is seconds from the call, a time of day, or an instant.
+
+    With `deadline_given` it is the caller's, in place of the file's.
+    """
 
     deadline: float | time | datetime | None = None
     timezone: str | None = None
@@ -349,6 +353,7 @@ class Settings:
 
     risk: float = DEFAULT_RISK
     improve: bool | None = None
+    deadline_given: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
 from paceline.controller import wording
 from paceline.controller.messages import InputsArrived, InputsOverdue
+from paceline.controller.state.remaining import with_descendants
 from paceline.controller.workload import Workload
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import DirectInput, Wait
@@ -38,6 +39,9 @@ class LateInputs:
             task.id: waited_inputs(request.pipeline.by_id[task.id]) for task in workload.tasks if task.awaits
         }
         self._held_up_since: dict[str, float] = {}
+        self._deadlines = {
+            task.id: _deadline_of(workload, index) for index, task in enumerate(workload.tasks) if task.awaits
+        }
 
     def __bool__(self) -> bool:
         return bool(self._awaited)
@@ -52,7 +56,7 @@ class LateInputs:
     async def watch(self) -> None:
         for task in self._workload.tasks:
             if task.id in self._awaited:
-                limit = self._in_words(next(iter(self._awaited[task.id].values())))
+                limit = self._in_words(task.id, next(iter(self._awaited[task.id].values())))
                 message = f"it waits for {task.awaits}" + (limit if len(self._awaited[task.id]) == 1 else "")
                 self._recorder.record(InputAwaited(self._clock.now(), task.id, message))
         while self._awaited:
@@ -75,12 +79,12 @@ class LateInputs:
     def _give_up_if_overdue(
         self, name: str, waits: dict[DirectInput, Wait], absent: dict[DirectInput, str], looked_at: float
     ) -> None:
-        since, deadline = self._held_up_since.get(name, math.inf), self._workload.deadline
+        since, deadline = self._held_up_since.get(name, math.inf), self._deadlines[name]
         for port, wait in waits.items():
             if wait.limit is not None:
                 until, limit = since + wait.limit, wording.duration(wait.limit)
             elif deadline is not None:
-                until, limit = max(since, deadline), wording.limit(self._workload)
+                until, limit = max(since, deadline[0]), deadline[1]
             else:
                 continue
             # What came in time may still prove that it is whole.
@@ -119,9 +123,27 @@ class LateInputs:
             return {}
         return {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
 
-    def _in_words(self, wait: Wait) -> str:
+    def _in_words(self, name: str, wait: Wait) -> str:
         if self._request.pipeline.backfill:
             return ", until its turn at most"
         if wait.limit is not None:
             return f", for at most {wording.duration(wait.limit)}"
-        return ", with no limit" if self._workload.deadline is None else ", until the deadline at most"
+        return ", with no limit" if self._deadlines[name] is None else ", until the deadline at most"
+
+
+def _deadline_of(workload: Workload, index: int) -> tuple[float, str] | None:
+    """The end of a wait with no limit, and its name: the task's own deadline, or else the run's.
+
+    With neither, it is the last deadline of those that need the task.
+    """
+    tasks, run = workload.tasks, workload.run_deadline
+    needing = (
+        [index] if run is not None or tasks[index].deadline is not None else with_descendants(tasks, [index])
+    )
+    own = [
+        (at - workload.shutdown, wording.own_limit([tasks[each]]))
+        for each in needing
+        if (at := tasks[each].deadline) is not None
+    ]
+    limits = [max(own)] if own else []
+    return min([*limits, *([] if run is None else [(run, wording.run_limit(workload))])], default=None)

@@ -53,7 +53,9 @@ class Recorder:
 
     def note(self, instruction: Settle | Warn) -> None:
         if isinstance(instruction, Warn):
-            self.notice(instruction.kind, instruction.message)
+            self.record(
+                Notice(self._clock.now(), instruction.kind, instruction.message, instruction.applications)
+            )
             return
         application = self._pipeline.by_id[instruction.application]
         self.has_failure |= instruction.status == "failed"

@@ -34,6 +34,7 @@ class Job:
     resumes: str | None = None
     warnings: tuple[str, ...] = ()
     profile_levels: tuple[int, ...] = ()
+    deadlines: Mapping[str, float] = field(default_factory=dict)  # of applications, by id
 
 
 @dataclass(frozen=True)

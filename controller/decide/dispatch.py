@@ -14,7 +14,7 @@ from paceline.controller.policies.chain import ChainSolver
 from paceline.controller.policies.jaber2017 import Jaber2017
 from paceline.controller.policies.risk.policy import AtRisk
 from paceline.controller.schedule.certificate import Certificate
-from paceline.controller.schedule.schedules import longest_path_first, path_lengths
+from paceline.controller.schedule.schedules import RUN, by_deadline, ends_in, longest_path_first, path_lengths
 from paceline.controller.schedule.slack import level_in_slack, with_shares
 from paceline.controller.state.remaining import RemainingWork, with_descendants
 from paceline.controller.workload import Option, Workload
@@ -84,6 +84,7 @@ class Dispatcher:
             order = longest_path_first(required, required.usual, required.usual.fallback)
             if remaining.slots == 1:
                 order = list(required.pending)
+            order = by_deadline(required, order)
             late = wording.lateness(self._workload)
             why = "no time is left" if late else f"even the lowest levels may not meet {limit}"
             is_choosy = self._workload.policy == "best" and not untimed and remaining.slots > 1
@@ -102,6 +103,9 @@ class Dispatcher:
         intent = self._policy.intend(remaining, self.certificate)
         if remaining.awaiting or untimed:  # No slot is kept idle for what may come at any time, or never.
             intent = replace(intent, waiting=())
+        if rushed := remaining.rushed:
+            order = sorted(intent.order, key=lambda task: task not in rushed)
+            intent = replace(intent, order=order, waiting=set(intent.waiting) - rushed.keys())
         return Decision(list(self._starts(remaining, intent)) if may_start else [], intent.order)
 
     def _covers(self, remaining: RemainingWork, required: RemainingWork) -> bool:
@@ -132,7 +136,7 @@ class Dispatcher:
         # A task with no times still counts for something, so that depth decides among such tasks.
         known = zip(remaining.tasks, remaining.usual.fallback, strict=True)
         lengths = path_lengths(remaining, [seconds if task.timed else 1.0 for task, seconds in known])
-        return sorted(remaining.pending, key=lambda task: -lengths[task])
+        return by_deadline(remaining, sorted(remaining.pending, key=lambda task: -lengths[task]))
 
     def _hurry(
         self,
@@ -143,20 +147,46 @@ class Dispatcher:
         *,
         use_slack: bool = False,
     ) -> Decision:
-        """Fill every slot, at the fallback levels, or with `use_slack` at any that adds no risk."""
+        """Fill every slot, at the fallback levels, or with `use_slack` at any that adds no risk.
+
+        A slot stays idle only where that keeps the promise for an application's deadline.
+        """
         starts = []
+        guarded = may_start and self._workload.paced and bool(remaining.due) and self._keeps_due(remaining)
+
+        def start(task: int, option: Option) -> RemainingWork:
+            reason = (
+                f": {why}" if option is remaining.options[task][0] else " delays nothing that may be late"
+            )
+            if not self._workload.limits(remaining.tasks[task]):
+                reason = ": it has no deadline"
+            starts.append(
+                Choice(task, option.level, wording.level(remaining.tasks[task], option.level) + reason)
+            )
+            return remaining.starting(task, option)
+
         early = [task for task in order if task in remaining.early]
         for position, task in enumerate([*order, *early] if may_start else ()):
             if remaining.can_start(task) if position < len(order) else remaining.can_start_early(task):
-                option = fallback = remaining.options[task][0]
+                option = remaining.options[task][0]
                 if use_slack and position < len(order):
                     option = level_in_slack(remaining, order, task)
-                reason = f": {why}" if option is fallback else " delays nothing that may be late"
-                starts.append(
-                    Choice(task, option.level, wording.level(remaining.tasks[task], option.level) + reason)
-                )
-                remaining = remaining.starting(task, option)
+                if not guarded or self._keeps_due(remaining.starting(task, option)):
+                    remaining = start(task, option)
+        while guarded and (due := self._cannot_wait(remaining, remaining)) is not None:
+            remaining = start(due, remaining.options[due][0])
         return Decision(starts, order)
+
+    def _keeps_due(self, remaining: RemainingWork) -> bool:
+        return self.certificate.cover(remaining.without_run_deadline())
+
+    def _cannot_wait(
+        self, remaining: RemainingWork, covered: RemainingWork, intent: Intent | None = None
+    ) -> int | None:
+        task = self._due(remaining, covered, intent) if intent else self.certificate.due(covered)
+        if task is None and remaining.awaiting and not (remaining.usual.ends or remaining.may_idle):
+            return next(filter(remaining.can_start, covered.pending), None)
+        return task
 
     def _starts(self, remaining: RemainingWork, intent: Intent) -> Iterator[Choice]:
         refused = set(intent.waiting)
@@ -189,10 +219,7 @@ class Dispatcher:
         covered = remaining.without(intent.uncovered)
         if intent.waiting and self.certificate.covers_waiting(covered, intent.hint):
             return None
-        task = self._due(remaining, covered, intent)
-        if task is None and remaining.awaiting and not remaining.usual.ends:
-            task = next(filter(remaining.can_start, covered.pending), None)
-        if task is None:
+        if (task := self._cannot_wait(remaining, covered, intent)) is None:
             return None
         return self._first_covered(remaining, intent, [task], set()) or (task, remaining.options[task][0])
 
@@ -232,13 +259,34 @@ class Dispatcher:
         else:
             why = f" {self._policy.rationale}"
         chance = self.at_risk.take(task, option) if self.at_risk and self._policy is self.at_risk else None
+        level = wording.level(remaining.tasks[task], option.level)
+        if not self._workload.limits(remaining.tasks[task]):
+            return f"{level}: it has no deadline"
+        if task in remaining.rushed:
+            late = remaining.tasks[remaining.rushed[task]]
+            return f"{level}: even the lowest levels may not meet {wording.own_limit([late])}"
         if self._untimed:
             kept = f"time is kept for {wording.names(self._untimed)}, with no times to go on"
-            return f"{wording.level(remaining.tasks[task], option.level)}{why}; {kept}"
+            return f"{level}{why}; {kept}"
         if self._policy is self.at_risk:
             risk = wording.risk(self._workload, chance)
-            return f"{wording.level(remaining.tasks[task], option.level)}{why}{risk}"
-        return (
-            f"{wording.level(remaining.tasks[task], option.level)}{why}; at worst the run can still end at "
-            f"{wording.end(self._workload, self.certificate.end)}, within {wording.limit(self._workload)}"
-        )
+            return f"{level}{why}{risk}"
+        return f"{level}{why}{self._at_worst(remaining, task, option)}"
+
+    def _at_worst(self, remaining: RemainingWork, task: int, option: Option) -> str:
+        """How the start leaves the soonest deadline that bears on it."""
+        workload, end = self._workload, self.certificate.end
+        if remaining.due:
+            started = remaining.starting(task, option).required()
+            ends = ends_in(started, started.worst, self.certificate.order(started))
+            end, served = ends[RUN], remaining.tasks[task].serves
+            if served is not None and served in ends and served in remaining.leads:
+                due = remaining.tasks[served]
+                return (
+                    f"; at worst {due.id} can still end at {wording.end(workload, ends[served])}, "
+                    f"within its deadline of {wording.duration(due.deadline or 0.0)}"
+                )
+        if workload.run_deadline is None:
+            return ""
+        limit = wording.run_limit(workload)
+        return f"; at worst the run can still end at {wording.end(workload, end)}, within {limit}"

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.graph import lay_out
-from paceline.controller.schedule.schedules import fallback_end, longest_path_first
+from paceline.controller.schedule.schedules import fallback_end, quick_orders
 from paceline.controller.state.attempt import RunningAttempt
 from paceline.controller.state.remaining import RemainingWork, Scenario
 
@@ -25,8 +25,8 @@ def likely_end(remaining: RemainingWork, certificate: Certificate) -> float:
     end = fallback_end(remaining, remaining.usual, certificate.order(remaining))
     if remaining.fits(end):
         return end
-    order = longest_path_first(remaining, remaining.usual, remaining.usual.fallback)
-    return min(end, fallback_end(remaining, remaining.usual, order))
+    orders = quick_orders(remaining, remaining.usual)
+    return min(end, *(fallback_end(remaining, remaining.usual, order) for order in orders))
 
 
 def kill_time(

@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 from paceline.controller.policies.base import shed
 from paceline.controller.schedule.certificate import Certificate
-from paceline.controller.schedule.schedules import play
+from paceline.controller.schedule.schedules import inherited_leads, play
 from paceline.controller.state.remaining import RemainingWork
 from paceline.controller.state.run_state import RunState
 
@@ -47,20 +48,44 @@ class Reserve:
     """The share is worked out once, so that the levels chosen before them do not wear it away."""
 
     def __init__(self) -> None:
-        self._seconds = 0.0
-        self._shared_by = 0
+        self._seconds = self._later_seconds = 0.0
+        self._shared_by = self._deadlines = 0
 
     def applied(self, remaining: RemainingWork, certificate: Certificate) -> RemainingWork:
         """With each pending task that might take any time as long as its share. The certificate covers it."""
         if not (tasks := unbounded(remaining, remaining.pending)):
             return remaining
         left_out = shed(remaining, certificate, ())
+        if len(remaining.due) != self._deadlines:
+            self._seconds, self._later_seconds, self._deadlines = 0.0, 0.0, len(remaining.due)
         is_current = self._seconds and len(tasks) * 2 > self._shared_by
         reserved = _lasting(remaining, tasks, self._seconds)
-        if is_current and certificate.cover(reserved.without(left_out)):
+        if not (is_current and certificate.cover(reserved.without(left_out))):
+            self._seconds, self._shared_by = (
+                _share(remaining.without(left_out), tasks, certificate),
+                len(tasks),
+            )
+            reserved = _lasting(remaining, tasks, self._seconds)
+        return self._with_more(reserved, tasks, left_out, certificate) if remaining.leads else reserved
+
+    def _with_more(
+        self,
+        reserved: RemainingWork,
+        tasks: Sequence[int],
+        left_out: frozenset[int],
+        certificate: Certificate,
+    ) -> RemainingWork:
+        """Those that lead to no application's deadline have their share of what the run's leaves over."""
+        leads = inherited_leads(reserved)
+        if not (later := [task for task in tasks if not leads[task]]):
             return reserved
-        self._seconds, self._shared_by = _share(remaining.without(left_out), tasks, certificate), len(tasks)
-        return _lasting(remaining, tasks, self._seconds)
+        kept = replace(reserved.without(left_out), due={})
+        self._later_seconds = self._later_seconds or _share(kept, later, copy(certificate))
+        longer = _lasting(reserved, later, max(self._later_seconds, self._seconds))
+        if certificate.cover(longer.without(left_out)):
+            return longer
+        self._later_seconds = 0.0
+        return reserved
 
 
 def with_time_kept(remaining: RemainingWork) -> RemainingWork:

@@ -3,18 +3,18 @@
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from paceline.controller import wording
 from paceline.controller.messages import Warn
 from paceline.controller.schedule.certificate import Certificate
-from paceline.controller.schedule.schedules import fallback_end, longest_path_first
+from paceline.controller.schedule.schedules import fallback_end, quick_orders
 from paceline.controller.state.remaining import RemainingWork, Scenario
 from paceline.controller.state.run_state import RunState
 
 # In seconds: how closely the last moment is found, and how long before it something is done.
 PRECISION = 0.05
 LEAD = 0.25
-REQUIRED = -1
 
 
 def latest_start(
@@ -24,9 +24,8 @@ def latest_start(
 
     def fits(moment: float) -> bool:
         late = replace(scenario, held={**scenario.held, **dict.fromkeys(tasks, moment)})
-        return remaining.fits(fallback_end(remaining, late, certificate.order(remaining))) or remaining.fits(
-            fallback_end(remaining, late, longest_path_first(remaining, late, late.fallback))
-        )
+        orders = chain([certificate.order(remaining)], quick_orders(remaining, late))
+        return any(remaining.fits(fallback_end(remaining, late, order)) for order in orders)
 
     low, high = scenario.opens, remaining.deadline
     if not fits(low):
@@ -43,31 +42,54 @@ class Waiting:
     def __init__(self, state: RunState, certificate: Certificate) -> None:
         self._state = state
         self._certificate = certificate
-        # When to act, for each optional task that waits, and for all the required ones together.
+        # When to drop each optional task that waits, and when to warn of each deadline. None is the run's.
         self._moments: dict[int, float] = {}
+        self._warnings: dict[float | None, float] = {}
 
     @property
     def alarms(self) -> list[float]:
-        return list(self._moments.values()) if self._state.awaiting else []
+        return [*self._moments.values(), *self._warnings.values()] if self._state.awaiting else []
 
     def warn(self, now: float) -> Iterator[Warn]:
-        """By worst times if the promise held, and otherwise by the usual ones."""
+        """Of the run's deadline."""
         state = self._state
-        remaining = state.remaining(now).required()
-        if not (tasks := sorted(state.awaiting.intersection(remaining.pending))):
-            self._moments.pop(REQUIRED, None)
-            return
+        remaining = replace(state.remaining(now).required(), due={})
+        if news := self._too_late(remaining, state.awaiting.intersection(remaining.pending), None, now):
+            limit = wording.run_limit(state.workload)
+            yield Warn("likely-miss", f"{news}; from now on {limit} is likely to be missed")
+
+    def warn_of_each(self, now: float) -> Iterator[Warn]:
+        """Of the applications' deadlines."""
+        state = self._state
+        required = state.still_hoped(state.remaining(now).required())
+        behind = {
+            task: at
+            for task, at in required.due.items()
+            if not state.awaiting.isdisjoint(required.leading_to([task]))
+        }
+        for moment in sorted(set(behind.values())):
+            due = {task: at for task, at in behind.items() if at == moment}
+            remaining = replace(required, due=due).without_run_deadline()
+            if news := self._too_late(remaining, state.awaiting & remaining.leading_to(due), moment, now):
+                state.deadlines.warned.update(due)
+                tasks = [state.tasks[task] for task in due]
+                message = f"{news}; from now on {wording.own_limit(tasks)} is likely to be missed"
+                yield Warn("likely-miss", message, tuple(task.id for task in tasks))
+
+    def _too_late(
+        self, remaining: RemainingWork, tasks: Collection[int], deadline: float | None, now: float
+    ) -> str:
+        """By worst times if the promise held, and otherwise by the usual ones. Empty while there is time."""
+        if not tasks:
+            self._warnings.pop(deadline, None)
+            return ""
         moment = self._moment(remaining, remaining.worst, tasks, now)
-        if moment is None and now < self._moments.get(REQUIRED, math.inf):
+        if moment is None and now < self._warnings.get(deadline, math.inf):
             moment = self._moment(remaining, remaining.usual, tasks, now)
         if moment is not None and moment > now + LEAD:
-            self._moments[REQUIRED] = moment
-            return
-        yield Warn(
-            "likely-miss",
-            f"{wording.awaited([state.tasks[task] for task in tasks])}; from now on "
-            f"{wording.limit(state.workload)} is likely to be missed",
-        )
+            self._warnings[deadline] = moment
+            return ""
+        return wording.awaited([self._state.tasks[task] for task in sorted(tasks)])
 
     def out_of_time(self, now: float) -> list[int]:
         """The optional tasks that can wait no longer. One with no room yet may get some as others end."""

@@ -1,9 +1,11 @@
 """Watches the running attempts and the deadline: timeouts, overruns, rescues and warnings of a miss."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from paceline.controller import wording
+from paceline.controller.decide.deadlines import DeadlineKeeper
 from paceline.controller.decide.pace import stretched
 from paceline.controller.decide.rescue import at_soonest, kill_time, likely_end
 from paceline.controller.messages import Instruction, Kill, Warn
@@ -28,6 +30,7 @@ class Watch:
         self._state = state
         self._workload = state.workload
         self._certificate = certificate
+        self._keeper = DeadlineKeeper(state, certificate)
         self.warned_of_miss = False
         self.alarms: list[float] = []
 
@@ -40,12 +43,37 @@ class Watch:
         for task, attempt in self._live():
             yield from self._check_overrun(task, attempt, now)
         yield from self._stop_poor_bets(now)
+        if self._state.still_due():
+            yield from self._inspect_each_deadline(now)
+            return
         remaining = self._state.remaining(now).required()
         end = max(likely_end(remaining, self._certificate), now)
         if self._workload.paced:
             yield from self._rescue(remaining, now, late=not remaining.fits(end))
-        if not remaining.fits(end) and not self.warned_of_miss:
+        if not remaining.fits(end):
             yield from self._warn_of_miss(now)
+
+    def _inspect_each_deadline(self, now: float) -> Iterator[Instruction]:
+        """A kill is for all the deadlines if it can be, and otherwise for those that are not yet lost."""
+        state = self._state
+
+        def rescue(view: Callable[[RemainingWork], RemainingWork]) -> Iterator[Instruction]:
+            if self._workload.paced:
+                remaining = view(state.remaining(now).required())
+                late = not remaining.fits(max(likely_end(remaining, self._certificate), now))
+                yield from self._rescue(remaining, now, late)
+
+        def not_lost(remaining: RemainingWork) -> RemainingWork:
+            remaining = state.still_hoped(remaining)
+            return remaining.without_run_deadline() if self.warned_of_miss else remaining
+
+        yield from rescue(lambda remaining: replace(remaining, due=state.still_due()))
+        if self.warned_of_miss or state.deadlines.warned:
+            yield from rescue(not_lost)
+        warnings = [*self._keeper.warn(now, rescue_to_come=bool(self.alarms)), *self._warn_of_miss(now)]
+        yield from warnings
+        if warnings:
+            yield from rescue(not_lost)
 
     def next_look(self, now: float, alarms: Sequence[float]) -> float | None:
         """Call once this event's starts are recorded."""
@@ -60,7 +88,8 @@ class Watch:
                 if forecast := attempt.forecast(now):
                     times.append(attempt.began + forecast.most + MOMENT)
         if deadline is not None:
-            times.append(deadline + MOMENT)
+            times += (each + MOMENT for each in (deadline, *state.still_due().values()))
+            times.append(state.deadlines.idle_until)
             if state.starting_since is not None and not state.start_deferred and (start_up := state.start_up):
                 due = state.starting_since + start_up.worst
                 times.append(self._next_look_at(state.starting_since, due, now, deadline))
@@ -81,6 +110,12 @@ class Watch:
                 attempt.killed_for = "upstream"
                 attempt.kill_reason = f"it rests on an early output of {state.tasks[task].id}, which {fate}"
                 yield Kill(state.tasks[consumer].id, state.attempts[consumer], attempt.kill_reason)
+
+    def stop(self, task: int, reason: str) -> Iterator[Kill]:
+        """For good, if it is running."""
+        if (attempt := self._state.running.get(task)) and not attempt.killed_for:
+            attempt.killed_for = "abort"
+            yield from self._kill(task, attempt, reason)
 
     def _live(self) -> Iterator[tuple[int, RunningAttempt]]:
         """Lazy, since one kill may bring others."""
@@ -123,7 +158,9 @@ class Watch:
             ):
                 optional = task in state.optional
                 if optional or quicker_levels(state.permitted(task), attempt.option):
-                    remaining = remaining or state.with_running_ends(state.remaining(now), now)
+                    remaining = remaining or state.still_hoped(
+                        state.with_running_ends(state.remaining(now), now)
+                    )
                     review = at_risk.review(
                         remaining, self._certificate, task, attempt, now, optional=optional
                     )
@@ -161,7 +198,9 @@ class Watch:
                 cure = "stopping it" if droppable else "a rerun at a lower level"
                 reason = f"only {cure} can still meet {wording.limit(self._workload)}"
                 yield from self._restart_lower(task, attempt, self._open_to_rerun(task, attempt, now), reason)
-                remaining = state.remaining(now).required()
+                remaining = replace(
+                    state.remaining(now).required(), deadline=remaining.deadline, due=remaining.due
+                )
 
     def _open_to_rerun(self, task: int, attempt: RunningAttempt, now: float) -> Sequence[Option]:
         """Where progress has measured the slowdown, a level in between is open too, if it fits as slowly."""
@@ -184,13 +223,15 @@ class Watch:
         yield from self.recall_consumers(task, "was stopped")
 
     def _warn_of_miss(self, now: float) -> Iterator[Instruction]:
-        remaining = self._state.remaining(now).required()
+        if self.warned_of_miss or self._workload.run_deadline is None:
+            return
+        remaining = replace(self._state.remaining(now).required(), due={})
         end = max(likely_end(remaining, self._certificate), now)
         soonest = max(likely_end(at_soonest(remaining, self._state.running), self._certificate), now)
         if remaining.fits(soonest) or (self.alarms and remaining.fits(now)):
             return  # The progress may mislead, or a rescue is under way or still to come.
         self.warned_of_miss = True
-        limit = wording.limit(self._workload)
+        limit = wording.run_limit(self._workload)
         late = [self._state.tasks[task] for task in remaining.pending if task in remaining.awaiting]
         cause = f"; {wording.awaited(late)}" if late else ""
         if remaining.fits(now):

@@ -4,6 +4,7 @@ A result is replaced together with all that was made from it. So it is final onc
 made again has used it.
 """
 
+import math
 from collections.abc import Iterator
 
 from paceline.controller import wording
@@ -87,6 +88,26 @@ class Candidates:
         """The roots, and all that follows them."""
         return with_descendants(self._state.tasks, self.roots())
 
+    def by_deadline(self) -> list[tuple[float, set[int]]]:
+        """The finished tasks that one pass may run again, with the instant by which it must have published.
+
+        A result that is due is replaced only before its deadline, so the soonest comes first.
+        """
+        state, roots = self._state, self.roots()
+        limits = [math.inf] * len(state.tasks)
+        for task in reversed(range(len(state.tasks))) if state.deadlines else ():
+            if task in state.finished:
+                following = (limits[child] for child in state.tasks[task].children)
+                limits[task] = min([state.deadlines.due.get(task, math.inf), *following])
+        groups = [
+            (limit, [each for each in roots if limits[each] == limit])
+            for limit in sorted({limits[each] for each in roots})
+        ]
+        return [
+            (limit, with_descendants(state.tasks, group).intersection(state.finished))
+            for limit, group in groups
+        ]
+
     def waiting(self) -> set[int]:
         """The tasks that could start now, but would make a root's result final."""
         state = self._state
@@ -109,7 +130,7 @@ class Candidates:
         final: set[int] = set()
         for index in reversed(range(len(self._state.tasks))):
             task, has_begun = self._state.tasks[index], self._has_begun(index)
-            if has_begun and not self._may_repeat(index):
+            if has_begun and (index in self._state.deadlines.passed or not self._may_repeat(index)):
                 final.add(index)
             if index in final:
                 final.update(task.parents, task.waits_for)

@@ -56,15 +56,17 @@ class Improver:
 
     def begin(self, now: float) -> list[Instruction]:
         """Empty if no improvement is worth trying. The first pass then goes on."""
-        if members := self._candidates.affected().intersection(self._state.finished):
-            if not self._in_a_row:
-                self._end = self._withholding.latest_end(now)
+        groups = self._candidates.by_deadline()
+        if groups and not self._in_a_row:
+            self._end = self._withholding.latest_end(now)
+        for due, members in groups:
+            end = min(self._end, due)
             for caution in CAUTIONS if self._in_a_row < MOST_PASSES_IN_A_ROW else ():
-                workload = improvement_of(self._state, self._candidates, members, now, self._end, caution)
+                workload = improvement_of(self._state, self._candidates, members, now, end, caution)
                 controller = self._controller_for(workload, self._state.attempts)
                 opening = controller.handle(RunBegan(now))
                 if not any(isinstance(each, Finish) for each in opening):
-                    return list(self._open(controller, opening, now))
+                    return list(self._open(controller, opening, now, end))
         self._in_a_row = 0
         return []
 
@@ -90,12 +92,12 @@ class Improver:
         yield from self._end_if_over(current)
 
     def _open(
-        self, controller: "Controller", opening: list[Instruction], now: float
+        self, controller: "Controller", opening: list[Instruction], now: float, end: float
     ) -> Iterator[Instruction]:
         self._number += 1
         self._in_a_row += 1
         current = self.current = Pass(self._number, controller, opening, self._candidates)
-        spare = wording.duration(self._end - now)
+        spare = wording.duration(end - now)
         yield BeginPass(current.number, tuple(current.chosen), f"{spare} can be spared")
         yield from current.translate(opening, now)
         yield from current.handle(SessionReady(now), now)

@@ -26,9 +26,20 @@ def improvement_of(
     )
     room = (deadline - now) / sum(max(candidates.measured[task].values()) for task in sorted(members))
 
+    # For its messages, which name the deadline that limits it.
+    soonest = [at for task, at in state.deadlines.due.items() if task in members or task in state.pending]
+
     def task_for(index: int, task: Task) -> Task:
         task = replace(
-            task, waits_for=(), awaits="", early_ports={}, memory_parents=(), learns_with="", sites=()
+            task,
+            waits_for=(),
+            awaits="",
+            early_ports={},
+            memory_parents=(),
+            learns_with="",
+            sites=(),
+            deadline=None,
+            serves=None,
         )
         if index not in members:
             return replace(task, selected=False, stored=None)
@@ -50,7 +61,8 @@ def improvement_of(
         tasks=tuple(task_for(index, task) for index, task in enumerate(state.tasks)),
         policy="best",
         deadline=deadline,
-        shutdown=whole.shutdown + whole.deadline - deadline,
+        bound="deadline" if whole.has_application_deadlines else whole.bound,
+        shutdown=whole.shutdown + min([whole.deadline, *soonest]) - deadline,
         on_miss="stop",
         start_up=None,
         upgrade=True,

@@ -24,6 +24,7 @@ def joined(pipeline: Pipeline, workload_on: Callable[[Pipeline, str], Workload])
     return replace(
         first,
         tasks=tasks,
+        deadline=first.deadline and max(each.deadline or 0.0 for each in by_cluster.values()),
         clusters=clusters,
         estimator=next((each.estimator for each in by_cluster.values() if each.estimator), None),
         slots=min(pipeline.settings.slots or every_slot, every_slot),

@@ -10,7 +10,7 @@ from paceline.controller.policies.candidates import Assessor, Candidate
 from paceline.controller.policies.chain import Link
 from paceline.controller.policies.search import search
 from paceline.controller.schedule.certificate import Certificate, arranged
-from paceline.controller.schedule.schedules import greedy
+from paceline.controller.schedule.schedules import by_deadline, greedy
 from paceline.controller.state.remaining import TOLERANCE, RemainingWork
 from paceline.controller.workload import Option
 
@@ -80,8 +80,9 @@ class Best:
         if _is_chain(remaining):
             return remaining.pending
         if self.series:
-            return arranged(remaining, self.series)
-        return max(_serial_orders(remaining), key=lambda order: round(self._value(remaining, order), 9))
+            return by_deadline(remaining, arranged(remaining, self.series))
+        orders = (by_deadline(remaining, order) for order in _serial_orders(remaining))
+        return max(orders, key=lambda order: round(self._value(remaining, order), 9))
 
     def _value(self, remaining: RemainingWork, order: Sequence[int]) -> float:
         return self._solver.value(chain_of(remaining, order), _left(remaining))
@@ -126,10 +127,11 @@ def chain_of(remaining: RemainingWork, order: Sequence[int]) -> list[Link]:
 
 def link_of(remaining: RemainingWork, task: int) -> Link:
     options, interruptible = remaining.options[task], remaining.tasks[task].interruptible
+    lead = remaining.leads.get(task, 0.0)
     if task not in remaining.optional:
-        return Link(options, None, interruptible)
+        return Link(options, None, interruptible, lead)
     needed = any(remaining.tasks[child].selected for child in remaining.tasks[task].children)
-    return Link(options, "the rest" if needed else "itself", interruptible)
+    return Link(options, "the rest" if needed else "itself", interruptible, lead)
 
 
 def _doubt(option: Option) -> float:

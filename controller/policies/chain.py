@@ -27,11 +27,15 @@ SLIVER = TOLERANCE / 100
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """One task of a chain. `drop` says what is lost with it, if it may be dropped."""
+    """One task of a chain. `drop` says what is lost with it, if it may be dropped.
+
+    At least its `lead` must be left when it ends.
+    """
 
     options: Sequence[Option]
     drop: Literal["itself", "the rest"] | None
     interruptible: bool = False
+    lead: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,12 @@ class Curve:
         if not self.exact:
             return np.interp(left, self.times, self.values)
         return self.values[np.searchsorted(self.times[1:], left + SLIVER, side="right")]
+
+    def needing(self, lead: float) -> "Curve":
+        if lead <= self.times[0]:
+            return self
+        times = np.append(lead, self.times[self.times > lead])
+        return Curve(times, self.at(times), self.exact)
 
 
 NOTHING_LEFT = Curve(np.zeros(1), np.zeros(1))
@@ -66,8 +76,9 @@ class ChainSolver:
     def ranking(self, chain: Sequence[Link], left: float) -> list[Option | None]:
         """What the first task can safely do, the best first and the cheaper on a tie. None is to drop it."""
         rest, moment = self._curve(chain[1:]), np.array([left])
+        after = rest.needing(chain[0].lead)
         worths: dict[Option | None, float] = {
-            option: float(_worth(option, rest, moment)[0]) for option in chain[0].options
+            option: float(_worth(option, after, moment)[0]) for option in chain[0].options
         }
         if chain[0].drop:
             worths[None] = float(_after_drop(chain[0], rest).at(moment)[0])
@@ -86,14 +97,16 @@ class ChainSolver:
         return curve
 
     def _extend(self, link: Link, rest: Curve) -> Curve:
-        needs = np.array([option.worst + rest.times[0] for option in link.options])
+        after = rest.needing(link.lead)
+        needs = np.array([option.worst + after.times[0] for option in link.options])
         shifts = np.concatenate([outcomes(option) for option in link.options])
         least = needs.min()
         if link.drop:
             least, shifts = _after_drop(link, rest).times[0], np.append(shifts, 0.0)
-        most = max(least, min(max(needs.max(), rest.times[-1] + shifts.max()), self._horizon))
+        most = max(least, min(max(needs.max(), after.times[-1] + shifts.max()), self._horizon))
         if rest.exact and len(shifts) * len(rest.times) <= CANDIDATES_PER_POINT * self._points:
-            times = np.unique(np.concatenate([[least], needs, np.add.outer(shifts, rest.times).ravel()]))
+            steps = np.add.outer(shifts, rest.times if after is rest else np.append(rest.times, link.lead))
+            times = np.unique(np.concatenate([[least], needs, steps.ravel()]))
             times = times[(times >= least) & (times <= most + TOLERANCE)]
             values = _best_worth(link, rest, times)
             rises = np.append(True, np.diff(values) > 0)
@@ -120,7 +133,8 @@ def _after_drop(link: Link, rest: Curve) -> Curve:
 
 
 def _best_worth(link: Link, rest: Curve, left: Floats) -> Floats:
-    worths = [_worth(option, rest, left) for option in link.options]
+    after = rest.needing(link.lead)
+    worths = [_worth(option, after, left) for option in link.options]
     if link.drop:
         worths.append(_after_drop(link, rest).at(left))
     best: Floats = np.max(worths, axis=0)

@@ -48,6 +48,8 @@ def raised(
     remaining, choices = assessor.remaining, dict(plan.choices)
     deadline = remaining.deadline + TOLERANCE / 2
     latest_ends = [deadline] * len(remaining.tasks)
+    for task, lead in remaining.leads.items():
+        latest_ends[task] -= lead
     for task in reversed(plan.network.order):
         chosen, start = choices[task], plan.starts[task]
         usual_room, worst_room = latest_ends[task] - start, deadline - plan.tails[task] - start

@@ -6,7 +6,7 @@ It is given up only for another order that fits.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from paceline.controller.schedule.schedules import fallback_end, longest_path_first, play, shortest
+from paceline.controller.schedule.schedules import fallback_end, play, quick_orders, shortest
 from paceline.controller.state.remaining import RemainingWork
 
 
@@ -20,6 +20,10 @@ class Certificate:
 
     def adopt(self, other: "Certificate") -> None:
         self._order, self.end = other._order, other.end
+
+    def hold(self, remaining: RemainingWork, order: Sequence[int]) -> None:
+        """For an order that keeps some of the deadlines, where none keeps all."""
+        self._order, self.end = order, fallback_end(remaining, remaining.worst, order)
 
     def search(self, remaining: RemainingWork) -> bool:
         """Like `cover`, but looks harder, and takes the shortest order found even if it does not fit."""
@@ -53,10 +57,10 @@ class Certificate:
 
     def _candidates(self, remaining: RemainingWork, hint: Sequence[int]) -> Iterator[list[int]]:
         yield self.order(remaining)
-        if remaining.slots > 1 or remaining.worst.held:
+        if remaining.slots > 1 or remaining.worst.held or remaining.leads:
             if hint:
                 yield arranged(remaining, hint)
-            yield longest_path_first(remaining, remaining.worst, remaining.worst.fallback)
+            yield from quick_orders(remaining, remaining.worst)
 
 
 def arranged(remaining: RemainingWork, order: Sequence[int]) -> list[int]:

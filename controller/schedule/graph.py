@@ -15,6 +15,7 @@ from paceline.controller.state.remaining import RemainingWork, Scenario
 class ScheduleGraph:
     order: Sequence[int]
     before: Mapping[int, Sequence[int]]
+    leads: Mapping[int, float]
 
     def starts(self, scenario: Scenario, seconds: Sequence[float]) -> list[float]:
         starts, ends = [0.0] * len(seconds), [0.0] * len(seconds)
@@ -30,8 +31,10 @@ class ScheduleGraph:
         return starts
 
     def tails(self, seconds: Sequence[float]) -> list[float]:
-        """For each task, pending or running, the time that what follows it needs."""
+        """For each task, pending or running, the time that what follows it needs, leads included."""
         tails, before = [0.0] * len(seconds), self.before
+        for task, lead in self.leads.items():
+            tails[task] = lead
         for task in reversed(self.order):
             tail = tails[task] + seconds[task]
             for other in before[task]:
@@ -77,4 +80,4 @@ def lay_out(
         insort(free, (end, task))
         if pools:
             insort(pool, (end, task))
-    return ScheduleGraph(order, before), starts
+    return ScheduleGraph(order, before, remaining.leads), starts

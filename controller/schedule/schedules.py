@@ -14,12 +14,14 @@ from paceline.controller.state.remaining import TOLERANCE, RemainingWork, Scenar
 # Work is counted in tasks placed, so that the same events always give the same decisions.
 SHORTENING_WORK = 8000
 NOBODY = -1
+# Stands for the whole run among the tasks that have deadlines.
+RUN = -1
 
 
 def play(
     remaining: RemainingWork, scenario: Scenario, order: Sequence[int], seconds: Sequence[float]
 ) -> tuple[float, list[float]]:
-    """When the last task ends, and when each task of `order` starts."""
+    """When the last task ends, each one's lead added, and when each task of `order` starts."""
     tasks, parents, held, opens = remaining.tasks, remaining.parents, scenario.held, scenario.opens
     ends = [0.0] * len(tasks)
     unlocked: dict[str, float] = {}
@@ -46,7 +48,19 @@ def play(
         if pools:
             heapreplace(pools[tasks[task].pool], (end, task))
         starts.append(start)
+    if leads := remaining.leads:
+        ends += [ends[task] + leads[task] for task in (*scenario.ends, *order) if task in leads]
     return max(ends, default=0.0), starts
+
+
+def ends_in(remaining: RemainingWork, scenario: Scenario, order: Sequence[int]) -> dict[int, float]:
+    """When each due task ends at the fallback levels, and when the `RUN` does."""
+    starts = play(remaining, scenario, order, scenario.fallback)[1]
+    ends = {task: start + scenario.fallback[task] for task, start in zip(order, starts, strict=True)}
+    ends |= scenario.ends
+    return {RUN: max(ends.values(), default=0.0)} | {
+        task: ends[task] for task in remaining.due if task in ends
+    }
 
 
 def pool_slots(remaining: RemainingWork, scenario: Scenario) -> dict[str, list[tuple[float, int]]]:
@@ -73,6 +87,8 @@ def by_start(remaining: RemainingWork, scenario: Scenario, order: Sequence[int])
 def path_lengths(remaining: RemainingWork, seconds: Sequence[float]) -> list[float]:
     """For each pending task, the longest path from its start to the end of the graph."""
     lengths = [0.0] * len(remaining.tasks)
+    for task, lead in remaining.leads.items():
+        lengths[task] = lead
     parents = remaining.parents
     for task in reversed(remaining.pending):
         lengths[task] = length = lengths[task] + seconds[task]
@@ -84,6 +100,30 @@ def path_lengths(remaining: RemainingWork, seconds: Sequence[float]) -> list[flo
 
 def longest_path_first(remaining: RemainingWork, scenario: Scenario, seconds: Sequence[float]) -> list[int]:
     return greedy(remaining, scenario, seconds, path_lengths(remaining, seconds))
+
+
+def inherited_leads(remaining: RemainingWork) -> list[float]:
+    """For each task, the longest lead among it and all that waits for it."""
+    return path_lengths(remaining, [0.0] * len(remaining.tasks))
+
+
+def by_deadline(remaining: RemainingWork, order: Sequence[int]) -> list[int]:
+    """What leads to a sooner deadline is moved to the front. On one slot, no order does better."""
+    if not remaining.leads:
+        return list(order)
+    leads = inherited_leads(remaining)
+    return sorted(order, key=lambda task: -leads[task])
+
+
+def quick_orders(remaining: RemainingWork, scenario: Scenario) -> Iterator[list[int]]:
+    """Those worth a try where there is no time for a search."""
+    order = longest_path_first(remaining, scenario, scenario.fallback)
+    yield order
+    if remaining.leads:
+        urgency = [0.0] * len(remaining.tasks)
+        for place, task in enumerate(by_deadline(remaining, order)):
+            urgency[task] = -place
+        yield greedy(remaining, scenario, scenario.fallback, urgency)
 
 
 def greedy(
@@ -178,7 +218,7 @@ def _children(remaining: RemainingWork) -> dict[int, list[int]]:
 def shortest(remaining: RemainingWork, scenario: Scenario) -> list[int]:
     """The order with the earliest end at the fallback levels that a bounded search finds."""
     if remaining.slots == 1 or len(remaining.pending) < 2:
-        return list(remaining.pending)
+        return by_deadline(remaining, remaining.pending)
     order = min(_suggestions(remaining, scenario), key=lambda each: fallback_end(remaining, scenario, each))
     end = fallback_end(remaining, scenario, order)
     work = sum(scenario.fallback[task] for task in order) / remaining.slots
@@ -200,7 +240,9 @@ def shortest(remaining: RemainingWork, scenario: Scenario) -> list[int]:
 def _suggestions(remaining: RemainingWork, scenario: Scenario) -> Iterator[list[int]]:
     seconds = scenario.fallback
     lengths = path_lengths(remaining, seconds)
-    yield greedy(remaining, scenario, seconds, lengths)
+    yield from quick_orders(remaining, scenario)
+    if remaining.leads:
+        yield by_deadline(remaining, longest_path_first(remaining, scenario, seconds))
     yield greedy(
         remaining, scenario, seconds, [length - own for length, own in zip(lengths, seconds, strict=True)]
     )

@@ -114,7 +114,13 @@ def predicted_end(remaining: RemainingWork, certificate: Certificate) -> float |
         seconds[task] = (
             math.inf if remaining.tasks[task].elastic else most_valuable(remaining.options[task]).average
         )
-    at_best = play(remaining, remaining.usual, certificate.order(remaining), seconds)[0]
+    order = certificate.order(remaining)
+    at_best = play(remaining, remaining.usual, order, seconds)[0]
+    if remaining.due:  # What the best levels are too late for an application's deadline is not spent.
+        seconds = [min(each, remaining.deadline) for each in seconds]
+        excess = max(play(remaining, remaining.usual, order, seconds)[0] - remaining.deadline, 0.0)
+        remaining = replace(remaining, due={})
+        at_best = play(remaining, remaining.usual, order, seconds)[0] - excess
     return max(
         likely_end(remaining.required(), certificate), min(at_best, remaining.deadline), remaining.usual.opens
     )

@@ -33,6 +33,9 @@ class Outcomes:
         self._rerun_after: dict[int, str] = {}
         # Early consumers that are to be skipped as soon as they have stopped, and why.
         self._orphans: dict[int, tuple[str, SkipCause]] = {}
+        # Those that are stopped for good at their own deadlines, and in what words.
+        self._overdue: dict[int, str] = {}
+        self._cut_off = False
 
     def settle_what_need_not_run(self, now: float) -> Iterator[Instruction]:
         state = self._state
@@ -94,7 +97,9 @@ class Outcomes:
         error, lost = attempt.kill_reason or failure.error, failure.lost
         # A consumer may hear of its producer's end first, and then reports itself lost.
         recalled = attempt.killed_for == "upstream" or attempt.void or (lost and state.parents[task])
-        if task in self._orphans:
+        if task in self._overdue:
+            yield from self.cut_off(task, self._overdue[task], ended=True)
+        elif task in self._orphans:
             yield self._settle(task, "skipped", None, *self._orphans.pop(task))
         elif recalled:
             self._requeue(task, now, "an early start came to nothing")
@@ -129,6 +134,17 @@ class Outcomes:
                 state.unfillable.add(task)
             yield self._settle(task, "failed", attempt.option.level, error)
             yield from self.skip([task], "upstream", f"it needs {application.id}, which failed")
+
+    def cut_off(self, task: int, reason: str, *, ended: bool = False) -> Iterator[Instruction]:
+        """It has reached its own deadline. A running one is settled once its attempt has `ended`."""
+        if task in self._state.running and not ended:
+            self._overdue[task] = reason
+            return
+        self._cut_off = True
+        yield self.cancel(task, reason)
+        yield from self.skip(
+            [task], "upstream", f"it needs {self._tasks[task].id}, which missed its deadline"
+        )
 
     def drop(self, tasks: Collection[int]) -> Iterator[Instruction]:
         """Those of them that are optional and pending, with all that needs them."""
@@ -213,9 +229,9 @@ class Outcomes:
                 self._orphans.setdefault(task, (reason, cause))
 
     def verdict(self) -> Finish:
-        return (
-            Finish("failed", f"{wording.names(self._failed)} failed") if self._failed else Finish("succeeded")
-        )
+        if self._failed:
+            return Finish("failed", f"{wording.names(self._failed)} failed")
+        return Finish("cancelled", "deadline") if self._cut_off else Finish("succeeded")
 
     def _why_kept(self, task: int, level: int) -> str:
         workload = self._state.workload
@@ -248,4 +264,5 @@ class Outcomes:
             settle = state.finished[task]  # A refill that is given up takes nothing from what was published.
         state.settle(task)
         self._standing.pop(task, None)
+        self._overdue.pop(task, None)
         return settle

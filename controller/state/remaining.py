@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from paceline.controller.distribution import Distribution
 from paceline.controller.state.ordering import Ordering
@@ -9,6 +10,8 @@ from paceline.controller.workload import Option, Task
 
 # Sums of the same times in another order differ in their last bits; that must not decide a fit.
 TOLERANCE = 1e-7
+# Seconds that no run takes, and that still leave sums more exact than the tolerance.
+_FAR_OFF = 1e7
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,9 @@ class RemainingWork:
     Those `awaiting` a late input or the final result are held, though only until this moment.
     `pools` has the slots of each `Task.pool`, where clusters are named.
     `running` has the distribution of each running task's end, where its times are measured.
+
+    `due` has the instant by which a task must end, if it has a deadline of its own. Those that lead to one
+    that may be late are `rushed` for it. If it `may_idle`, a slot is kept free for one whose input is late.
     """
 
     tasks: Sequence[Task]
@@ -56,6 +62,28 @@ class RemainingWork:
     awaiting: frozenset[int] = frozenset()
     pools: Mapping[str, int] = field(default_factory=dict)
     running: Mapping[int, Distribution] = field(default_factory=dict)
+    due: Mapping[int, float] = field(default_factory=dict)
+    rushed: Mapping[int, int] = field(default_factory=dict)
+    may_idle: bool = False
+
+    @cached_property
+    def leads(self) -> Mapping[int, float]:
+        """How long before the run's deadline each due task must end.
+
+        Schedules count that as time which follows the task, so one that `fits` meets every deadline.
+        """
+        return {task: self.deadline - moment for task, moment in self.due.items() if moment < self.deadline}
+
+    def without_run_deadline(self) -> "RemainingWork":
+        return replace(self, deadline=max([self.worst.opens, *self.due.values()]) + _FAR_OFF)
+
+    def leading_to(self, tasks: Collection[int]) -> set[int]:
+        """Those of them that are pending, and the pending tasks that they wait for."""
+        found = set(tasks)
+        for task in reversed(self.pending):
+            if task in found:
+                found.update(self.parents[task])
+        return found.intersection(self.pending)
 
     def fits(self, end: float) -> bool:
         return end <= self.deadline + TOLERANCE

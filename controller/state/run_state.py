@@ -10,6 +10,7 @@ from paceline.controller.messages import ClusterLost, SessionLost, SessionReady,
 from paceline.controller.slots import TRANSFER_SLOTS, transfer_pool
 from paceline.controller.state.attempt import RunningAttempt, ends
 from paceline.controller.state.clusters import Clusters
+from paceline.controller.state.deadlines import Deadlines
 from paceline.controller.state.ordering import Ordering
 from paceline.controller.state.remaining import RemainingWork, Scenario, with_descendants
 from paceline.controller.workload import Option, Workload
@@ -48,7 +49,12 @@ class RunState:
         self.filled: dict[int, set[int]] = {}
         self.refilling: set[int] = set()
         self.unfillable: set[int] = set()
-        self.optional = {index for index, task in enumerate(tasks) if task.optional and workload.paced}
+        self.optional = {
+            index
+            for index, task in enumerate(tasks)
+            if task.optional and workload.paced and workload.limits(task)
+        }
+        self.deadlines = Deadlines(workload)
         self.starting_since: float | None = 0.0
         self.awaiting = {index for index, task in enumerate(tasks) if task.awaits}
         self.withheld: set[int] = set()
@@ -249,6 +255,18 @@ class RunState:
         left = (self.tasks[task] for task in (*self.running, *self.pending))
         return [task.id for task in left if not (task.timed or task.elastic)]
 
+    def still_due(self) -> dict[int, float]:
+        """A refill is not due: what it published stands."""
+        left = (task for task in self.deadlines.due if task in self.pending or task in self.running)
+        return {task: self.deadlines.due[task] for task in left if task not in self.finished}
+
+    def still_hoped(self, remaining: RemainingWork) -> RemainingWork:
+        """With the applications' deadlines as they were given, but none whose miss has been warned of."""
+        if not self.deadlines:
+            return remaining
+        due = {task: at for task, at in self.still_due().items() if task not in self.deadlines.warned}
+        return replace(remaining, due=due)
+
     def remaining(self, now: float, *, at_floor: bool = False) -> RemainingWork:
         """Changes nothing. A running elastic task ends with its allowance, unless `at_floor`."""
         held = {task: until for task, until in self.held.items() if until > now}
@@ -259,13 +277,23 @@ class RunState:
             usual_opens, worst_opens = ends(since, start_up.average, start_up.worst, now)
         usual, worst = self._running_ends(now, at_floor)
         usual_held, worst_held = self._with_start_ups(held, now) if self.clusters.starting else (held, held)
+        due = {task: self.deadlines.put_off.get(task, moment) for task, moment in self.still_due().items()}
+        options = self._options
+        if rushed := self.deadlines.rushed:
+            options = [
+                each[:1] if task in rushed and task in self.pending else each
+                for task, each in enumerate(options)
+            ]
         return RemainingWork(
+            due={task: moment for task, moment in due.items() if moment < math.inf},
+            rushed=rushed,
+            may_idle=now < self.deadlines.idle_until,
             tasks=self.tasks,
             slots=self._slots,
             deadline=math.inf if self.workload.deadline is None else self.workload.deadline,
             pending=list(self.pending),
             parents=self.parents,
-            options=self._options,
+            options=options,
             optional=frozenset(self.optional.intersection(self.pending)),
             usual=Scenario(usual_opens, usual, self._averages, usual_held),
             worst=Scenario(worst_opens, worst, self._worsts, worst_held),

@@ -23,7 +23,7 @@ DAYS_AT_ONCE = 8
 def load_backfill(
     files: PipelineFiles, parameters: Mapping[str, object], over: Mapping[str, object], *, in_order: bool
 ) -> Pipeline:
-    """`over` has one parameter. The file's deadline, budget and waits are for one night, and are left out."""
+    """`over` has one parameter. The file's deadlines, budget and waits are for one night, and left out."""
     name = _parameter_in(over, parameters, files)
     values = values_of(over[name], files.today)
     pipelines = list(_load_each(files, parameters, name, values))
@@ -115,6 +115,7 @@ def _copies(
                     for port in application.inputs
                 ),
                 after=tuple(needed),
+                deadline=None,
                 waits_for=tuple(each for each in awaited if each not in (*needed, *upstream.values())),
                 day=Day(
                     values[day],

@@ -9,7 +9,7 @@ from paceline.dsl.build.fan_out import Instance
 from paceline.dsl.build.kinds import applicable, with_program
 from paceline.dsl.build.ports import Ports
 from paceline.dsl.build.quality import with_quality
-from paceline.dsl.build.settings import anchor_program
+from paceline.dsl.build.settings import anchor_program, deadline_in
 from paceline.dsl.check.template_use import check_templates
 from paceline.dsl.clusters.block import chosen_clusters
 from paceline.dsl.inspect.imports import AppUse
@@ -61,6 +61,7 @@ def build_application(
             for each in keys.items("py-files")
         ),
         files=_added_files(keys, findings),
+        deadline=deadline_in(keys, instance.scope, findings),
         optional=keys.get("optional", False),
         interruptible=keys.get("interruptible", all_staged and keys.get("repeatable", True)),
         repeatable=keys.get("repeatable"),

@@ -34,27 +34,31 @@ def override(pipeline: Pipeline, **settings: object) -> Pipeline:
     if findings.faults:
         secrets = secret_values(pipeline, os.environ)
         raise PipelineError(replace(each, message=redact(each.message, secrets)) for each in findings.faults)
-    return replace(pipeline, settings=changed)
+    return replace(
+        pipeline, settings=replace(changed, deadline_given=True) if "deadline" in given else changed
+    )
 
 
 def with_flags(settings: Settings, section: Section, scope: Scope, findings: Findings) -> Settings:
     """Apply the keys that are also flags."""
     given = {key: section.get(key) for key in file_keys.SettingKeys.names() if section.get(key) is not None}
-    if isinstance(given.get("deadline"), str):
-        given["deadline"] = _deadline(given["deadline"], section.place_of("deadline"), scope, findings)
+    if "deadline" in given:
+        given["deadline"] = deadline_in(section, scope, findings)
     settings = replace(settings, **{key.replace("-", "_"): value for key, value in given.items()})
     if settings.budget and not settings.price_per_hour and "price-per-hour" not in section.damaged:
         findings.add(section.place_of("budget"), "needs price-per-hour, to turn the cost into a time")
     return settings
 
 
-def _deadline(
-    template: str, place: Position, scope: Scope, findings: Findings
-) -> float | time | datetime | None:
+def deadline_in(section: Section, scope: Scope, findings: Findings) -> float | time | datetime | None:
+    template: float | time | datetime | str | None = section.get("deadline")
+    if not isinstance(template, str):
+        return template
+    place = section.place_of("deadline")
     if scope.is_unsettled(template):
         return None
     for name in references(template, scope.values):
-        if name not in scope.values:
+        if name not in scope.values and not scope.lacks_item(name):
             hint = findings.suggest(without_offsets(name), scope.values) or '; declare it under "parameters"'
             findings.add(place, f"unknown parameter {{{name}}}{hint}")
             return None

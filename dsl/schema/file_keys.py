@@ -159,6 +159,9 @@ class DefaultKeys(Keys):
     samples: ClusterSamples | None = _key("Measured seconds, a list for each level.")
     value: Worths | None = _key("The worth of each level, or a metric. Default: sqrt(level / levels).")
     min_level: values.PositiveCount | None = _key("The lowest level that may be chosen.")
+    deadline: values.Deadline | None = _key(
+        "When its outputs must be in place, in any form of the run's deadline."
+    )
     optional: values.Flag | None = _key("May be dropped, with all that needs it, to save the deadline.")
     retries: values.Count | None = _key("Further attempts after a failure.")
     retry_delay: values.Seconds | None = _key("The pause before each retry. Default: 1s, doubling up to 60s.")

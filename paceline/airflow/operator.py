@@ -122,5 +122,7 @@ def _cause(result: Mapping[str, Any]) -> str:
         causes = ((each["id"], (each["error"] or each["reason"]).partition("\n")[0]) for each in failed)
         return "; ".join(f"{name} failed: {cause}" for name, cause in causes)
     if result["status"] == "succeeded":
+        if late := [each["id"] for each in result["applications"] if each.get("met") is False]:
+            return f"run {result['run']} missed the deadline for {', '.join(late)}"
         return f"run {result['run']} missed its deadline by {result['elapsed'] - result['deadline']:.0f} s"
     return f"run {result['run']}: {result['status']}: {result['reason']}"

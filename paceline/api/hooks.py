@@ -37,7 +37,9 @@ class Hook:
 
     def notice(self, record: Record) -> None:
         if isinstance(record, Notice) and record.kind == "likely-miss":
-            self._send("likely-miss", record.at, message=record.message)
+            self._send(
+                "likely-miss", record.at, message=record.message, applications=list(record.applications)
+            )
         elif isinstance(record, ApplicationSettled) and record.status == "failed":
             self._send(
                 "failure", record.at, application=record.application, message=record.detail or record.reason

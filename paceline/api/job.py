@@ -34,6 +34,7 @@ def workloads_of(
             state=job.state,
             conditions=conditions,
             deadline=job.deadline,
+            deadlines=job.deadlines,
             stored=stored,
             selected=job.selected,
             upgrade=job.resumes is None,
@@ -97,4 +98,5 @@ def opening_of(job: Job) -> RunOpened:
         selected=tuple(name for name in pipeline.by_id if name in job.selected),
         resumes=job.resumes,
         profiling=bool(job.profile_levels),
+        deadlines=job.deadlines,
     )

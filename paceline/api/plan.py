@@ -15,7 +15,7 @@ from paceline.actors.session.provider import ColdProvider, SessionProvider
 from paceline.actors.session.sizing import require_room
 from paceline.actors.session.spec import shares_spark
 from paceline.api.plan_document import Plan, improvements_of, plan_of
-from paceline.api.result import ApplicationResult, Result, days_of
+from paceline.api.result import ApplicationResult, Result, days_of, held_to
 from paceline.api.sessions import conditions_for, provider_for
 from paceline.api.settings import Folder, Overrides, overridden
 from paceline.controller import simulation, wording
@@ -28,7 +28,7 @@ from paceline.controller.progress.time_left import USUAL_ERROR
 from paceline.controller.slots import slots_of
 from paceline.controller.timing import Conditions, History
 from paceline.controller.workload import Task, Workload, build_workload, has_given_times
-from paceline.dsl.deadline import just_passed, seconds_left, zone_of
+from paceline.dsl.deadline import application_deadlines, just_passed, seconds_left, zone_of
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.parse.limits import MAX_NUMBER
 from paceline.dsl.pipeline import Pipeline
@@ -65,6 +65,7 @@ def workload_for(
     real: bool,
     awaited: Mapping[str, str] = MappingProxyType({}),
     with_effects: Collection[str] = (),
+    deadlines: Mapping[str, float] = MappingProxyType({}),
 ) -> Workload:
     """The caller takes `SHUTDOWN_SECONDS` off the deadline of a `real` workload before it is run."""
     given = all(has_given_times(each) and not each.metric for each in pipeline.applications)
@@ -81,6 +82,7 @@ def workload_for(
             timings=estimator.timings(cluster),
             slots=slots_of(pipeline.settings, conditions, cluster),
             deadline=deadline,
+            deadlines=deadlines,
             start_up=start_up if real or learned else None,
             handover=HANDOVER_SECONDS if real else 0.0,
             stored=stored,
@@ -122,9 +124,11 @@ def simulate(
     pipeline = overridden(pipeline, settings)
     stated = _stated_times(pipeline, actual)
     folder = state_folder(pipeline, state)
+    deadlines, opening = application_deadlines(pipeline, pipeline.by_id, moment(pipeline, now))
     workload = workload_for(
         pipeline,
         state=folder,
+        deadlines=deadlines,
         conditions=_simulated_conditions(pipeline, folder),
         deadline=seconds_left(pipeline.settings, moment(pipeline, now)),
         stored={},
@@ -145,7 +149,8 @@ def simulate(
     )
     untimed = (task for task in workload.tasks if not task.timed and task.id not in stated)
     unknown = [task.id for task in untimed if not task.elastic or workload.deadline is None]
-    return _with_dates(_result(pipeline, workload, trace, unknown), pipeline, now)
+    result = _result(pipeline, workload, trace, unknown)
+    return _with_dates(replace(result, warnings=(*opening, *result.warnings)), pipeline, now)
 
 
 def plan(
@@ -179,12 +184,13 @@ def plan(
     awaited = {name: verdict.awaits for name, verdict in verdicts.items() if verdict.awaits}
     conditions = without_late_sizes(conditions, pipeline, awaited)
 
-    def workload(deadline: float | None) -> Workload:
+    def workload(deadline: float | None, deadlines: Mapping[str, float]) -> Workload:
         return workload_for(
             pipeline,
             state=folder,
             conditions=conditions,
             deadline=deadline,
+            deadlines=deadlines,
             stored=stored,
             selected=selected,
             real=True,
@@ -192,9 +198,11 @@ def plan(
             with_effects={name for name, verdict in verdicts.items() if verdict.effect},
         )
 
-    as_asked = workload(seconds_left(pipeline.settings, moment(pipeline, now)))
+    deadlines, opening = application_deadlines(pipeline, selected, moment(pipeline, now))
+    warnings += opening
+    as_asked = workload(seconds_left(pipeline.settings, moment(pipeline, now)), deadlines)
     # Only a workload with a deadline lists every level.
-    with_every_level = workload(0.0) if as_asked.deadline is None else as_asked
+    with_every_level = workload(0.0, {}) if as_asked.run_deadline is None else as_asked
     found = plan_of(pipeline, as_asked, with_every_level, verdicts)
     if any(each.action == "run" and shares_spark(pipeline.by_id[each.id]) for each in found.applications):
         warnings += _lack_of_room(provider)
@@ -287,20 +295,21 @@ def _result(
     attempts = Counter(span.application for span in trace.spans)
     last = trace.standing
     applications = []
-    for application in pipeline.applications:
+    for application, task in zip(pipeline.applications, workload.tasks, strict=True):
         settle, span = trace.settled[application.id], last.get(application.id)
+        result = ApplicationResult(
+            id=application.id,
+            status=settle.status,
+            level=settle.level,
+            reason=settle.reason,
+            start=span.start if span else None,
+            end=span.end if span else None,
+            attempts=attempts[application.id],
+            outputs=tuple(each.location for each in application.outputs if settle.status == "succeeded"),
+            error=settle.reason if settle.status == "failed" else None,
+        )
         applications.append(
-            ApplicationResult(
-                id=application.id,
-                status=settle.status,
-                level=settle.level,
-                reason=settle.reason,
-                start=span.start if span else None,
-                end=span.end if span else None,
-                attempts=attempts[application.id],
-                outputs=tuple(each.location for each in application.outputs if settle.status == "succeeded"),
-                error=settle.reason if settle.status == "failed" else None,
-            )
+            held_to(result, task.deadline, trace.delivered.get(task.id), settle.cause or "", trace.elapsed)
         )
     warnings = [warning.message for _, warning in trace.warnings]
     if unknown:
@@ -309,7 +318,7 @@ def _result(
     return Result(
         "simulation",
         finish.status,
-        workload.deadline,
+        workload.run_deadline,
         trace.elapsed,
         tuple(applications),
         finish.reason,

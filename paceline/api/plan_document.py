@@ -25,6 +25,7 @@ class PlannedApplication:
     `value` is what its level is worth. `value_source` is given where the file names a metric.
     `awaits` names its inputs that have not arrived; the plan takes them to come at once. With them by
     `latest_arrival`, it still fits the deadline at worst. `runs_once` is why no improvement repeats it.
+    `promised` is for a `deadline` of its own, and is None if it may be dropped.
     """
 
     id: str
@@ -43,6 +44,8 @@ class PlannedApplication:
     awaits: str | None = None
     latest_arrival: float | None = None
     runs_once: str | None = None
+    deadline: float | None = None
+    promised: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -107,14 +110,16 @@ def improvements_of(trace: simulation.Trace) -> tuple[ImprovementResult, ...]:
 def plan_of(
     pipeline: Pipeline, asked: Workload, with_every_level: Workload, verdicts: Mapping[str, Verdict]
 ) -> Plan:
-    shutdown, deadline = asked.shutdown, asked.deadline
-    workload = asked if deadline is None else replace(asked, deadline=deadline - shutdown)
+    shutdown, deadline = asked.shutdown, asked.run_deadline
+    workload = asked if asked.deadline is None else replace(asked, deadline=asked.deadline - shutdown)
+    promises = forecast.promised_deadlines(workload) if workload.has_application_deadlines else {}
     trace = forecast.at_average_times(workload)
     shortest = forecast.shortest_promise(with_every_level)
     top = forecast.top_quality_deadline(with_every_level)
     promised = chance = None
     if deadline is not None:
         promised = shortest is not None and (shortest + shutdown if shortest else 0.0) <= deadline + TOLERANCE
+        promised = promised and promises.get(None, True)
         chance = None if shortest is None else forecast.chance_of_meeting(workload)
     last = trace.standing
     warnings = [warning.message for _, warning in trace.warnings]
@@ -140,6 +145,8 @@ def plan_of(
             replace(
                 _planned(task, trace.settled[task.id], last.get(task.id), verdicts[task.id]),
                 awaits=task.awaits or None,
+                deadline=task.deadline,
+                promised=promises.get(task.id),
                 latest_arrival=latest.get(task.id),
                 runs_once=runs_once_because(pipeline.by_id[task.id]),
             )

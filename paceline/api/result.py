@@ -1,7 +1,7 @@
 """The outcome of a run or a simulation."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from paceline.dsl.pipeline import Backfill
@@ -16,7 +16,11 @@ _MOST_TELLING = (
 
 @dataclass(frozen=True)
 class ApplicationResult:
-    """`start` and `end` are those of the script's own code in its last attempt that was not abandoned."""
+    """`start` and `end` are those of the script's own code in its last attempt that was not abandoned.
+
+    With a `deadline` of its own, `delivered` is when its first result was in place, at 0 if it was reused.
+    `met` is None while that is open, and if it was dropped or had nothing to do.
+    """
 
     id: str
     status: str
@@ -29,6 +33,27 @@ class ApplicationResult:
     log: str | None = None
     error: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
+    deadline: float | None = None
+    delivered: float | None = None
+    met: bool | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        document = {**asdict(self), "outputs": list(self.outputs)}
+        unused = ("deadline", "delivered", "met") if self.deadline is None else ()
+        return {name: value for name, value in document.items() if name not in unused}
+
+
+def held_to(
+    result: ApplicationResult, deadline: float | None, delivered: float | None, cause: str, elapsed: float
+) -> ApplicationResult:
+    """With its deadline, if it has one. `cause` is why it was skipped, if it was."""
+    if deadline is None:
+        return result
+    met: bool | None = delivered is not None and delivered <= max(deadline, 0.0)
+    is_open = result.status in ("running", "waiting") and elapsed <= deadline
+    if delivered is None and (is_open or cause in ("dropped", "nothing-to-do")):
+        met = None
+    return replace(result, deadline=deadline, delivered=delivered, met=met)
 
 
 @dataclass(frozen=True)
@@ -89,10 +114,16 @@ class Result:
 
     @property
     def met(self) -> bool | None:
-        """Whether the work was done in time; None with no deadline."""
-        if self.deadline is None:
+        """Whether the work was done in time for every deadline, the applications' too; None with none."""
+        if self.deadline is None and all(each.deadline is None for each in self.applications):
             return None
-        return self.status == "succeeded" and self.elapsed <= self.deadline
+        in_time = self.deadline is None or self.elapsed <= self.deadline
+        return self.status == "succeeded" and in_time and not self.missed
+
+    @property
+    def missed(self) -> tuple[ApplicationResult, ...]:
+        """The applications that missed deadlines of their own."""
+        return tuple(each for each in self.applications if each.met is False)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -105,7 +136,7 @@ class Result:
             "elapsed": self.elapsed,
             "met": self.met,
             "warnings": list(self.warnings),
-            "applications": [{**asdict(each), "outputs": list(each.outputs)} for each in self.applications],
+            "applications": [each.to_dict() for each in self.applications],
             **({"days": [*map(asdict, self.days)]} if self.days else {}),
             **({"improvements": [each.to_dict() for each in self.improvements]} if self.improvements else {}),
         }

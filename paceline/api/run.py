@@ -15,7 +15,7 @@ from paceline.api.runs import find_run, is_alive, read_run
 from paceline.api.settings import Folder, Overrides, When, overridden
 from paceline.controller.workload import SECONDS_PER_HOUR
 from paceline.dsl.backfill.merge import load_backfill
-from paceline.dsl.deadline import just_passed, seconds_left
+from paceline.dsl.deadline import application_deadlines, just_passed, seconds_left, still_binding
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.load import PipelineFiles, load
 from paceline.dsl.pipeline import Pipeline
@@ -115,14 +115,17 @@ def run_job(
             f"there was no JAR at {pipeline.unbuilt_jars[0]}; build it, then load the pipeline again"
         )
     called_at = datetime.now().astimezone() - timedelta(seconds=clock.now())
+    selected = select(pipeline, [only] if isinstance(only, str) else only)
+    deadlines, warnings = application_deadlines(pipeline, selected, called_at)
     return Job(
         pipeline,
         state_folder(pipeline, state),
         clock,
         deadline=seconds_left(pipeline.settings, called_at),
-        selected=select(pipeline, [only] if isinstance(only, str) else only),
+        deadlines=deadlines,
+        selected=selected,
         options={name: getattr(pipeline.settings, name) for name in _KEPT_SETTINGS},
-        warnings=(*pipeline.warnings, *just_passed(pipeline.settings, called_at)),
+        warnings=(*pipeline.warnings, *just_passed(pipeline.settings, called_at), *warnings),
     )
 
 
@@ -132,7 +135,9 @@ def profile_job(
     job = run_job(pipeline, clock, {}, state=state, only=only)
     measured = [each for each in pipeline.applications if each.id in job.selected]
     levels = range(min(each.min_level for each in measured), max(each.level_count for each in measured) + 1)
-    return replace(job, deadline=None, warnings=pipeline.warnings, profile_levels=tuple(levels) * repeat)
+    return replace(
+        job, deadline=None, deadlines={}, warnings=pipeline.warnings, profile_levels=tuple(levels) * repeat
+    )
 
 
 def resume_job(
@@ -190,10 +195,20 @@ def _continuation(
     kept = {name: opened.options.get(name) for name in _KEPT_SETTINGS}
     given = {name: value for name, value in settings.items() if value is not None}
     job = run_job(pipeline, clock, kept | given, state=state, only=())
-    if "deadline" not in given:
+    called_at = time.time() - clock.now()
+    original = {
+        name: opened.started_at + seconds - called_at
+        for name, seconds in opened.deadlines.items()
+        if name in pipeline.by_id
+    }
+    deadlines, set_aside = still_binding(job.pipeline.settings, original)
+    if "deadline" in given:
+        late_start = just_passed(job.pipeline.settings, datetime.fromtimestamp(called_at).astimezone())
+        job = replace(job, deadlines=deadlines, warnings=(*pipeline.warnings, *late_start, *set_aside))
+    else:
         due = opened.options.get("deadline_at")
-        left = None if due is None else due - (time.time() - clock.now())
-        job = replace(job, deadline=left, warnings=pipeline.warnings)
+        left = None if due is None else due - called_at
+        job = replace(job, deadline=left, deadlines=deadlines, warnings=pipeline.warnings)
     if "budget" not in given:
         job = replace(job, pipeline=_with_budget_left(job.pipeline, opened, elapsed))
     whole_graph = len(opened.selected) == len(opened.applications)

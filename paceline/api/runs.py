@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from paceline.api.result import ApplicationResult, ImprovementResult, Result, days_of
+from paceline.api.result import ApplicationResult, ImprovementResult, Result, days_of, held_to
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.secrets import REDACTED, shown_parameters
 from paceline.failures import led_by_cause
@@ -35,6 +35,7 @@ def result_of(run: RecordedRun) -> Result:
         _application_result(name, each, *_status(each, name in selected, status))
         for name, each in recorded.items()
     )
+    applications = tuple(_with_deadline(each, run, elapsed) for each in applications)
     parameters = shown_parameters(opened.parameters, ()) | dict.fromkeys(opened.secret_parameters, REDACTED)
     days = days_of(opened.backfill, {each.id: each.status for each in applications if each.id in selected})
     return Result(
@@ -49,6 +50,13 @@ def result_of(run: RecordedRun) -> Result:
         days,
         tuple(_improvement_result(run, each) for each in run.passes),
     )
+
+
+def _with_deadline(result: ApplicationResult, run: RecordedRun, elapsed: float) -> ApplicationResult:
+    ended = run.applications[result.id].ended
+    unsettled = ended.at if ended and result.status == "succeeded" else None  # a crash may come in between
+    delivered = run.delivered.get(result.id, unsettled)
+    return held_to(result, run.opened.deadlines.get(result.id), delivered, result.reason, elapsed)
 
 
 def _improvement_result(run: RecordedRun, recorded: RecordedPass) -> ImprovementResult:

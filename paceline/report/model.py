@@ -37,7 +37,10 @@ class Bar:
 
 @dataclass(frozen=True)
 class Step:
-    """One application. `values` is empty if the run's outline is lost."""
+    """One application. `values` is empty if the run's outline is lost.
+
+    `margin` is how long before its own `deadline` it was delivered, or is expected to be.
+    """
 
     id: str
     status: str
@@ -49,6 +52,9 @@ class Step:
     settings: Sequence[str] = ()
     options: Sequence[Option] = ()
     counts: bool = True
+    deadline: float | None = None
+    margin: float | None = None
+    missed: bool = False
 
     @property
     def value(self) -> float:
@@ -138,6 +144,17 @@ class Report:
     @property
     def late(self) -> bool:
         return self.outcome.deadline is not None and self.outcome.elapsed > self.outcome.deadline
+
+    @cached_property
+    def due(self) -> Sequence[Step]:
+        """Those with deadlines of their own, the soonest first."""
+        return sorted(
+            (step for step in self.steps if step.deadline is not None), key=lambda step: step.deadline or 0.0
+        )
+
+    @property
+    def missed(self) -> Sequence[Step]:
+        return [step for step in self.due if step.missed]
 
     @property
     def quality(self) -> float | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from paceline.controller.wording import duration
+from paceline.controller.wording import duration, names
 from paceline.dsl.errors import PipelineError
 from paceline.report import graph, predictions, timeline
 from paceline.report.axis import time_axis
@@ -81,6 +81,10 @@ def headline(report: Report) -> str:
         return "Refused: the work did not fit"
     if report.outcome.status != "succeeded":
         return f"{report.outcome.status.capitalize()} after {elapsed}"
+    if report.missed:
+        return f"Missed {_missed(report)}"
+    if report.due and not report.late:
+        return f"Met every deadline, and finished in {elapsed}"
     if report.outcome.deadline is None:
         return f"{'Profiled' if report.profiling else 'Finished'} in {elapsed}"
     margin = duration(abs(report.outcome.deadline - report.outcome.elapsed))
@@ -92,10 +96,20 @@ def _forecast(report: Report) -> str:
         return "Would fail" if report.outcome.status == "failed" else f"Would be {report.outcome.status}"
     if report.planned_end is None:
         return "The end cannot be foreseen: some times are missing"
+    if report.missed:
+        return f"Expected to miss {_missed(report)}"
     if report.outcome.deadline is None:
         return f"Expected to take {duration(report.outcome.elapsed)}"
     margin = duration(abs(report.outcome.deadline - report.outcome.elapsed))
     return f"Expected to miss its deadline by {margin}" if report.late else f"Expected to end {margin} early"
+
+
+def _missed(report: Report) -> str:
+    first, *others = report.missed
+    by = "" if others or first.margin is None else f" by {duration(-first.margin)}"
+    return f"the deadline for {names([step.id for step in report.missed])}{by}" + (
+        ", and the run's" if report.late else ""
+    )
 
 
 def _reach(elapsed: float, deadline: float | None) -> float:

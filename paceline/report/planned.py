@@ -13,6 +13,7 @@ from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.selection import select
 from paceline.report.model import Bar, Decision, Report, Step, steps_in
 from paceline.report.recorded import name_of, past_runs
+from paceline.report.text import own_deadlines
 from paceline.store.journal.outline import outline_of
 from paceline.store.state import state_folder
 from paceline.wording import assignments, counted
@@ -59,7 +60,10 @@ def report_of_plan(
 
 
 def _step(step: Step, planned: PlannedApplication) -> Step:
-    step = replace(step, status=_STATUSES[planned.action], level=planned.level)
+    step = replace(step, status=_STATUSES[planned.action], level=planned.level, deadline=planned.deadline)
+    if planned.deadline is not None and planned.end is not None:
+        margin = planned.deadline - planned.end
+        step = replace(step, margin=margin, missed=margin < 0)
     if planned.start is None or planned.end is None or planned.level is None:
         return step
     return replace(step, planned=Bar(step.id, planned.level, planned.start, planned.end, "planned"))
@@ -83,6 +87,7 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     elif plan.chance is not None:
         percent = min(round(100 * plan.chance), 99)
         yield "Promise", f"does not hold; a {percent}% chance, if nothing passes its worst time"
+    yield from own_deadlines(plan)
     if plan.shortest_deadline is not None:
         yield "Shortest promise", duration_at_least(plan.shortest_deadline)
     if plan.top_quality_deadline is not None:

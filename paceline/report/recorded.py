@@ -74,6 +74,9 @@ def _summary(run: RecordedRun, outline: Outline | None, log_ends: Mapping[str, s
             before.get(each.id) or Step(each.id, each.status, None),
             status="dropped" if (each.status, each.reason) == ("skipped", "dropped") else each.status,
             level=each.level,
+            deadline=each.deadline,
+            margin=each.deadline - each.delivered if each.deadline is not None and each.delivered else None,
+            missed=each.met is False,
             attempts=[_bar(attempt, each, run, log_ends) for attempt in run.applications[each.id].attempts],
         )
         for each in result.applications

@@ -1,6 +1,9 @@
 """Text that the page and the terminal both show."""
 
-from paceline.controller.wording import names
+from collections.abc import Iterator
+
+from paceline.api.plan_document import Plan
+from paceline.controller.wording import duration, names
 from paceline.store.journal.records import PassEnded
 
 
@@ -13,3 +16,19 @@ def shortened(name: str, most: int) -> str:
 def outcome_of_pass(ended: PassEnded) -> str:
     replaced = f"it replaced the results of {names(list(ended.published))}" if ended.published else ""
     return "; ".join(filter(None, (replaced, ended.reason)))
+
+
+def own_deadlines(plan: Plan) -> Iterator[tuple[str, str]]:
+    """A heading and a verdict for each deadline of applications, the soonest first."""
+    verdicts = {
+        True: "the promise holds",
+        False: "the promise does not hold",
+        None: "dropped if there is no room",
+    }
+    groups: dict[tuple[float, str], list[str]] = {}
+    for each in plan.applications:
+        if each.deadline is not None:
+            groups.setdefault((each.deadline, verdicts[each.promised]), []).append(each.id)
+    for (deadline, verdict), due in sorted(groups.items()):
+        who = due[0] + (f" and {len(due) - 1} more" if due[1:] else "")
+        yield f"Deadline for {who}", f"{duration(deadline) if deadline > 0 else 'already past'}: {verdict}"

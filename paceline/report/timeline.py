@@ -14,8 +14,8 @@ FARTHEST_DEADLINE = 3
 
 def axis_of(report: Report) -> Axis:
     longest = max(report.outcome.elapsed, report.planned_end or 0.0)
-    deadline = report.outcome.deadline or 0.0
-    return time_axis(max(longest, deadline) if deadline <= FARTHEST_DEADLINE * longest else longest)
+    deadlines = (report.outcome.deadline or 0.0, *(step.deadline or 0.0 for step in report.due))
+    return time_axis(max([longest, *(each for each in deadlines if each <= FARTHEST_DEADLINE * longest)]))
 
 
 def phases(report: Report) -> dict[str, float]:

@@ -118,14 +118,15 @@ class RiskSolver:
         return suffix
 
     def _extend(self, link: Link, rest: Suffix) -> Suffix:
+        after = _after(link, rest)
         quickest = min(quantile_of(option, 0.0) for option in link.options)
         if link.drop:
             kept = _after_drop(link, rest)
             least, usual, quickest = kept.floor.times[0], kept.usual, 0.0
         else:
-            least, usual = rest.floor.times[0] + quickest, rest.usual + min(map(mean_of, link.options))
-        most = rest.most + max(quantile_of(option, 1.0) for option in link.options)
-        variety = rest.variety + (max(quantile_of(option, 0.99) for option in link.options) - quickest) ** 2
+            least, usual = after.floor.times[0] + quickest, after.usual + min(map(mean_of, link.options))
+        most = after.most + max(quantile_of(option, 1.0) for option in link.options)
+        variety = after.variety + (max(quantile_of(option, 0.99) for option in link.options) - quickest) ** 2
         # The points lie closest where the fallback levels just fit.
         scale = math.sqrt(variety) / 2 + TOLERANCE
         ends = (least, max(min(most, self._horizon), least) + TOLERANCE)
@@ -141,10 +142,9 @@ class RiskSolver:
     def _expectations(self, link: Link, rest: Suffix, left: Floats) -> Expectations:
         """A row for each option, and one for dropping the task if it may be."""
         dropped = _after_drop(link, rest).outlook if link.drop else None
-        reruns = self._reruns(link, rest.outlook, dropped, left) if link.interruptible else {}
-        rows = [
-            self.valuation.of_start(each, rest.outlook, left, reruns.get(each.level)) for each in link.options
-        ]
+        after = rest.outlook.needing(link.lead)
+        reruns = self._reruns(link, after, dropped, left) if link.interruptible else {}
+        rows = [self.valuation.of_start(each, after, left, reruns.get(each.level)) for each in link.options]
         return np.array([*rows, dropped.at(left)] if dropped else rows)
 
     def _reruns(
@@ -175,6 +175,15 @@ class RiskSolver:
         return np.where(is_hopeless, -seconds[:, np.newaxis], merits)
 
 
+def _after(link: Link, rest: Suffix) -> Suffix:
+    """What follows the task if it runs."""
+    if not link.lead:
+        return rest
+    outlook, floor = rest.outlook.needing(link.lead), rest.floor.needing(link.lead)
+    variety = rest.variety if link.lead < rest.most else 0.0
+    return Suffix(outlook, floor, max(rest.usual, link.lead), max(rest.most, link.lead), variety)
+
+
 def _after_drop(link: Link, rest: Suffix) -> Suffix:
     return rest if link.drop == "itself" else EMPTY
 
@@ -184,4 +193,7 @@ def _floor(link: Link, rest: Suffix, left: Floats) -> Expectations:
     if link.drop:
         return _after_drop(link, rest).floor.at(left)
     fallbacks = {link.options[0], min(link.options, key=mean_of)}
-    return np.asarray(1j * np.min([to_the_end(each, rest.floor, left).imag for each in fallbacks], axis=0))
+    return np.asarray(
+        1j
+        * np.min([to_the_end(each, rest.floor.needing(link.lead), left).imag for each in fallbacks], axis=0)
+    )

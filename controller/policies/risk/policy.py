@@ -163,6 +163,7 @@ class AtRisk:
         if len(remaining.usual.ends) == 1 and (not remaining.pending or is_series(remaining)):
             view = self._times.applied(remaining, 0.0, 0.0)
             rest = self._solver.outlook(chain_of(view, arranged(view, self._best.series)))
+            rest = rest.needing(remaining.leads.get(task, 0.0))
             kept = view.without_descendants(task) if optional else view
             return rest, self._solver.outlook(
                 chain_of(kept, arranged(kept, self._best.series))

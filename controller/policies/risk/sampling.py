@@ -80,7 +80,7 @@ class Sampler:
         """The run's end by the paths that avoid the task `apart`, and the time needed after that task."""
         worst, nothing = remaining.worst, np.zeros(len(QUANTILES) + self._count)
         network, _ = lay_out(remaining, worst, order, worst.fallback)
-        tails: dict[int, Floats] = {}
+        tails: dict[int, Floats] = {task: nothing + lead for task, lead in remaining.leads.items()}
         end = nothing + worst.opens
         for task in reversed(order):
             seconds = self._draws(task, remaining.options[task][0].distribution, worst.fallback[task])

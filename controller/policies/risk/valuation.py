@@ -41,6 +41,13 @@ class Outlook:
         found = np.interp(left, self.times, self.expectations, left=self.expectations[0].real + 1j)
         return np.asarray(found, dtype=complex)
 
+    def needing(self, lead: float) -> "Outlook":
+        """It also misses with less time left than this."""
+        if not lead or lead - TOLERANCE <= self.times[0]:
+            return self
+        times = np.append(lead - TOLERANCE, self.times[self.times > lead])
+        return Outlook(times, self.at(times))
+
 
 NOTHING_FOLLOWS = Outlook(np.array([-TOLERANCE]), np.zeros(1, dtype=complex))
 

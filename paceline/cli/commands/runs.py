@@ -43,6 +43,7 @@ def runs(state: State = None, as_json: Json = False) -> None:
     """List the recorded runs, newest first."""
     from paceline.api.runs import recorded_runs, result_of
     from paceline.cli.views.tables import table_console
+    from paceline.controller.wording import names
     from paceline.store.state import state_folder
 
     folder = state_folder(None, state)
@@ -57,6 +58,10 @@ def runs(state: State = None, as_json: Json = False) -> None:
             started = f"{datetime.fromtimestamp(opened.started_at):%Y-%m-%d %H:%M}"
             deadline = _seconds(result.deadline) + (" missed" if _missed(result) else "")
             deadline = "late start" if _started_late(result) else deadline
+            if result.missed:
+                deadline = "; ".join(
+                    filter(None, (deadline, f"missed for {names([each.id for each in result.missed])}"))
+                )
             note = "profile" if opened.profiling else f"resumes {opened.resumes}" if opened.resumes else ""
             cells = (
                 _text(_seconds(result.elapsed)),
@@ -107,7 +112,7 @@ def print_result(result: "Result", console: "Console") -> None:
     lines += [line for each in result.applications if each.status == "failed" for line in _failure(each)]
     lines += [_text(f"Parameters: {assignments(result.parameters)}")] if result.parameters else []
     lines += [_text(f"Days: {day_counts(result.days)}")] if result.days else []
-    for line in (*lines, _verdict(result)):
+    for line in (*lines, *_own_deadlines(result), _verdict(result)):
         console.print(line, soft_wrap=True)
 
 
@@ -125,13 +130,37 @@ def _failure(application: "ApplicationResult") -> list["Text"]:
     return [*lines, _text(f"Log: {application.log}")] if application.log else lines
 
 
+def _own_deadlines(result: "Result") -> list["Text"]:
+    """A line for each deadline and outcome, since the copies of a `for-each` may share both."""
+    from paceline.controller.wording import names
+
+    groups: dict[tuple[float, bool], list[ApplicationResult]] = {}
+    for each in result.applications:
+        if each.deadline is not None and each.met is not None:
+            groups.setdefault((each.deadline, each.met), []).append(each)
+    lines = []
+    for (deadline, met), due in sorted(groups.items()):
+        moments = [each.delivered for each in due if each.delivered is not None]
+        how = (
+            "not delivered"
+            if len(moments) < len(due)
+            else f"delivered at {_seconds(max(moments))}"
+            if any(moments)
+            else "reused"
+        )
+        which = f"Deadline of {_seconds(deadline)}" if deadline > 0 else "Deadline before the start"
+        verdict = _text("met", "green") if met else _text("missed", "red")
+        lines.append(_text(f"{which} for {names([each.id for each in due])}: ") + verdict + _text(f", {how}"))
+    return lines
+
+
 def _verdict(result: "Result") -> "Text":
     line = _text(f"Run {result.run}: ") + _status(result.status)
     line.append(f" after {_seconds(result.elapsed)}")
     if _started_late(result):
         line.append("" if result.status == "refused" else "; started late, so the deadline is missed")
     elif result.deadline is not None:
-        outcome = " met" if result.met else " missed" if _missed(result) else ""
+        outcome = " missed" if _missed(result) else " met" if result.status == "succeeded" else ""
         line.append(f"; deadline of {_seconds(result.deadline)}{outcome}")
     return line + _text(f" ({result.reason})" if result.reason else "")
 

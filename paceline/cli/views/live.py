@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import chain, zip_longest
 
@@ -26,7 +26,7 @@ from paceline.wording import counted
 
 MOST_ROWS = 16
 REDRAWS_PER_SECOND = 2
-_OTHER_LINES = 9
+_OTHER_LINES = 10
 _OTHER_COLUMNS = 62
 _NARROW = 70
 _NOTABLE_MOVE = 0.02
@@ -44,6 +44,7 @@ class RunView:
         self._lock = threading.Lock()
         self._rows = dict.fromkeys(levels, RecordedApplication())
         self._deadline: float | None = None
+        self._deadlines: Mapping[str, float] = {}
         self._ui_url: str | None = None
         self._progress = Progress(0.0, None, {})
         self._pass: r.PassBegan | None = None
@@ -55,7 +56,7 @@ class RunView:
                 case Progress():
                     self._progress = news
                 case r.RunOpened():
-                    self._deadline = news.deadline
+                    self._deadline, self._deadlines = news.deadline, news.deadlines
                 case r.SessionStarted():
                     self._ui_url = news.ui_url
                 case r.EndPredicted() if self._first_prediction is None:
@@ -89,6 +90,10 @@ class RunView:
         if improvement := self._pass:
             what = f"improving {names(improvement.applications)}; the result so far stands meanwhile"
             yield _line(f"Pass {improvement.number}: {what}", "blue")
+        if due := [
+            (at, name) for name, at in self._deadlines.items() if name in rows and not rows[name].settled
+        ]:
+            yield _next_due(due, now)
         yield self._times(progress.predicted_end, now)
         if self._ui_url:
             yield _line(f"Spark UI: {self._ui_url}", "dim")
@@ -207,6 +212,14 @@ def _counts(rows: Mapping[str, RecordedApplication], hidden: int) -> Text:
     if not any(row.attempts or row.awaiting for row in rows.values()) and counts["waiting"]:
         line.append(" for start-up", "dim")
     return line.append(f" ({hidden} not shown)", "dim") if hidden else line
+
+
+def _next_due(due: Sequence[tuple[float, str]], now: float) -> Text:
+    soonest = min(due)[0]
+    who = names([name for at, name in due if at == soonest])
+    if now <= soonest:
+        return _line(f"Due in {_clock(soonest - now)}: {who}", "bold")
+    return _line(f"Due {_clock(now - soonest)} ago: {who}", "bold red")
 
 
 def _days_done(backfill: Backfill, rows: Mapping[str, RecordedApplication]) -> Table:

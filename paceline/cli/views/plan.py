@@ -10,6 +10,7 @@ from rich.text import Text
 from paceline.api.plan_document import Plan, PlannedApplication
 from paceline.cli.views.days import day_counts, day_grid
 from paceline.controller.wording import MOST_NAMES, duration, duration_at_least, names
+from paceline.report.text import own_deadlines
 from paceline.wording import assignments, counted
 
 TIMELINE_WIDTH = 24
@@ -28,11 +29,12 @@ def print_plan(plan: Plan, console: Console) -> None:
     facts.add_column(style="bold", no_wrap=True)
     facts.add_column(overflow="fold")
     for name, fact in _facts(plan):
-        facts.add_row(name, Text(fact))
+        facts.add_row(Text(name), Text(fact))
     console.print(facts)
     for warning in plan.warnings:
         console.print(Text(f"Warning: {warning}", "yellow"), soft_wrap=True)
-    if plan.deadline is not None and plan.deadline >= 0:
+    deadlines = (plan.deadline, *(each.deadline for each in plan.applications))
+    if any(each is not None and each >= 0 for each in deadlines):
         console.print(Text(f"\n{PROMISE}"))
 
 
@@ -102,8 +104,10 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
         ("Top quality from", plan.top_quality_deadline),
     ):
         yield name, "unknown: some times are missing" if seconds is None else duration_at_least(seconds)
+    own = list(own_deadlines(plan))
+    yield from own
     if plan.deadline is None:
-        yield "Deadline", "none"
+        yield "Deadline", "none for the run as a whole" if own else "none"
         return
     if plan.deadline < 0:
         yield "Deadline", "already past"
@@ -128,7 +132,8 @@ def _improvements(plan: Plan) -> Iterator[tuple[str, str]]:
         untimed := [each.id for each in low if each.average is None and not each.runs_once]
     ):
         yield "Spare time", f"goes on higher levels of {names(untimed)}, once the result is complete"
-    for once in [each for each in low if each.runs_once and plan.deadline is not None][:MOST_NAMES]:
+    has_deadline = plan.deadline is not None or any(each.deadline is not None for each in running)
+    for once in [each for each in low if each.runs_once and has_deadline][:MOST_NAMES]:
         yield "Not improved", f"{once.id} runs once, since {once.runs_once}"
 
 

@@ -64,6 +64,9 @@ def describe(record: Record) -> str | None:
         case RunOpened():
             deadline = "no deadline" if record.deadline is None else f"deadline {record.deadline:.0f} s"
             due = "" if (record.deadline or 0.0) < 0 else f", {deadline}"  # a warning tells of a late start
+            if record.deadlines:
+                own = f", {counted(len(record.deadlines), 'deadline')} of single applications"
+                due = own if record.deadline is None else due + own
             return f"Run {record.run}: {counted(len(record.selected), 'application')}{due}"
         case SessionStarted():
             ui = f"; UI at {record.ui_url}" if record.ui_url else ""

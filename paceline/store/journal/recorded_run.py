@@ -114,7 +114,10 @@ class RecordedApplication:
 
 
 class RecordedRun:
-    """`alive` says whether one of its processes is still there."""
+    """`alive` says whether one of its processes is still there.
+
+    `delivered` has when each application's first result was in place: at 0 if it was reused.
+    """
 
     def __init__(self, records: Sequence[Record], *, alive: bool = False) -> None:
         if not records or not isinstance(opened := records[0], RunOpened):
@@ -127,6 +130,7 @@ class RecordedRun:
         self.warnings: list[str] = []
         self.passes: list[RecordedPass] = []
         self.ended: RunEnded | None = None
+        self.delivered: dict[str, float] = {}
         for record in records:
             self._add(record)
 
@@ -153,3 +157,6 @@ class RecordedRun:
             case AttemptStarted() | AttemptEnded() | ApplicationSettled() | InputAwaited():
                 before = self.applications.get(record.application, RecordedApplication())
                 self.applications[record.application] = before.after(record)
+                if isinstance(record, ApplicationSettled) and record.status in ("succeeded", "reused"):
+                    moment = record.at if record.status == "succeeded" else 0.0
+                    self.delivered.setdefault(record.application, moment)

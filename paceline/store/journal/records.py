@@ -16,7 +16,10 @@ UNSTORED_SOURCE: Mapping[str, Any] = {"unstored": True}
 
 @dataclass(frozen=True)
 class RunOpened:
-    """`options` are the settings that the caller overrode; `deadline` is seconds from `started_at`."""
+    """`options` are the settings that the caller overrode; `deadline` is seconds from `started_at`.
+
+    So are the `deadlines` of applications, by id.
+    """
 
     run: str
     started_at: float
@@ -31,6 +34,7 @@ class RunOpened:
     selected: tuple[str, ...]
     resumes: str | None = None
     profiling: bool = False
+    deadlines: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def reloadable(self) -> bool:
@@ -124,9 +128,12 @@ class PassEnded:
 
 @dataclass(frozen=True)
 class Notice:
+    """`applications` are those whose own deadline it warns of."""
+
     at: float
     kind: str
     message: str
+    applications: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

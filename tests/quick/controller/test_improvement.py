@@ -6,10 +6,10 @@ from random import Random
 from statistics import fmean
 
 import pytest
-from controller_support import fed, workload
+from controller_support import fed, with_deadlines, workload
 from learning_runs import CHAIN, LEVELS, Nights
 
-from paceline.controller.forecast import shortest_promise
+from paceline.controller.forecast import promised_deadlines, shortest_promise
 from paceline.controller.simulation import simulate
 
 
@@ -31,10 +31,12 @@ def random_graph(random):
     )
 
 
-def check_a_run(seed):
+def check_a_run(seed, deadlines=False):
     """Tells how many improvements were published, and how many abandoned."""
     random = Random(seed)
     load = random_graph(random)
+    load = with_deadlines(random, load) if deadlines else load
+    promises = promised_deadlines(load) if deadlines else {None: True}
     tasks, ran = {task.id: task for task in load.tasks}, Counter()
 
     def seconds(name, level):
@@ -45,7 +47,12 @@ def check_a_run(seed):
         return usual * (random.choice([1, 1, 50]) if ran[name] > 1 else 1)
 
     trace = simulate(load, seconds)
-    assert trace.finish.status == "succeeded" and trace.elapsed <= load.deadline + 1e-6
+    assert trace.finish.status == "succeeded" and (
+        trace.elapsed <= load.deadline + 1e-6 or not promises[None]
+    )
+    for name, deadline in ((task.id, task.deadline) for task in load.tasks if task.deadline):
+        assert trace.delivered[name] <= deadline + 1e-6 or not promises[name], seed
+        assert all(at <= deadline for at, each in trace.passes[1::2] if name in each.publish), seed
     standing = trace.standing
     for task in load.tasks:
         levels = [span.level for span in trace.spans if span.application == task.id and not span.provisional]
@@ -59,6 +66,11 @@ def check_a_run(seed):
 def test_an_improvement_keeps_the_promise_and_repeats_no_effect():
     passes = sum(map(check_a_run, range(120)), Counter())
     assert passes[True] > 10 and passes[False] > 10
+
+
+def test_an_improvement_makes_no_due_output_late_and_replaces_none_after_its_deadline():
+    passes = sum((check_a_run(seed, deadlines=True) for seed in range(80)), Counter())
+    assert passes[True] > 3 and passes[False] > 3
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """The promise, and the contract of the messages, on random graphs."""
 
 import pickle
+from collections import Counter
 from dataclasses import replace
 from random import Random
 
@@ -13,12 +14,13 @@ from controller_support import (
     random_applications,
     statuses,
     warnings,
+    with_deadlines,
     with_memory_ports,
     workload,
 )
 
 from paceline.controller.core import Controller
-from paceline.controller.forecast import shortest_promise
+from paceline.controller.forecast import promised_deadlines, shortest_promise
 from paceline.controller.messages import (
     AttemptFailed,
     AttemptSucceeded,
@@ -43,7 +45,7 @@ def promised_case(seed, policy):
     if seed % 4 == 1:  # as on a resume: what is left needs refills
         applications = with_memory_ports(random, applications)
         stored = dict(list(stored.items())[: len(stored) // 2])
-    settings = {"on_miss": random.choice(["finish", "stop"])}
+    settings = {"on_miss": random.choice(["finish", "stop"]), "improve": False}  # see test_improvement.py
     load = workload(applications, 0, policy, random.randint(1, 4), settings, start_up=start_up, stored=stored)
     load = replace(load, deadline=shortest_promise(load) + random.choice([0, 0, random.uniform(0, 25)]))
     actual = {
@@ -66,6 +68,36 @@ def check_promise(seed, policy):
 def test_no_miss_when_the_lowest_levels_fit_and_no_time_passes_its_worst(policy):
     for seed in range(80 if policy == "best" else 400):
         check_promise(seed, policy)
+
+
+def check_each_promise(seed, policy):
+    """Tells how many deadlines were promised, beside others that were too or that were not."""
+    load, actual, start_up = promised_case(seed, policy)
+    load = with_deadlines(Random(seed), replace(load, on_miss="finish"))
+    promises = promised_deadlines(load)
+    trace = play(load, actual, start_up)
+    assert trace.finish.status == "succeeded", seed
+    warned = {name for _, each in trace.warnings if each.kind == "likely-miss" for name in each.applications}
+    for task in load.tasks:
+        late = task.deadline is not None and trace.delivered.get(task.id, 0) > task.deadline + 1e-6
+        if promises.get(task.id):
+            assert task.id in trace.delivered and not late and task.id not in warned, seed
+        else:
+            assert not late or task.id in warned, seed
+    assert not (promises[None] and trace.spans) or trace.elapsed <= load.deadline + 1e-6, seed
+    return Counter({all(promises.values()): sum(promises.values()) - promises[None]})
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_each_promised_deadline_is_met_even_beside_one_that_is_lost(policy):
+    counts = sum((check_each_promise(seed, policy) for seed in range(60)), Counter())
+    assert counts[True] > 15 and counts[False] > 15
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("policy", POLICIES)
+def test_so_it_is_on_five_hundred_graphs(policy):
+    assert sum((check_each_promise(seed, policy) for seed in range(500)), Counter()).total() > 250
 
 
 @pytest.mark.parametrize("policy", POLICIES)
@@ -134,11 +166,12 @@ def check_faults(seed):
         random.choice([None, -1, random.uniform(0, 80), random.uniform(0, 80)]),
         random.choice([*POLICIES, "fixed:2"]),
         random.randint(1, 3),
-        {"on_miss": random.choice(["finish", "finish", "stop"])},
+        {"on_miss": random.choice(["finish", "finish", "stop"]), "improve": False},
         start_up=random.choice([None, Timing(2, 5, "assumed")]),
         stored={each.id: 1 for each in applications if seed % 3 == 0 and random.random() < 0.8},
         selected=frozenset(each.id for each in applications if seed % 10 or random.random() < 0.7),
     )
+    load = with_deadlines(random, replace(load, deadline=load.deadline or 60)) if seed % 5 == 4 else load
     driver, events = Driver(load), [RunBegan(0.5)]
     answers = [driver.send(events[0])]
     while not driver.contract.finished:

@@ -277,3 +277,24 @@ def with_memory_ports(random, applications):
         )
         for each in applications
     ]
+
+
+def with_deadlines(random, load):
+    """Some tasks get deadlines around the run's, which is then kept, tightened, loosened or taken away."""
+    span = max(load.deadline, 1.0)
+    due = {
+        task.id: span * random.uniform(0.2, 1.3)
+        for task in load.tasks
+        if task.selected and random.random() < 0.4
+    }
+    applications = [
+        app(task.id, levels=1, after=[load.tasks[each].id for each in task.parents]) for task in load.tasks
+    ]
+    deadline = random.choice([None, span, span * 2, span * 0.7]) if due else span
+    selected = frozenset(task.id for task in load.tasks if task.selected)
+    shape = workload(applications, deadline, deadlines=due, selected=selected)
+    tasks = tuple(
+        replace(task, deadline=each.deadline, serves=each.serves)
+        for task, each in zip(load.tasks, shape.tasks, strict=True)
+    )
+    return replace(load, tasks=tasks, deadline=shape.deadline, bound=shape.bound)

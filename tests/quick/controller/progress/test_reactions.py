@@ -4,7 +4,17 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from controller_support import Contract, Driver, app, levels, only, random_applications, warnings, workload
+from controller_support import (
+    Contract,
+    Driver,
+    app,
+    fed,
+    levels,
+    only,
+    random_applications,
+    warnings,
+    workload,
+)
 
 from paceline.controller.core import Controller
 from paceline.controller.distribution import Distribution
@@ -83,6 +93,33 @@ def test_a_report_of_an_earlier_attempt_is_ignored():
         Warn,
         Kill,
     ]
+
+
+def test_measured_times_bring_a_bolder_start_and_an_early_restart():
+    def measured(option):
+        usual = option.average
+        times = Distribution((0.9 * usual, 1.1 * usual, 2.8 * usual, 3.2 * usual), (0, 0.8, 0.8, 1))
+        return replace(option, worst=3.2 * usual, distribution=times)
+
+    load = pair(130)
+    train, report = load.tasks
+    load = replace(load, tasks=(replace(train, options=tuple(map(measured, train.options))), report))
+    usual, slow = slowed(load, 1), slowed(load, 3)
+    assert levels(usual)["train"] == 3 and slow.spans[0].killed
+    assert slow.spans[0].end < 50 and slow.elapsed <= 130
+
+
+def test_an_improvement_that_runs_slowly_is_left_early():
+    load = workload([fed("train", [10, 100], [11, 400], repeatable=True)], 200)
+
+    def run(watched):
+        return simulate(watching(load, lambda *_: watched), lambda _, level: [10, 500][level - 1])
+
+    trace, blind = run(True), run(False)
+    assert attempts(trace) == attempts(blind) == [("train", 1), ("train", 2)] and levels(trace) == {
+        "train": 1
+    }
+    assert trace.elapsed < 60 and blind.elapsed > 120
 
 
 def test_the_predicted_end_follows_progress_with_no_deadline_too():
