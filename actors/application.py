@@ -11,6 +11,7 @@ import ray
 
 from paceline.actors.controller import ControllerClient
 from paceline.actors.messages import Outcome
+from paceline.actors.multicluster.nodes import RayNodes
 from paceline.actors.reservation import Reservation
 from paceline.actors.runners.app_runtime import AppRuntime
 from paceline.actors.runners.attempt import run_attempt
@@ -23,6 +24,7 @@ from paceline.dsl.errors import PipelineError
 from paceline.dsl.invocation import env_known_ahead, fill
 from paceline.dsl.pipeline import Edge, Pipeline
 from paceline.store.backends.hdfs.storage import has_local_default
+from paceline.store.backends.remote import use_nodes
 from paceline.system.processes import ProcessId, wait_until
 
 _WATCH_INTERVAL = 0.1
@@ -45,6 +47,8 @@ class ApplicationActor:
     def warm_up(self, own_session: OwnSession | None, environ: Mapping[str, str]) -> None:
         """Ahead of the turn, starts what the application will need."""
         application = self._application
+        if application.kind == "transfer":
+            use_nodes(RayNodes())
         self._runner = runner_for(application, self._tag, own_session)
         env = None if application.gpus else env_known_ahead(self._pipeline, application, environ)
         self._runner.prepare(None if env is None else _whole_environment(environ, env))
@@ -59,13 +63,17 @@ class ApplicationActor:
         inputs = [
             (next(produced) if isinstance(port, Edge) else port).location for port in application.inputs
         ]
+        inputs = [spec.copies.get(position, each) for position, each in enumerate(inputs)]
         try:
             ports = self._as_given(inputs, spec.environ), self._as_given(spec.outputs, spec.environ)
             invocation = fill(self._pipeline, application, spec.level, *ports, spec.environ)
             runtime = AppRuntime(application, self._controller, spec, inputs)
             turn = Turn(spec, invocation, runtime, _whole_environment(spec.environ, invocation.env))
             if application.cpus or application.gpus:
-                held = self._reservation = Reservation(application, spec.log)
+                cluster = self._pipeline.settings.clusters.get(application.clusters[0])
+                held = self._reservation = Reservation(
+                    application, spec.log, cluster.label if cluster else None
+                )
                 environment = {**turn.environment, **held.devices}
                 turn = replace(turn, environment=environment, other_host=None if held.is_here else held)
             self._runner.get_ready(turn)

@@ -62,8 +62,11 @@ class RemoteController(Protocol):
 
     async def next_announcement(self) -> Announcement: ...
 
-    def start_application(self, alone: Pipeline, tag: str) -> RemoteApplication:
-        """A new actor for the one application of `alone`, which asks this controller for its turn."""
+    def start_application(self, alone: Pipeline, tag: str, node: str | None) -> RemoteApplication:
+        """A new actor for the one application of `alone`, which asks this controller for its turn.
+
+        It is on this node, unless `node` gives the id of another.
+        """
 
     def kill(self) -> None: ...
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from paceline.actors.spark.gateway import Gateway
 from paceline.controller.messages import Instruction
 from paceline.dsl.pipeline import DirectInput, Output
+from paceline.store.backends.registry import Storages
 from paceline.store.run_store import OutputRecord
 from paceline.system.clock import Clock
 
@@ -19,6 +20,7 @@ class AttemptSpec:
 
     `sources` are what its inputs read. `ending` is how long it has needed after its last round.
     `port_passes` tells, by name, which pass's memory ports it reads and writes.
+    `copies` are given in place of the inputs at those positions. Only a transfer has `storages`.
     """
 
     run: str
@@ -36,6 +38,8 @@ class AttemptSpec:
     executor_environ: Mapping[str, str] = field(repr=False)
     upstream: tuple[str, ...] = ()
     port_passes: Mapping[str, int] = field(default_factory=dict)
+    copies: Mapping[int, str] = field(default_factory=dict)
+    storages: Storages | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -67,8 +67,8 @@ class RayBackend:
 
 class _Controller:
     def __init__(self, workload: Workload) -> None:
-        self._actor = _on_this_node(
-            ControllerActor, max_restarts=-1, max_task_retries=-1, max_concurrency=_WAITING_CALLS
+        self._actor = _on_node(
+            ControllerActor, None, max_restarts=-1, max_task_retries=-1, max_concurrency=_WAITING_CALLS
         ).remote(workload)
 
     async def handle(self, seen: int, events: Sequence[Event], mail: Mail) -> Answer | None:
@@ -80,8 +80,8 @@ class _Controller:
     async def next_announcement(self) -> Announcement:
         return cast(Announcement, await self._actor.next_announcement.remote())
 
-    def start_application(self, alone: Pipeline, tag: str) -> RemoteApplication:
-        return _Application(_on_this_node(ApplicationActor).remote(alone, tag, self._actor))
+    def start_application(self, alone: Pipeline, tag: str, node: str | None) -> RemoteApplication:
+        return _Application(_on_node(ApplicationActor, node).remote(alone, tag, self._actor))
 
     def kill(self) -> None:
         ray.kill(self._actor)
@@ -111,10 +111,10 @@ class _Application:
         ray.kill(self._actor)
 
 
-def _on_this_node(kind: type, **options: int) -> Any:
-    """Applications reach the Spark driver over loopback, so all actors live beside it."""
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    return _actor_class(kind).options(num_cpus=0, scheduling_strategy=here, **options)
+def _on_node(kind: type, node: str | None, **options: int) -> Any:
+    """Applications reach the Spark driver over loopback, so they live beside it. None is this node."""
+    there = NodeAffinitySchedulingStrategy(node or ray.get_runtime_context().get_node_id(), soft=False)
+    return _actor_class(kind).options(num_cpus=0, scheduling_strategy=there, **options)
 
 
 @functools.cache

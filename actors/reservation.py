@@ -50,10 +50,11 @@ class ReservationActor:
 class Reservation:
     """Making one waits for the resources. They are given back when the calling actor ends.
 
-    A command may run on any node; a Spark driver stays on this one. `devices` name the GPUs.
+    A command may run on any node that has its cluster's `label`; a Spark driver stays on this one.
+    `devices` name the GPUs.
     """
 
-    def __init__(self, application: Application, log: str) -> None:
+    def __init__(self, application: Application, log: str, label: str | None) -> None:
         self._cwd = application.cwd
         here = ray.get_runtime_context().get_node_id()
         placement = (
@@ -61,7 +62,10 @@ class Reservation:
         )
         actor_class: Any = ray.remote(ReservationActor)
         self._actor = actor_class.options(
-            num_cpus=application.cpus, num_gpus=application.gpus, scheduling_strategy=placement
+            num_cpus=application.cpus,
+            num_gpus=application.gpus,
+            scheduling_strategy=placement,
+            label_selector=dict([label.split("=")]) if label and application.kind == "command" else None,
         ).remote()
         answer = self._actor.granted.remote()
         amounts = ((application.cpus, "CPU"), (application.gpus, "GPU"))

@@ -74,6 +74,7 @@ class Drawing:
                 "outputs": [{**self._port(port), "write": port.write} for port in each.outputs],
                 "after": list(_after(each)),
                 "always": each.always,
+                **(_placement(each) if self._pipeline.settings.clusters else {}),
             }
             for each in self._pipeline.applications
         ]
@@ -87,16 +88,20 @@ class Drawing:
     def _lines(self, application: Application) -> Iterator[str]:
         is_command = application.kind == "command"
         program = self._short(redact(application.args[0], self._secrets) if is_command else application.path)
-        notes = [f"command {program}" if is_command else program]
+        notes = [f"command {program}" if is_command else program] if program else []
+        notes += filter(None, [_where(application)])
         notes += [application.main_class] if application.main_class else []
         notes += ["isolated"] if application.isolated else []
         notes += [counted(len(application.levels), "level")] if application.levels else []
         notes += ["optional"] if application.optional else []
         notes += ["always"] if application.always else []
         yield f"{application.id} ({', '.join(notes)})"
-        for number, port in _numbered_inputs(application):
+        for position, (number, port) in enumerate(_numbered_inputs(application)):
+            copied = "".join(
+                f", on {cluster} through {name}" for cluster, name in _copies(application, position)
+            )
             waited = " (waited for)" if isinstance(port, DirectInput) and port.wait else ""
-            yield f"  i{number} <- {self._label(port)}{waited}"
+            yield f"  i{number} <- {self._label(port)}{waited}{copied}"
         for name in _after(application):
             yield f"  after {name}"
         for number, output in enumerate(application.outputs, 1):
@@ -116,16 +121,23 @@ class Drawing:
 
         arrows = []
         for each in applications:
-            for n, port in _numbered_inputs(each):
+            for position, (n, port) in enumerate(_numbered_inputs(each)):
+                copies = _copies(each, position)
+                for cluster, name in copies:
+                    label = f"i{n} on {cluster}" if len(each.clusters) > 1 else f"i{n}"
+                    arrows.append(_Arrow(keys[name], keys[each.id], label, dashed=len(each.clusters) > 1))
+                if len(copies) == len(each.clusters):
+                    continue
                 if isinstance(port, Edge):
                     arrows.append(_Arrow(keys[port.producer], keys[each.id], f"o{port.port} to i{n}"))
                 else:
                     arrows.append(_Arrow(key_of(port), keys[each.id], f"i{n}"))
             arrows += (_Arrow(keys[name], keys[each.id], "after", dashed=True) for name in _after(each))
             for n, output in enumerate(each.outputs, 1):
-                if Edge(each.id, n) not in read:
+                if Edge(each.id, n) not in read and each.kind != "transfer":
                     arrows.append(_Arrow(keys[each.id], key_of(output), f"o{n}"))
-        return [*(_Node(key, name, is_data=False) for name, key in keys.items()), *data.values()], arrows
+        steps = (_Node(keys[each.id], _titled(each), is_data=False) for each in applications)
+        return [*steps, *data.values()], arrows
 
     def _label(self, port: DirectInput | Edge | Output) -> str:
         if isinstance(port, Edge):
@@ -137,6 +149,29 @@ class Drawing:
 
     def _short(self, location: str) -> str:
         return location.removeprefix(os.path.join(self._pipeline.folder, ""))
+
+
+def _where(application: Application) -> str:
+    clusters = " or ".join(application.clusters)
+    return clusters and f"{'transfer to' if application.kind == 'transfer' else 'on'} {clusters}"
+
+
+def _titled(application: Application) -> str:
+    return f"{application.id} ({where})" if (where := _where(application)) else application.id
+
+
+def _copies(application: Application, position: int) -> list[tuple[str, str]]:
+    """The clusters on which it reads that input through a transfer, each with the transfer's id."""
+    return [(cluster, each[position]) for cluster, each in application.transfers.items() if position in each]
+
+
+def _placement(application: Application) -> dict[str, Any]:
+    transfers = [
+        {"input": number, "cluster": cluster, "id": name}
+        for position, (number, _) in enumerate(_numbered_inputs(application))
+        for cluster, name in _copies(application, position)
+    ]
+    return {"clusters": list(application.clusters), "transfers": transfers}
 
 
 def _after(application: Application) -> tuple[str, ...]:

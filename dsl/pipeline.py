@@ -199,7 +199,7 @@ class Application:
     One that runs `always` has there what the file gives as its `after`.
     `clusters` are those that it may run on; a pipeline that names none has one, called "". For each,
     `transfers` has the ids of those that must copy an input there first, by the input's position. They are
-    not `upstream`. A transfer has one input and one output, and its cluster is the one that it copies to.
+    not `upstream`. A transfer copies its first input to its output, in the storage of its one cluster.
     `defined_in` is the file that first has its entry, and is empty for a dict.
     """
 
@@ -258,6 +258,10 @@ class Application:
         """With the times that the file states for one of its clusters."""
         times = self.cluster_times.get(cluster)
         return replace(self, **vars(times)) if times else self
+
+    def runs_on(self, cluster: str) -> bool:
+        """Whether it may. A transfer only copies to its cluster."""
+        return cluster in self.clusters and self.kind != "transfer"
 
     @property
     def uses_spark(self) -> bool:

@@ -12,3 +12,8 @@ def counted(count: float, noun: str) -> str:
 def assignments(values: Mapping[str, str]) -> str:
     """As in "day=2026-01-31, region=eu", on one line."""
     return ", ".join(f"{name}={text if text.isprintable() else repr(text)}" for name, text in values.items())
+
+
+def on_cluster(name: str | None) -> str:
+    """Words to add to a sentence; none for a pipeline that names no cluster."""
+    return f" on {name}" if name else ""

@@ -3,6 +3,7 @@
 import logging
 import os
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +52,16 @@ def join(address: str) -> Cluster:
     return Cluster(_address(), embedded=False)
 
 
-def nodes() -> list[Node]:
-    here = ray.get_runtime_context().get_node_id()
+def nodes(here: str | None = None) -> list[Node]:
+    """`here` is the id of the node that counts as that, if not this process's own."""
+    here = here or ray.get_runtime_context().get_node_id()
     alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-    return [_offer(node["Resources"], node["NodeID"] == here) for node in alive]
+    return [_offer(node, node["NodeID"] == here) for node in alive]
+
+
+def spelled(labels: Mapping[str, object]) -> frozenset[str]:
+    """A node's labels, as a pipeline file gives them."""
+    return frozenset(f"{key}={value}" for key, value in labels.items())
 
 
 def _run_as_worker(file: str) -> None:
@@ -67,9 +74,9 @@ def _run_as_worker(file: str) -> None:
     RayNode.start_raylet = start  # type: ignore[method-assign,assignment]
 
 
-def _offer(resources: dict[str, float], is_here: bool) -> Node:
-    cpus, memory, gpus = (resources.get(name, 0) for name in ("CPU", "memory", "GPU"))
-    return Node(int(cpus), int(memory / MIB), gpus, is_here)
+def _offer(node: Mapping[str, Any], is_here: bool) -> Node:
+    cpus, memory, gpus = (node["Resources"].get(name, 0) for name in ("CPU", "memory", "GPU"))
+    return Node(int(cpus), int(memory / MIB), gpus, is_here, spelled(node["Labels"]))
 
 
 def _address() -> str:

@@ -12,11 +12,13 @@ from paceline.actors.messages import AttemptSpec, Outcome
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
 from paceline.actors.run.handle import ApplicationHandle
+from paceline.actors.runners.ending import say
 from paceline.actors.session.client import Session
 from paceline.actors.session.spec import shares_spark
 from paceline.actors.spark.host import SessionGone
 from paceline.actors.spark.workspace import lease_in
 from paceline.controller.messages import AttemptUnderWay, Start
+from paceline.dsl.clusters.transfers import copies_read
 from paceline.dsl.pipeline import Application
 from paceline.dsl.repeating import is_watched_for_effects
 from paceline.dsl.selection import with_ancestors
@@ -69,6 +71,9 @@ class Attempt:
         self.handle = handle
         self.start = start
         self.application = context.request.pipeline.by_id[start.application]
+        self.cluster = handle.cluster
+        self._supervisor = context.sessions[self.cluster]
+        self._placement = context.placement.on(self.cluster)
         self.session = session if shares_spark(self.application) else None
         self.outcome = Outcome(None)
         self.lost = False
@@ -78,6 +83,8 @@ class Attempt:
         self.waited = self.publishing = 0.0
         self.effect = ""
         self.scratch = ""
+        if reason := self._supervisor.lost_because:
+            self.stop(cluster_gone(self.cluster, reason), lost=True)
         if shares_spark(self.application) and not session:
             self.stop(SESSION_DIED, lost=True)
 
@@ -96,7 +103,14 @@ class Attempt:
         began = self._clock.now()
         recorder.record(
             AttemptStarted(
-                began, application.id, self._number, start.level, start.reason, log, start.pass_number
+                began,
+                application.id,
+                self._number,
+                start.level,
+                start.reason,
+                log,
+                start.pass_number,
+                self.cluster,
             )
         )
         try:
@@ -108,6 +122,12 @@ class Attempt:
             recorder.keep_whole(str(error), log)
         if self.outcome.error and any(each.outcome.error for each in self._early_producers.values()):
             self.lost = True  # the ports of a failed producer go before the controller hears of its end
+        if (
+            self.outcome.error
+            and not (self.cut_short or self.nothing_to_do)
+            and (why := await self._supervisor.look())
+        ):
+            self.outcome, self.lost = replace(self.outcome, error=cluster_gone(self.cluster, why)), True
         self._link.withdraw_mail(self.handle.tag)
         await self.handle.kill()
         failure = None if self.final or self.nothing_to_do else self.outcome.error
@@ -120,7 +140,7 @@ class Attempt:
         if outcome.error is not None or start.refill:
             await self._in_thread(partial(self._store.discard, application, self._number))
         if outcome.error is not None and self.session:
-            await self._context.sessions.free(
+            await self._supervisor.free(
                 self.session, application, application.memory_ports, self._passes.get(application.id, 1)
             )
         began = began if outcome.start is None else outcome.start - origin
@@ -141,14 +161,20 @@ class Attempt:
 
     async def _carry_out(self, log: str) -> None:
         self._leave_if_stopped()
-        stage = partial(self._store.stage, self.application, self._number, self.start.level, self._effects())
+        stage = partial(
+            self._store.stage, self.application, self._number, self.start.level, self._effects(), self.cluster
+        )
         staged = await self._in_thread(stage)
         spec = self._spec(staged, log)
         self.scratch = spec.scratch
+        driver, there = self._placement.driver, self._context.request.pipeline.on_cluster(self.cluster)
+        given = (
+            await self._in_thread(partial(driver.send_out, there, self.application, spec)) if driver else spec
+        )
         # An actor whose process is not yet known could not be stopped for certain.
         await self._unless_stopped(self.handle.started())
         self._leave_if_stopped()
-        self._link.post_turn(self.handle.tag, spec)
+        self._link.post_turn(self.handle.tag, given)
         finished = False
         try:
             self.outcome = await self._unless_stopped(self.handle.outcome(self._start_timeout))
@@ -157,7 +183,9 @@ class Attempt:
             if not finished:
                 await self.handle.kill()
             if self.session:
-                await self._evict(self.session, spec.scratch)
+                await self._evict(self.session, given.scratch)
+            if driver:
+                self.outcome = await self._in_thread(partial(driver.bring_back, spec, self.outcome))
         if self.outcome.status in self.application.skip_codes and not self.start.refill:
             await self._wait_for_producers()
             await self._in_thread(partial(self._store.require_untouched, self.application, self._number))
@@ -167,7 +195,7 @@ class Attempt:
             )
         elif finished and not self.start.refill:
             await self._wait_for_producers()
-            await self._publish(staged)
+            await self._publish(await self._delivered(staged, log))
 
     def _effects(self) -> Effects:
         if not (self._context.request.workloads[0].improves and is_watched_for_effects(self.application)):
@@ -199,7 +227,9 @@ class Attempt:
             outputs=staged,
             log=log,
             scratch=str(self._store.scratch(application.id, self._number)),
-            ship_code=self._context.placement.ship_code,
+            ship_code=self._placement.ship_code,
+            copies=copies_read(request.pipeline, application, self.cluster, self._context.copies),
+            storages=self._store.storages if application.kind == "transfer" else None,
             ending=request.endings.get(application.plain_id),
             environ=request.environ,
             executor_environ=request.executor_environ,
@@ -214,7 +244,7 @@ class Attempt:
         try:
             await self._in_thread(partial(session.host.evict, self.handle.tag, end_lease))
         except SessionGone as error:
-            await self._context.sessions.give_up(session)
+            await self._supervisor.give_up(session)
             # Even an exit with 0 is not trusted: the script may have swallowed Spark's errors.
             if not self.cut_short:
                 raise AttemptStopped(f"{session_died(self.application)} ({error})", lost=True) from error
@@ -230,10 +260,18 @@ class Attempt:
         finally:
             self.waited = self._clock.now() - since
 
+    async def _delivered(self, written: tuple[str, ...], log: str) -> tuple[str, ...]:
+        if not self.cluster:
+            return written
+        deliver = partial(self._store.deliver, self.application, self._number, written, partial(say, log))
+        return await self._in_thread(deliver)
+
     async def _publish(self, staged: tuple[str, ...]) -> None:
         since = self._clock.now()
         records = await self._in_thread(partial(self._store_outputs, staged))  # on S3 this can take minutes
         self.publishing = self._clock.now() - since
+        if self.application.kind == "transfer":
+            self._context.copies[self.application.id] = records[0].location
         self._link.post_published(self.handle.tag, records)
         await self.handle.resolve(records)
 
@@ -261,6 +299,10 @@ class Attempt:
             stopped = self._stopped.result()
             self.cut_short = not stopped.lost
             raise stopped
+
+
+def cluster_gone(cluster: str, reason: str) -> str:
+    return f"The cluster {cluster} was lost: {reason}"
 
 
 def session_died(application: Application) -> str:

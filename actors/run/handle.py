@@ -25,6 +25,7 @@ class ApplicationHandle:
         context: RunContext,
         controller: RemoteController,
         application: Application,
+        cluster: str,
         futures: Futures,
         *,
         early: bool,
@@ -34,10 +35,16 @@ class ApplicationHandle:
         self._application = application
         self._futures = futures
         self._early = early
-        alone = replace(context.request.pipeline, applications=(application,), sources=())
-        self._actor = controller.start_application(alone, self.tag)
+        self.cluster = cluster
+        placement = context.placement.on(cluster)
+        self._driver = placement.driver
+        there = replace(application, clusters=(cluster,))
+        alone = replace(context.request.pipeline, applications=(there,), sources=())
+        self._actor = controller.start_application(
+            alone, self.tag, self._driver.node if self._driver else None
+        )
         self._process = asyncio.ensure_future(self._once_started(self._actor.pid()))
-        own_session = context.placement.isolated.get(application.id)
+        own_session = placement.isolated.get(application.id)
         self._warm = self._actor.warm_up(own_session, context.request.environ)
         self._call()
 
@@ -81,9 +88,10 @@ class ApplicationHandle:
 
     async def _once_started(self, process: Future[Process]) -> Process | None:
         try:
-            return await asyncio.wait_for(self._backend.result(process), _START_LIMIT)
+            found = await asyncio.wait_for(self._backend.result(process), _START_LIMIT)
         except (ActorLost, TimeoutError):
             return None
+        return self._driver.process(found) if self._driver else found
 
     async def _has_its_turn(self) -> None:
         reserves = self._application.cpus or self._application.gpus

@@ -21,7 +21,7 @@ _POLL = 0.1
 
 def coordinate(request: RunRequest, signals: Signals, listener: Callable[[News], None]) -> Verdict | None:
     """How the run ended, or None if the coordinator died. Nothing that it started is left."""
-    uses_spark = any(each.uses_spark for each in request.applications)
+    uses_spark = any(request.pipeline.by_id[name].uses_spark for name in request.pending)
     java = java_environment(request.environ) if uses_spark else {}
     cluster = request.provider.cluster
     with jobs.temporary_workdir() as workdir:

@@ -14,6 +14,8 @@ from typing import NoReturn
 
 from paceline.actors.cluster import connect
 from paceline.actors.cluster.doctor.paths import check_shared_paths
+from paceline.actors.multicluster.placing import place_clusters
+from paceline.actors.multicluster.remote_driver import RemoteDriver
 from paceline.actors.ray_backend import RayBackend
 from paceline.actors.run.passes import Passes
 from paceline.actors.run.placement import Placement, place
@@ -25,10 +27,11 @@ from paceline.actors.run.request import (
     RunRequest,
     Verdict,
     coordinator_log,
-    session_log,
 )
+from paceline.actors.session.provider import SessionProvider
 from paceline.controller.messages import Finish
 from paceline.dsl.errors import PipelineError
+from paceline.store.backends.base import in_parallel
 from paceline.store.journal.records import RunEnded
 from paceline.system.processes import Channel, exec_clean_up
 from paceline.system.signals import die_of_signals
@@ -49,6 +52,7 @@ class _Coordinator:
         self._request = request
         self._workdir = Path.cwd()
         self._recorder = Recorder(request.pipeline, request.store, request.clock, request.secrets, self._send)
+        self._placement: Placement | None = None
         self._passes: Passes | None = None
         self._cancelled_for: str | None = None
         self._leaving = threading.Lock()
@@ -56,11 +60,12 @@ class _Coordinator:
     def run(self) -> NoReturn:
         request = self._request
         if request.shares_spark:
-            request.provider.prepare(session_log(request.store))
+            request.provider.prepare(request.session_log)
         threading.Thread(target=self._listen, daemon=True).start()
         verdict: Verdict
         try:
-            self._passes = Passes(request, self._place(), RayBackend(), self._recorder, self._send)
+            self._placement = self._place()
+            self._passes = Passes(request, self._placement, RayBackend(), self._recorder, self._send)
             verdict = self._passes.run()
         except PipelineError as error:
             verdict = error
@@ -81,6 +86,8 @@ class _Coordinator:
         # A signal here was sent to the whole tree of processes, as by `ray job stop`, and SIGKILL follows
         # soon. Ray's handler would linger, and might let what a stopped script wrote be published.
         die_of_signals()
+        if request.pipeline.settings.clusters:
+            return place_clusters(request, cluster, self._workdir)
         check = functools.partial(
             check_shared_paths, request.pipeline, request.pending, state=str(request.store.folder)
         )
@@ -109,11 +116,21 @@ class _Coordinator:
         self._leaving.acquire()
         try:
             self._send(verdict)
-            self._request.provider.close()
+            self._end_sessions()
             if self._cancelled_for == _ORPHANED:
                 self._close_journal(verdict)
         finally:
             exec_clean_up(self._workdir)
+
+    def _end_sessions(self) -> None:
+        named = self._placement.clusters.values() if self._placement else ()
+        drivers = (each.driver for each in named if each.driver)
+        holders: list[SessionProvider | RemoteDriver] = [
+            self._request.provider,
+            *self._request.providers.values(),
+            *drivers,
+        ]
+        in_parallel(lambda each: each.close(), holders)
 
     def _close_journal(self, verdict: Verdict) -> None:
         finish = verdict if isinstance(verdict, Finish) else Finish("failed", str(verdict))

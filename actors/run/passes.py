@@ -22,7 +22,10 @@ class Passes:
         recorder: Recorder,
         send: Callable[[News], None],
     ) -> None:
-        sessions = SessionSupervisor(request, backend, recorder)
+        sessions = {
+            name: SessionSupervisor(request.on_cluster(name), placement.on(name), backend, recorder)
+            for name in ("", *placement.clusters, *request.job.lost)
+        }
         self._context = RunContext(request, placement, backend, recorder, sessions, send)
         self._current: RunLoop | None = None
         self._cancellation: RunAborted | None = None
@@ -52,7 +55,7 @@ class Passes:
             for name, attempt in context.attempts_made.items():
                 request.store.discard(request.pipeline.by_id[name], attempt)
         never_began = (
-            context.sessions.never_came
+            context.sessions[""].never_came
             and not context.recorder.has_failure
             and not context.recorder.journal_error
         )

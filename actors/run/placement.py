@@ -5,11 +5,12 @@ Imports no Ray.
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from paceline.actors.cluster.doctor.required_paths import needs_of
-from paceline.actors.run.request import RunRequest, session_log
+from paceline.actors.multicluster.remote_driver import RemoteDriver
+from paceline.actors.run.request import RunRequest
 from paceline.actors.runners.submit import OwnSession
 from paceline.actors.session.master.sizing import size_on_master, survey_workers
 from paceline.actors.session.sizing import Node, SessionSize, left_beside, require_room, size_session
@@ -23,11 +24,21 @@ _ISOLATED_MEMORY = 1024  # as under spark-submit
 
 @dataclass(frozen=True)
 class Placement:
-    """`shared` is None when no application uses the shared session."""
+    """`shared` is None when no application uses the shared session.
+
+    Each named cluster has one of its own, in `clusters`. Its `driver` is given if that runs on another node.
+    `look` blocks, and raises OSError once the cluster's nodes are gone.
+    """
 
     shared: SessionSpec | None
     isolated: Mapping[str, OwnSession]
     ship_code: bool
+    clusters: Mapping[str, "Placement"] = field(default_factory=dict)
+    driver: RemoteDriver | None = None
+    look: Callable[[], object] | None = None
+
+    def on(self, cluster: str) -> "Placement":
+        return self.clusters.get(cluster, self)
 
 
 def place(
@@ -58,9 +69,7 @@ def place(
             beside_shared = ", and runs beside the shared session" if shared else ""
             raise PipelineError(f"{application.id} is isolated{beside_shared}. {error}") from None
         spec = replace(_spec(request, ray_cluster, settings, size, workdir, [application]), isolated=True)
-        isolated[application.id] = OwnSession(
-            spec, application.cwd, session_log(request.store), dict(os.environ)
-        )
+        isolated[application.id] = OwnSession(spec, application.cwd, request.session_log, dict(os.environ))
     folders = {
         str(request.store.folder),
         *(folder for each in applications for folder in _code_folders(each)),
@@ -79,7 +88,10 @@ def _spec(
     workdir: Path,
     users: Sequence[Application],
 ) -> SessionSpec:
-    spec = SessionSpec(ray_cluster, settings, size, workdir, request.secrets)
+    named = request.pipeline.settings.clusters.get(request.cluster)
+    spec = SessionSpec(
+        ray_cluster, settings, size, workdir, request.secrets, label=named.label if named else None
+    )
     if not settings.is_remote:
         return spec
     deadline, names = request.job.deadline, frozenset(each.id for each in users)

@@ -1,10 +1,10 @@
 """The application actors of one pass over the graph: those made ahead, and those at work."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from paceline.actors.messages import Announcement
-from paceline.actors.run.attempt import Attempt, session_died
+from paceline.actors.run.attempt import Attempt, cluster_gone, session_died
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
 from paceline.actors.run.futures import Futures
@@ -27,7 +27,7 @@ class ActorPool:
         self.running: dict[str, Attempt] = {}
         self.levels: dict[str, int] = {}
         self._passes: dict[str, int] = {}
-        self._sessions: dict[str, Session | None] = {}
+        self._sessions: dict[str, Mapping[str, Session]] = {}
 
     def for_improvement(self, applications: Sequence[str]) -> "ActorPool":
         """Only what starts in the new pool is given the futures and the memory ports that are made there."""
@@ -40,36 +40,43 @@ class ActorPool:
         """For an attempt that succeeded there. Its futures named staging; those here name the real paths."""
         loser = self if published else improvement
         ports = self._pipeline.by_id[application_id].memory_ports
-        loser.free(application_id, ports, loser._sessions.get(application_id))
+        loser.free(application_id, ports, loser._sessions.get(application_id, {}))
         if published:
             self.levels[application_id] = improvement.levels[application_id]
             self._passes[application_id] = improvement._passes[application_id]
             self._sessions[application_id] = improvement._sessions[application_id]
 
-    def prepare(self, application_id: str, *, early: bool = False) -> None:
+    def prepare(self, application_id: str, cluster: str = "", *, early: bool = False) -> None:
+        application = self._pipeline.by_id[application_id]
         self._dismiss(application_id)
         # The consumers of a finished application keep the futures of what it published.
         futures = self._futures.copy() if application_id in self.levels else self._futures
         self._prepared[application_id] = ApplicationHandle(
-            self._context, self._link.actor, self._pipeline.by_id[application_id], futures, early=early
+            self._context,
+            self._link.actor,
+            application,
+            cluster or application.clusters[0],
+            futures,
+            early=early,
         )
 
     async def first_is_warm(self) -> None:
         if first := next(iter(self._prepared.values()), None):
             await first.warm()
 
-    def start(self, start: Start, session: Session | None, on_end: Callable[[Attempt], None]) -> None:
+    def start(self, start: Start, sessions: Mapping[str, Session], on_end: Callable[[Attempt], None]) -> None:
         name = start.application
         unfinished = (each for each in self._pipeline.by_id[name].upstream if each not in self.levels)
         early = {each: self.running[each] for each in unfinished if each in self.running}
         # An early consumer's actor is still waiting on the futures that come with its producer's end.
-        if early or self._prepared[name].died:
-            self.prepare(name, early=bool(early))
+        if early or self._prepared[name].died or start.cluster not in ("", self._prepared[name].cluster):
+            self.prepare(name, start.cluster, early=bool(early))
         if not start.refill:
             self._passes[name] = start.pass_number
         handle = self._prepared.pop(name)
+        session = sessions.get(handle.cluster)
         attempt = Attempt(self._context, self._link, handle, start, session, early, self._passes)
-        self._sessions[name] = attempt.session
+        self._sessions[name] = {attempt.cluster: attempt.session} if attempt.session else {}
         self.running[name] = attempt
         self._tasks.create_task(self._perform(attempt, on_end))
 
@@ -92,15 +99,21 @@ class ActorPool:
         if settle.status == "reused" or settle.cause == "unselected":
             self._futures.fulfil(application.id, self._context.request.store.existing(application))
 
-    def free(self, application_id: str, ports: Sequence[int], session: Session | None) -> None:
-        if session and ports:
-            application, number = self._pipeline.by_id[application_id], self._passes.get(application_id, 1)
-            self._tasks.create_task(self._context.sessions.free(session, application, ports, number))
+    def free(self, application_id: str, ports: Sequence[int], sessions: Mapping[str, Session]) -> None:
+        application, number = self._pipeline.by_id[application_id], self._passes.get(application_id, 1)
+        for cluster in filter(sessions.__contains__, application.clusters if ports else ()):
+            supervisor = self._context.sessions[cluster]
+            self._tasks.create_task(supervisor.free(sessions[cluster], application, ports, number))
 
-    def session_lost(self) -> None:
+    def session_lost(self, cluster: str) -> None:
         for attempt in self.running.values():
-            if attempt.session:
+            if attempt.session and attempt.cluster == cluster:
                 attempt.stop(session_died(attempt.application), lost=True)
+
+    def cluster_lost(self, cluster: str, reason: str) -> None:
+        for attempt in self.running.values():
+            if attempt.cluster == cluster:
+                attempt.stop(cluster_gone(cluster, reason), lost=True)
 
     async def _perform(self, attempt: Attempt, on_end: Callable[[Attempt], None]) -> None:
         await attempt.perform()

@@ -52,10 +52,10 @@ class ProgressMonitor:
     async def look(self, running: Mapping[str, Attempt]) -> None:
         """`running` may change meanwhile."""
         in_thread, attempts = self._context.backend.in_thread, dict(running)
-        by_tag: Mapping[str, SparkProgress] = {}
-        if session := self._context.sessions.current:
+        by_tag: dict[str, SparkProgress] = {}
+        for session in self._context.current_sessions.values():
             with contextlib.suppress(SessionGone):
-                by_tag = await in_thread(session.host.progress)
+                by_tag |= await in_thread(session.host.progress)
         reported = await in_thread(partial(_reported, attempts))
         in_spark = {
             name: by_tag[each.handle.tag] for name, each in attempts.items() if each.handle.tag in by_tag

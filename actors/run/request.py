@@ -1,7 +1,7 @@
 """What a run is to do, and what the `paceline` process and the run's coordinator say to each other."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from paceline.controller.messages import Finish, RunBegan
 from paceline.controller.progress.earlier import Shapes
 from paceline.controller.timing import Conditions, Observation, StartUp
 from paceline.controller.workload import Workload
+from paceline.dsl.clusters.view import as_seen_from
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Application, Pipeline
 from paceline.store.journal.records import Record
@@ -20,7 +21,10 @@ from paceline.system.clock import Clock
 
 @dataclass(frozen=True)
 class Job:
-    """What the user asked for. `deadline` is seconds on `clock`. A profile gives the level of each pass."""
+    """What the user asked for. `deadline` is seconds on `clock`. A profile gives the level of each pass.
+
+    `lost` says, by name, why each cluster that is already known to be down cannot be used.
+    """
 
     pipeline: Pipeline
     state: Path
@@ -35,6 +39,7 @@ class Job:
     warnings: tuple[str, ...] = ()
     profile_levels: tuple[int, ...] = ()
     deadlines: Mapping[str, float] = field(default_factory=dict)  # of applications, by id
+    lost: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class RunRequest:
 
     `pending` are the applications that may run. `first` needs nothing and is likely to start first.
     `endings` are the seconds to keep for what each application does after its last round.
+    `providers` are those of the named clusters, if any, and `provider` then gives only Ray.
     """
 
     job: Job
@@ -57,6 +63,13 @@ class RunRequest:
     endings: Mapping[str, float] = field(default_factory=dict)
     first: str | None = None
     shapes: Shapes = field(default_factory=dict, repr=False)
+    providers: Mapping[str, SessionProvider] = field(default_factory=dict, repr=False)
+    cluster: str = ""
+
+    def on_cluster(self, name: str) -> "RunRequest":
+        """The part of the run that may happen on one of the named clusters."""
+        job = replace(self.job, pipeline=as_seen_from(self.pipeline, name))
+        return replace(self, job=job, provider=self.providers.get(name, self.provider), cluster=name)
 
     @property
     def pipeline(self) -> Pipeline:
@@ -72,7 +85,16 @@ class RunRequest:
 
     @property
     def applications(self) -> list[Application]:
-        return [each for each in self.pipeline.applications if each.id in self.pending]
+        """Those that may run on `cluster`. With named clusters, none runs on the one called ""."""
+        return [
+            each
+            for each in self.pipeline.applications
+            if each.id in self.pending and each.runs_on(self.cluster)
+        ]
+
+    @property
+    def session_log(self) -> Path:
+        return self.store.folder / (f"spark-{self.cluster}.log" if self.cluster else "spark.log")
 
     @property
     def shares_spark(self) -> bool:
@@ -110,7 +132,3 @@ Verdict = Finish | PipelineError
 
 def coordinator_log(store: RunStore) -> Path:
     return store.folder / "driver.log"
-
-
-def session_log(store: RunStore) -> Path:
-    return store.folder / "spark.log"

@@ -17,7 +17,7 @@ from paceline.system.clock import instant
 # With no ending measured yet, this much is kept for it.
 _LEAST_ENDING = 3.0
 _ENDING_SHARE = 0.03
-_PROGRESS = "progress"
+PROGRESS = "progress"
 
 
 class Controller(Protocol):
@@ -50,7 +50,7 @@ class AppRuntime:
             "outputs": [_port(*pair) for pair in zip(application.outputs, spec.outputs, strict=True)],
             "quality": dict(setting) if isinstance(setting, Mapping) else setting,
             "notes": str(self._notes),
-            "progress": str(Path(spec.scratch, _PROGRESS)),
+            "progress": str(Path(spec.scratch, PROGRESS)),
         }
 
     def environment(self, clock_lead: float = 0.0) -> dict[str, str]:
@@ -97,7 +97,7 @@ class AppRuntime:
 def reported_progress(scratch: str) -> tuple[float, float] | None:
     """The latest `app.progress` of an attempt, and its instant by the clock of the script's host."""
     try:
-        fraction, at = map(float, Path(scratch, _PROGRESS).read_bytes().split())
+        fraction, at = map(float, Path(scratch, PROGRESS).read_bytes().split())
     except (OSError, ValueError):
         return None
     return fraction, at

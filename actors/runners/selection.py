@@ -6,6 +6,7 @@ from paceline.actors.runners.base import Runner
 from paceline.actors.runners.command import CommandRunner
 from paceline.actors.runners.shared import JarRunner, PythonRunner, SqlRunner
 from paceline.actors.runners.submit import OwnSession, SubmitRunner
+from paceline.actors.runners.transfer import TransferRunner
 from paceline.dsl.pipeline import Application
 
 _BY_KIND: dict[str, Callable[[Application, str], Runner]] = {
@@ -13,6 +14,7 @@ _BY_KIND: dict[str, Callable[[Application, str], Runner]] = {
     "sql": SqlRunner,
     "jar": JarRunner,
     "command": CommandRunner,
+    "transfer": TransferRunner,
 }
 
 

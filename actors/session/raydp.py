@@ -28,6 +28,7 @@ from paceline.actors.spark.driver.master import compile_on_master, replace_raydp
 from paceline.actors.spark.driver.upkeep import rehearse
 from paceline.dsl.pipeline import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
+from paceline.system.machine import MIB
 from paceline.system.processes import Channel
 from paceline.wording import counted
 
@@ -96,12 +97,27 @@ def _spark_conf(order: SessionSpec) -> dict[str, str]:
     if order.isolated or order.cluster.embedded:
         # Executors that held the CPUs would leave none for an isolated session or a command, for ever.
         conf["spark.ray.raydp_spark_executor.actor.resource.cpu"] = "0"
+    if order.label:
+        conf["spark.ray.placement_group"] = _reserve_nodes(order, order.label)
     if not order.cluster.embedded:
         # RayDP's master stays beside the driver: on a worker, it would end the session with that host.
         here = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
         conf[f"spark.ray.raydp_spark_master.actor.resource.node:{here}"] = "0.001"
     add_java_options(conf, order)
     return conf
+
+
+def _reserve_nodes(order: SessionSpec, label: str) -> str:
+    """RayDP knows nothing of labels, but it can use a placement group. That ends with this job."""
+    size, (key, value) = order.size, label.split("=")
+    bundle: dict[str, float] = {
+        "memory": size.memory * MIB,
+        **({} if order.isolated else {"CPU": size.cores}),
+    }
+    group = ray.util.placement_group(
+        [bundle] * size.executors, "SPREAD", bundle_label_selector=[{key: value}] * size.executors
+    )
+    return str(group.id.hex())
 
 
 def _logging(settings: SparkSettings) -> dict[str, str]:

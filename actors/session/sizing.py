@@ -25,6 +25,7 @@ class Node:
     memory: int
     gpus: float = 0.0
     is_here: bool = True
+    labels: frozenset[str] = frozenset()  # each is KEY=VALUE
 
 
 @dataclass(frozen=True)

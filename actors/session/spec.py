@@ -58,6 +58,7 @@ class SessionSpec:
     stays_warm: bool = False
     needs: Needs = field(default_factory=Needs)
     deadline_at: float | None = None
+    label: str | None = None  # of the nodes that RayDP's executors are kept to
 
     def queue_limit(self) -> float:
         """How long a wait for executors may last, if it begins now."""

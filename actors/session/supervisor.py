@@ -1,4 +1,4 @@
-"""Keeps a run supplied with a live Spark session, replacing one that dies."""
+"""Keeps a run supplied with a live Spark session, replacing one that dies. Each cluster has a supervisor."""
 
 import asyncio
 import contextlib
@@ -6,30 +6,41 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from paceline.actors.backend import Backend
+from paceline.actors.run.placement import Placement
 from paceline.actors.run.recorder import Recorder
-from paceline.actors.run.request import RunRequest, session_log
+from paceline.actors.run.request import RunRequest
 from paceline.actors.session.client import Session
 from paceline.actors.session.master.hosts import require_fit_hosts
 from paceline.actors.session.spec import SessionFailed, SessionSpec
 from paceline.actors.spark.host import SessionGone, port_key, port_scope
 from paceline.dsl.pipeline import Application
 from paceline.store.journal.records import SessionStarted
+from paceline.wording import on_cluster
 
 MOST_REPLACEMENTS = 5
 _WATCH_INTERVAL = 0.1
+_NODES_INTERVAL = 0.5
 
 
 class SessionSupervisor:
-    def __init__(self, request: RunRequest, backend: Backend, recorder: Recorder) -> None:
+    """`lost_because` is set once a named cluster is given up, which is for the rest of the run."""
+
+    def __init__(
+        self, request: RunRequest, placement: Placement, backend: Backend, recorder: Recorder
+    ) -> None:
         self._request = request
+        self._placement = placement
         self._in_thread = backend.in_thread
         self._connect = backend.connect
         self._recorder = recorder
-        self._log = session_log(request.store)
+        self._log = request.session_log
         self._replacements = 0
         self._on_lost: Callable[[], None]
         self.current: Session | None = None
         self.never_came = False
+        self._was_ready = False
+        self._on_cluster_lost: Callable[[str], None] = lambda _: None
+        self.lost_because = request.job.lost.get(request.cluster)
 
     async def supply(
         self, spec: SessionSpec, on_ready: Callable[[Session], Awaitable[None]], on_lost: Callable[[], None]
@@ -43,12 +54,45 @@ class SessionSupervisor:
             while self.current is session and session.is_alive():
                 await asyncio.sleep(_WATCH_INTERVAL)
             await self.give_up(session)
+            if await self.look():
+                return
             self._replacements += 1
             if self._replacements > MOST_REPLACEMENTS:
                 raise SessionFailed(f"the Spark session died {self._replacements} times; see {self._log}")
+            where = on_cluster(self._request.cluster)
             self._recorder.notice(
-                "session-lost", f"The Spark session died (see {self._log}). Starting another."
+                "session-lost", f"The Spark session{where} died (see {self._log}). Starting another."
             )
+
+    def note_ready(self) -> bool:
+        """Whether this is the first time in the run."""
+        is_first, self._was_ready = not self._was_ready, True
+        return is_first
+
+    async def watch(self, on_lost: Callable[[str], None]) -> None:
+        """Returns when the cluster is lost, and nothing of its session runs."""
+        self._on_cluster_lost = on_lost
+        if self.lost_because:
+            on_lost(self.lost_because)
+        while not await self.look():
+            await asyncio.sleep(_NODES_INTERVAL)
+        if session := self.current:
+            self.current = None
+            await self._in_thread(session.kill)
+
+    async def look(self) -> str | None:
+        """Why the cluster is lost, if it is."""
+        if self._placement.look and not self.lost_because:
+            try:
+                await self._in_thread(self._placement.look)
+            except OSError as error:
+                self.lose(error.strerror or str(error))
+        return self.lost_because
+
+    def lose(self, reason: str) -> None:
+        if not self.lost_because:
+            self.lost_because = reason
+            self._on_cluster_lost(reason)
 
     async def give_up(self, session: Session) -> None:
         """Returns when nothing of it runs."""
@@ -72,12 +116,18 @@ class SessionSupervisor:
         def tell(kind: str, text: str) -> None:
             loop.call_soon_threadsafe(self._recorder.notice, kind, text)
 
-        info = await self._in_thread(partial(self._request.provider.start, spec, self._log, tell))
-        session = self._connect(info)
-        if spec.settings.is_remote:
-            await self._in_thread(partial(require_fit_hosts, session.host, spec.needs, tell))
+        provider, driver = self._request.provider, self._placement.driver
+        if driver:
+            session = await self._in_thread(partial(driver.start_session, provider, spec, tell))
+        else:
+            session = self._connect(await self._in_thread(partial(provider.start, spec, self._log, tell)))
+            if spec.settings.is_remote:
+                await self._in_thread(partial(require_fit_hosts, session.host, spec.needs, tell))
+        info = session.info
         self.never_came = False
         self._recorder.record(
-            SessionStarted(self._request.clock.now(), info.executors, info.cores, info.ui_url)
+            SessionStarted(
+                self._request.clock.now(), info.executors, info.cores, info.ui_url, self._request.cluster
+            )
         )
         return session

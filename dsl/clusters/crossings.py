@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from paceline.dsl.build.ports import Ports
+from paceline.dsl.clusters.folders import RemoteFolders
 from paceline.dsl.clusters.visibility import Visibility
 from paceline.dsl.locations import addresses, is_reachable
 from paceline.dsl.pipeline import Application, DirectInput, Edge, Output, Pipeline
@@ -32,7 +33,8 @@ class _Check:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._clusters = pipeline.settings.clusters
-        self._visibility = Visibility(pipeline)
+        self._folders = RemoteFolders(pipeline.settings)
+        self._visibility = Visibility(pipeline.settings)
 
     def of_input(self, application: Application, port: DirectInput | Edge) -> str | None:
         if isinstance(port, DirectInput):
@@ -59,6 +61,11 @@ class _Check:
     def of_output(self, application: Application, output: Output) -> str | None:
         if output.kind == "table" and len(application.clusters) > 1:
             return f"a table belongs to one cluster's catalog, and {_runs_on(application)}; name one cluster"
+        if output.checkpoint and any(map(self._folders.driver_label, application.clusters)):
+            return (
+                f"a checkpoint goes in the state folder, and {_runs_on(application)}, whose nodes have "
+                "folders of their own; give the port a path there"
+            )
         if output.kind == "path" and (name := self._cluster_inside(output)):
             return f"this output would take in all of {name}'s storage; name a folder inside that"
         for cluster in application.clusters:

@@ -5,9 +5,10 @@ The consumer's inputs stay as they are, so its stored result stands whichever cl
 
 import hashlib
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
+from types import MappingProxyType
 
 from paceline.dsl.backfill.writes import WriteIndex
 from paceline.dsl.check.wiring import Ancestry
@@ -18,8 +19,10 @@ from paceline.dsl.shared_outputs import SharedOutputs
 
 # Each attempt goes on from where the last one stopped.
 RETRIES = 2
+# Inside the folder that every listing of an input leaves out, and that Spark's globs pass over.
+_COPIES = ".paceline-outputs/.copies"
 
-_Need = tuple[DirectInput | Edge, str, tuple[str, ...], tuple[str, ...]]
+_Need = tuple[tuple[DirectInput | Edge, ...], str, tuple[str, ...], tuple[str, ...]]
 
 
 def with_transfers(pipeline: Pipeline) -> Pipeline:
@@ -32,7 +35,7 @@ def with_transfers(pipeline: Pipeline) -> Pipeline:
 class _Transfers:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self._visibility = Visibility(pipeline)
+        self._visibility = Visibility(pipeline.settings)
         self._shared = SharedOutputs(pipeline)
         order = list(pipeline.by_id)
         self._needed = Ancestry(order, {each.id: each.upstream for each in pipeline.applications})
@@ -52,7 +55,7 @@ class _Transfers:
                 for position, port in enumerate(consumer.inputs):
                     if self._visibility.sees(cluster, self._pipeline.source_of(port)):
                         continue
-                    need = (port, cluster, *self._written_before(consumer, port))
+                    need = (_with_late_inputs(consumer, port), cluster, *self._written_before(consumer, port))
                     if need not in self._made:
                         transfer = self._transfer(need, consumer, position)
                         self._made[need] = transfer.id
@@ -76,7 +79,8 @@ class _Transfers:
         return after, tuple(name for name in earlier if name not in after)
 
     def _transfer(self, need: _Need, consumer: Application, position: int) -> Application:
-        port, cluster, after, waits_for = need
+        inputs, cluster, after, waits_for = need
+        port = inputs[0]
         by_id, source = self._pipeline.by_id, self._pipeline.source_of(port)
         if isinstance(port, Edge):
             stem = f"{by_id[port.producer].plain_id}.o{port.port}-to-{cluster}"
@@ -86,18 +90,23 @@ class _Transfers:
         plain_id = _unused(stem, value, self._ids)
         name = copy_id(plain_id, value) if value else plain_id
         self._ids.add(name)
-        whole = copied_part(source)[0]
         # Two pipelines never share a copy, since one would replace it while the other reads.
-        key = hashlib.sha256(ascii((self._pipeline.folder, name, source.location)).encode()).hexdigest()[:16]
-        copy = f"{self._visibility.copies_folder(cluster)}/{key}/{posixpath.basename(whole.rstrip('/'))}"
+        parts = (
+            self._pipeline.settings.clusters[cluster].storage[0],
+            _COPIES,
+            _key(self._pipeline.folder, plain_id),
+            _key(name, source.location),
+            posixpath.basename(copied_part(source)[0].rstrip("/")),
+        )
         shared = self._shared.around(source)
         transfer = Application(
             id=name,
             path="",
             cwd=self._pipeline.folder,
             kind="transfer",
-            inputs=(port,),
-            outputs=(Output(copy, replaces_all=True),),
+            args=("{i1}", "{o1}"),
+            inputs=inputs,
+            outputs=(Output("/".join(parts), replaces_all=True),),
             after=after,
             waits_for=waits_for,
             locks=(shared.lock,) if shared else (),
@@ -122,18 +131,38 @@ class _Transfers:
         return replace(transfer, day=day)
 
 
+def _with_late_inputs(consumer: Application, port: DirectInput | Edge) -> tuple[DirectInput | Edge, ...]:
+    """Data from outside may be whole only once another input has come, so its transfer waits for that too."""
+    late = (each for each in consumer.inputs if isinstance(each, DirectInput) and each.wait)
+    return tuple(dict.fromkeys((port, *late))) if isinstance(port, DirectInput) else (port,)
+
+
+def _key(*texts: str) -> str:
+    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:12]
+
+
 def _unused(stem: str, day: str | None, taken: Collection[str]) -> str:
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return next(name for name in names if (copy_id(name, day) if day else name) not in taken)
 
 
-def copies_read(pipeline: Pipeline, application: Application, cluster: str) -> dict[int, str]:
-    """What it is given on that cluster in place of some of its inputs, by their positions."""
+def copies_read(
+    pipeline: Pipeline,
+    application: Application,
+    cluster: str,
+    elsewhere: Mapping[str, str] = MappingProxyType({}),
+) -> dict[int, str]:
+    """What it is given on that cluster in place of some of its inputs, by their positions.
+
+    `elsewhere` has, by the transfer's id, any copy that does not lie at its own path, as in a profile.
+    """
     copies = {}
     for position, name in application.transfers.get(cluster, {}).items():
         transfer = pipeline.by_id[name]
         pattern = copied_part(pipeline.source_of(transfer.inputs[0]))[1]
-        copies[position] = "/".join(filter(None, (transfer.outputs[0].location, pattern)))
+        copies[position] = "/".join(
+            filter(None, (elsewhere.get(name, transfer.outputs[0].location), pattern))
+        )
     return copies
 
 

@@ -5,12 +5,19 @@ import functools
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 from paceline.actors.run import launch
 from paceline.actors.run.recorder import Recorder
 from paceline.actors.run.request import Job, News, Progress, RunRequest, coordinator_log
 from paceline.actors.session.provider import SessionProvider
 from paceline.actors.session.sizing import require_room
+from paceline.api.clusters import (
+    reaching_folders,
+    require_a_cluster_for_each,
+    survey_clusters,
+    without_lost_storage,
+)
 from paceline.api.hooks import Hook
 from paceline.api.job import endings_of, opening_of, shapes_of, workloads_of
 from paceline.api.report_data import keep_log_ends, keep_outline
@@ -44,10 +51,14 @@ _NOTICEABLE_SLEEP = 1.0
 
 def execute(job: Job, listener: Listener | None = None) -> Result:
     opened = opening_of(job)
-    with noting_signals() as signals:
+    with noting_signals() as signals, reaching_folders(job.pipeline, job.address):
         try:
             require_environment(job.pipeline, os.environ)
             with signals.interruptible(_WAITING_GRACE):
+                job = without_lost_storage(job)
+                opened = replace(
+                    opened, selected=tuple(name for name in opened.applications if name in job.selected)
+                )
                 store = RunStore.open(
                     job.pipeline, job.state, opened, environ=dict(os.environ), overwrite=job.overwrite
                 )
@@ -145,7 +156,10 @@ class _Execution:
         verdicts = self._verdicts()
         stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
         awaited = {name: verdict.awaits for name, verdict in verdicts.items() if verdict.awaits}
-        conditions = without_late_sizes(conditions_for(job, provider, stored), job.pipeline, awaited)
+        survey = survey_clusters(job, provider, stored)
+        require_a_cluster_for_each(job, survey, stored)
+        job = replace(job, lost=survey.lost)
+        conditions = without_late_sizes(conditions_for(job, provider, stored, survey), job.pipeline, awaited)
         with_effects = {name for name, verdict in verdicts.items() if verdict.effect}
         workloads = workloads_of(job, stored, conditions, awaited, with_effects)
         keep_outline(self._store.folder, job.pipeline, workloads[0], self._secrets)
@@ -164,6 +178,7 @@ class _Execution:
             self._secrets,
             endings=endings_of(job, conditions),
             shapes=shapes_of(job, conditions),
+            providers=survey.providers,
             first=next((name for name in prepared if not job.pipeline.by_id[name].upstream), None),
         )
         return request, answer
@@ -217,7 +232,7 @@ class _Execution:
 
     def _remember_times(self) -> None:
         observations = [each for each in self._measured if isinstance(each, Observation)]
-        start_up = next((each for each in self._measured if isinstance(each, StartUp)), None)
+        start_ups = [each for each in self._measured if isinstance(each, StartUp)]
         if not self._measured:
             return
         if _time_asleep() - self._asleep_before > _NOTICEABLE_SLEEP:
@@ -228,7 +243,7 @@ class _Execution:
         try:
             with self._unless_interrupted(_WAITING_GRACE):
                 state = self._job.state
-                add_to_history(state, with_owners(observations, self._job.pipeline, state), start_up)
+                add_to_history(state, with_owners(observations, self._job.pipeline, state), *start_ups)
         except (OSError, PipelineError) as error:
             self._recorder.notice("history", f"This run's times could not be stored: {error}")
 

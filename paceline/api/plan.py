@@ -14,6 +14,7 @@ from paceline.actors.run.request import Job
 from paceline.actors.session.provider import ColdProvider, SessionProvider
 from paceline.actors.session.sizing import require_room
 from paceline.actors.session.spec import shares_spark
+from paceline.api.clusters import reaching_folders, survey_clusters
 from paceline.api.plan_document import Plan, improvements_of, plan_of
 from paceline.api.result import ApplicationResult, Result, days_of, held_to
 from paceline.api.sessions import conditions_for, provider_for
@@ -166,21 +167,27 @@ def plan(
 ) -> Plan:
     """Predicts a real run, on the session that it would get. `settings` are those of `run`."""
     pipeline = overridden(pipeline, settings)
-    folder, selected = state_folder(pipeline, state), select(pipeline, only)
-    verdicts = assess(pipeline, folder, os.environ, force=force, selected=selected)
-    require_writable(pipeline, folder, os.environ, verdicts, selected, overwrite=overwrite)
-    stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
-    job = Job(pipeline, folder, Clock(instant()), None, selected, address, force, overwrite)
-    warnings = [verdict.warning for verdict in verdicts.values() if verdict.warning]
-    with provider_for(job, warnings.append) as provider:
-        try:
-            conditions = conditions_for(job, provider, stored)
-        except PipelineError as error:
-            if not provider.settings.master and (address or provider.cluster is None):
-                raise
-            warnings.append(f"This plan is for this machine alone. {error}")
-            provider = ColdProvider(pipeline.folder, replace(provider.settings, master=None), None)
-            conditions = conditions_for(job, provider, stored)
+    with reaching_folders(pipeline, address):
+        folder, selected = state_folder(pipeline, state), select(pipeline, only)
+        verdicts = assess(pipeline, folder, os.environ, force=force, selected=selected)
+        require_writable(pipeline, folder, os.environ, verdicts, selected, overwrite=overwrite)
+        stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
+        job = Job(pipeline, folder, Clock(instant()), None, selected, address, force, overwrite)
+        warnings = [verdict.warning for verdict in verdicts.values() if verdict.warning]
+        with provider_for(job, warnings.append) as provider:
+            survey = survey_clusters(job, provider, stored)
+            warnings += (
+                f"This plan counts on {name}, which cannot be used now: {why}"
+                for name, why in survey.lost.items()
+            )
+            try:
+                conditions = conditions_for(job, provider, stored, survey)
+            except PipelineError as error:
+                if not provider.settings.master and (address or provider.cluster is None):
+                    raise
+                warnings.append(f"This plan is for this machine alone. {error}")
+                provider = ColdProvider(pipeline.folder, replace(provider.settings, master=None), None)
+                conditions = conditions_for(job, provider, stored, survey)
     awaited = {name: verdict.awaits for name, verdict in verdicts.items() if verdict.awaits}
     conditions = without_late_sizes(conditions, pipeline, awaited)
 
@@ -205,7 +212,8 @@ def plan(
     with_every_level = workload(0.0, {}) if as_asked.run_deadline is None else as_asked
     found = plan_of(pipeline, as_asked, with_every_level, verdicts)
     if any(each.action == "run" and shares_spark(pipeline.by_id[each.id]) for each in found.applications):
-        warnings += _lack_of_room(provider)
+        for each in survey.providers.values() if survey.cores else [provider]:
+            warnings += _lack_of_room(each)
     days = days_of(
         pipeline.backfill, {each.id: each.action for each in found.applications if each.id in selected}
     )
@@ -307,6 +315,7 @@ def _result(
             attempts=attempts[application.id],
             outputs=tuple(each.location for each in application.outputs if settle.status == "succeeded"),
             error=settle.reason if settle.status == "failed" else None,
+            cluster=span.cluster or None if span else None,
         )
         applications.append(
             held_to(result, task.deadline, trace.delivered.get(task.id), settle.cause or "", trace.elapsed)

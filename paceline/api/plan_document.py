@@ -9,7 +9,7 @@ from paceline.controller import forecast, simulation
 from paceline.controller.messages import BeginPass, EndPass, Settle
 from paceline.controller.state.remaining import TOLERANCE
 from paceline.controller.timing import Conditions, Timing
-from paceline.controller.workload import Task, Workload
+from paceline.controller.workload import Cluster, Task, Workload
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.repeating import runs_once_because
 from paceline.store.reuse.assessment import Verdict
@@ -26,6 +26,7 @@ class PlannedApplication:
     `awaits` names its inputs that have not arrived; the plan takes them to come at once. With them by
     `latest_arrival`, it still fits the deadline at worst. `runs_once` is why no improvement repeats it.
     `promised` is for a `deadline` of its own, and is None if it may be dropped.
+    `cluster` is where it runs, or a transfer copies to.
     """
 
     id: str
@@ -46,6 +47,7 @@ class PlannedApplication:
     runs_once: str | None = None
     deadline: float | None = None
     promised: bool | None = None
+    cluster: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Plan:
     days: tuple[DayResult, ...] = ()
     improves: bool = False
     improvements: tuple[ImprovementResult, ...] = ()
+    clusters: tuple[Cluster, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = {
@@ -85,8 +88,10 @@ class Plan:
         document["improvements"] = [each.to_dict() for each in self.improvements]
         if not self.days:
             del document["days"]
-        if self.start_up:
-            del document["start_up"]["spread"], document["start_up"]["distribution"]
+        if not self.clusters:
+            del document["clusters"]
+        for each in filter(None, (one["start_up"] for one in (document, *document.get("clusters", ())))):
+            del each["spread"], each["distribution"]
         return {"version": PLAN_VERSION, **document}
 
 
@@ -137,6 +142,7 @@ def plan_of(
         top_quality_deadline=top and top + shutdown,
         start_up=forecast.start_up_of(workload) if trace.spans or shortest else None,
         shutdown=shutdown,
+        clusters=workload.clusters,
         critical_path=tuple(forecast.critical_path(workload, trace)),
         warnings=tuple(warnings),
         improves=workload.improves,
@@ -175,7 +181,7 @@ def _planned(
         return planned
     task = task.on(span.cluster)
     option = task.option_at(span.level)
-    planned = replace(planned, start=span.start, source=option.source)
+    planned = replace(planned, start=span.start, source=option.source, cluster=span.cluster or None)
     if task.timed:
         return replace(planned, end=span.end, average=option.average, worst=option.worst)
     planned = replace(planned, worst=option.worst if task.bounded else None)

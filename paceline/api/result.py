@@ -36,6 +36,7 @@ class ApplicationResult:
     deadline: float | None = None
     delivered: float | None = None
     met: bool | None = None
+    cluster: str | None = None  # of its last attempt, if the pipeline names clusters
 
     def to_dict(self) -> dict[str, Any]:
         document = {**asdict(self), "outputs": list(self.outputs)}

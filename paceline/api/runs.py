@@ -92,6 +92,7 @@ def _application_result(
         log=started.log if started else None,
         error=None if status in ("succeeded", "reused") else error,
         metrics=dict(ended.metrics) if ended else {},
+        cluster=started.cluster or None if started else None,
     )
 
 

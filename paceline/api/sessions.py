@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 from paceline.actors.cluster.jobs import ray_address
 from paceline.actors.run.request import Job
@@ -9,7 +10,9 @@ from paceline.actors.session import warm
 from paceline.actors.session.provider import ColdProvider, SessionProvider, WarmProvider
 from paceline.actors.session.sizing import size_session, this_machine
 from paceline.actors.session.spec import session_settings, shares_spark
+from paceline.api.clusters import Survey
 from paceline.controller.timing import Conditions
+from paceline.dsl.pipeline import SparkSettings
 from paceline.store.reuse.conditions import conditions_of
 
 
@@ -17,6 +20,9 @@ from paceline.store.reuse.conditions import conditions_of
 def provider_for(job: Job, warn: Callable[[str], None]) -> Iterator[SessionProvider]:
     """The warm session if it suits the job, and it is held meanwhile. Otherwise a new one."""
     settings, address = session_settings(job.pipeline), ray_address(job.address)
+    if job.pipeline.settings.clusters:  # each of them has a provider of its own, and this one gives only Ray
+        yield ColdProvider(job.pipeline.folder, SparkSettings(), address)
+        return
     with warm.lease(job.state, settings, address) as found:
         if isinstance(found, warm.WarmSession):
             yield WarmProvider(job.pipeline.folder, found)
@@ -26,8 +32,14 @@ def provider_for(job: Job, warn: Callable[[str], None]) -> Iterator[SessionProvi
         yield ColdProvider(job.pipeline.folder, settings, address)
 
 
-def conditions_for(job: Job, provider: SessionProvider, stored: Mapping[str, int]) -> Conditions:
+def conditions_for(
+    job: Job, provider: SessionProvider, stored: Mapping[str, int], survey: Survey
+) -> Conditions:
     """A cluster is not asked if the job has no use for its session, or has nothing left to do."""
+    if survey.cores:
+        return replace(
+            conditions_of(job.pipeline, cores=max(survey.cores.values())), cluster_cores=survey.cores
+        )
     chosen = [job.pipeline.by_id[name] for name in job.selected]
     is_done = all(stored.get(each.id) == each.level_count for each in chosen)
     if provider.is_warm or (any(map(shares_spark, chosen)) and not is_done):

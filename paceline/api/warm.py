@@ -8,6 +8,7 @@ from paceline.actors.cluster.jobs import ray_address
 from paceline.actors.session import warm
 from paceline.actors.session.java import java_environment
 from paceline.actors.session.spec import session_settings
+from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import secret_values
 from paceline.store.backends.s3.settings import s3_secrets
@@ -18,6 +19,10 @@ def warm_up(
     pipeline: Pipeline, state: Path, *, address: str | None, idle: float, tell: Callable[[str], None]
 ) -> warm.WarmSession:
     """A warm session that suits the pipeline is kept; any other is replaced."""
+    if pipeline.settings.clusters:
+        raise PipelineError(
+            'a pipeline with "clusters" starts a session on each for every run, and none is kept warm'
+        )
     environ = dict(os.environ)
     spark, address = session_settings(pipeline), ray_address(address)
     with warm.lease(state, spark, address) as found:

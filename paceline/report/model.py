@@ -55,6 +55,8 @@ class Step:
     deadline: float | None = None
     margin: float | None = None
     missed: bool = False
+    is_transfer: bool = False
+    cluster: str | None = None
 
     @property
     def value(self) -> float:
@@ -91,6 +93,7 @@ class Decision:
     attempt: int = 1
     why_it_runs: str = ""
     pass_number: int = 1
+    cluster: str | None = None
 
 
 @dataclass(frozen=True)
@@ -169,16 +172,19 @@ class Report:
 
 def steps_in(outline: Outline) -> dict[str, Step]:
     """Each application as it stood before the run."""
+    position = {task.id: index for index, task in enumerate(outline.workload.tasks)}
+    transfers = {name for names in outline.transfers.values() for name in names}
     return {
         task.id: Step(
             task.id,
             "waiting",
             None,
-            parents=task.parents,
+            parents=(*task.parents, *map(position.__getitem__, outline.transfers.get(task.id, ()))),
             values=task.values,
             settings=outline.settings[task.id],
             options=sorted(task.options, key=lambda option: option.level) if task.timed else (),
-            counts=task.selected,
+            counts=task.selected and task.id not in transfers,
+            is_transfer=task.id in transfers,
         )
         for task in outline.workload.tasks
     }

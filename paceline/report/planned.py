@@ -60,7 +60,8 @@ def report_of_plan(
 
 
 def _step(step: Step, planned: PlannedApplication) -> Step:
-    step = replace(step, status=_STATUSES[planned.action], level=planned.level, deadline=planned.deadline)
+    step = replace(step, status=_STATUSES[planned.action], level=planned.level, cluster=planned.cluster)
+    step = replace(step, deadline=planned.deadline)
     if planned.deadline is not None and planned.end is not None:
         margin = planned.deadline - planned.end
         step = replace(step, margin=margin, missed=margin < 0)
@@ -72,7 +73,15 @@ def _step(step: Step, planned: PlannedApplication) -> Step:
 def _decision(planned: PlannedApplication, secrets: frozenset[str]) -> Decision:
     why = redact(planned.why, secrets)
     if planned.action == "run":
-        return Decision(planned.start, planned.id, "start", planned.reason, planned.level, why_it_runs=why)
+        return Decision(
+            planned.start,
+            planned.id,
+            "start",
+            planned.reason,
+            planned.level,
+            why_it_runs=why,
+            cluster=planned.cluster,
+        )
     return Decision(planned.start, planned.id, _STATUSES[planned.action], why, planned.level)
 
 

@@ -20,7 +20,7 @@ from paceline.store.journal.log_ends import read_log_ends
 from paceline.store.journal.outline import Outline, read_outline
 from paceline.store.journal.recorded_run import RecordedAttempt, RecordedRun
 from paceline.store.journal.run_folders import RunFolder, run_folders
-from paceline.wording import assignments, counted
+from paceline.wording import assignments, counted, on_cluster
 
 MOST_PAST_RUNS = 30
 # A journal from version 0.1.0 may hold an error of any size.
@@ -77,6 +77,7 @@ def _summary(run: RecordedRun, outline: Outline | None, log_ends: Mapping[str, s
             deadline=each.deadline,
             margin=each.deadline - each.delivered if each.deadline is not None and each.delivered else None,
             missed=each.met is False,
+            cluster=each.cluster,
             attempts=[_bar(attempt, each, run, log_ends) for attempt in run.applications[each.id].attempts],
         )
         for each in result.applications
@@ -146,7 +147,14 @@ def _decisions(records: Sequence[r.Record]) -> Iterator[Decision]:
         match record:
             case r.AttemptStarted(at, application, attempt, level, reason):
                 yield Decision(
-                    at, application, "start", reason, level, attempt, pass_number=record.pass_number
+                    at,
+                    application,
+                    "start",
+                    reason,
+                    level,
+                    attempt,
+                    pass_number=record.pass_number,
+                    cluster=record.cluster,
                 )
             case r.PassBegan():
                 yield Decision(record.at, None, "began", record.reason, pass_number=record.number)
@@ -173,8 +181,13 @@ def _facts(run: RecordedRun, outline: Outline | None) -> Iterator[tuple[str, str
         yield "Policy", f"{workload.policy}, on {counted(workload.slots, 'slot')}"
         if workload.deadline is not None and workload.bound == "budget":
             yield "Deadline", "what the budget buys"
-    if session := run.session:
-        yield "Spark", f"{counted(session.executors, 'executor')}, {counted(session.cores, 'core')}"
+    for session in {
+        each.cluster: each for each in run.records if isinstance(each, r.SessionStarted)
+    }.values():
+        yield (
+            f"Spark{on_cluster(session.cluster)}",
+            f"{counted(session.executors, 'executor')}, {counted(session.cores, 'core')}",
+        )
     if run.opened.resumes:
         yield "Resumes", run.opened.resumes
     if parameters := result_of(run).parameters:

@@ -53,12 +53,12 @@ def history_of(pipeline: Pipeline, state: Path, conditions: Conditions) -> Histo
     return owned_by(read_history(state), pipeline, state, conditions)
 
 
-def add_to_history(state: Path, observations: Sequence[Observation], start_up: StartUp | None = None) -> None:
+def add_to_history(state: Path, observations: Sequence[Observation], *started: StartUp | None) -> None:
     """Adds all or nothing. It rewrites the file, so give it a run's observations together.
 
     A damaged file is first copied aside. Raises OSError if the folder cannot be written.
     """
-    if not observations and start_up is None:
+    if not observations and not any(started):
         return
     path = state / _FILE
     make_private(state)
@@ -69,7 +69,7 @@ def add_to_history(state: Path, observations: Sequence[Observation], start_up: S
             aside = state / f"history.damaged-{hashlib.sha256(content).hexdigest()[:12]}"
             write_atomically(aside, content)
             _log.warning("%s was damaged; a copy is kept as %s", path, aside)
-        start_ups = (*history.start_ups, start_up) if start_up else history.start_ups
+        start_ups = (*history.start_ups, *filter(None, started))
         added = map(_storable, observations)
         write_atomically(path, _encode(_bounded([*history.observations, *added], start_ups)))
 

@@ -6,7 +6,7 @@ to staging paths, so an attempt that was killed can never publish. A pickled Run
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,6 +31,7 @@ from paceline.store.journal.run_folders import (
 from paceline.store.outputs import publishing, receipts, recovery, review, write_notes
 from paceline.store.outputs import staging as attempts
 from paceline.store.outputs.admission import Admission, require_reachable
+from paceline.store.outputs.delivery import Deliveries
 from paceline.store.outputs.improvement import Held, Improvement
 from paceline.store.outputs.joint_publishing import PublishedInPart
 from paceline.store.outputs.publishing import Publication, PublishError
@@ -38,7 +39,7 @@ from paceline.store.outputs.review import WriteRefused
 from paceline.store.packing import exclusively, sync, write_document
 from paceline.store.reuse.appended_days import AppendedDays
 from paceline.store.reuse.assessment import assess, stored_level
-from paceline.store.reuse.code import command_files
+from paceline.store.reuse.code import UNSEEN, command_files
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 from paceline.store.reuse.results import (
     StoredResult,
@@ -106,6 +107,7 @@ class RunStore:
         self._snapshots: dict[tuple[str, int], attempts.Snapshot] = {}
         self._improvement = Improvement(fingerprints, storages, folder, self._journal)
         self._appended_days = AppendedDays(fingerprints, folder.state)
+        self._deliveries = Deliveries(fingerprints.pipeline, storages, folder)
         self._salt = salt_of(folder.state)
         self.lock_fd = folder.create()
         self._closes_lock = True
@@ -167,6 +169,10 @@ class RunStore:
     def records(self) -> list[Record]:
         return self._journal.records()
 
+    @property
+    def storages(self) -> Storages:
+        return self._storages
+
     def log_path(self, application_id: str, attempt: int) -> Path:
         path = self._run_folder.logs / f"{attempt_name(application_id, attempt)}.log"
         with suppress(OSError):  # made here only so that it is private
@@ -177,12 +183,24 @@ class RunStore:
         return make_private(self._run_folder.scratch / attempt_name(application_id, attempt))
 
     def stage(
-        self, application: Application, attempt: int, level: int, effects: write_notes.Effects = "ignore"
+        self,
+        application: Application,
+        attempt: int,
+        level: int,
+        effects: write_notes.Effects = "ignore",
+        cluster: str = "",
     ) -> tuple[str, ...]:
         """What each `{oN}` is for this attempt. In-place outputs are cleared. May raise PublishError."""
         with _failing_as(PublishError, "prepare the outputs"):
             snapshot = attempts.Snapshot.take(
-                self._fingerprints, self._storages, self._run_folder, self._salt, application, attempt, level
+                self._fingerprints,
+                self._storages,
+                self._run_folder,
+                self._salt,
+                application,
+                attempt,
+                level,
+                cluster,
             )
             if application.day:
                 self._begin_day(application, application.day, snapshot)
@@ -198,12 +216,21 @@ class RunStore:
                 effects,
                 self._improvement.outdated_for(application),
             )
+            away = self._deliveries.prepare(application, attempt, cluster, self._journal)
             outputs = zip(paths, application.outputs, strict=True)
             if any(path is None and output.kind != "memory" for path, output in outputs):
                 self._begin_direct_write(application, attempt, snapshot)
-        return tuple(
-            str(path or each.location) for path, each in zip(paths, application.outputs, strict=True)
-        )
+        given = (str(path or each.location) for path, each in zip(paths, application.outputs, strict=True))
+        return tuple(away.get(port, each) for port, each in enumerate(given, 1))
+
+    def deliver(
+        self, application: Application, attempt: int, written: Sequence[str], say: Callable[[str], None]
+    ) -> tuple[str, ...]:
+        """What to publish: an output that its cluster cannot see is first copied to its own storage."""
+        cluster = self._snapshots[application.id, attempt].cluster
+        with _failing_as(PublishError, "copy the outputs to their own storage"):
+            notes = write_notes.read_notes(self.scratch(application.id, attempt))
+            return self._deliveries.deliver(application, attempt, cluster, written, notes, say)
 
     def rebase(self, application: Application, attempt: int) -> None:
         """Before an early consumer publishes: what it read has by now become its producer's result."""
@@ -304,7 +331,8 @@ class RunStore:
 
     def discard(self, application: Application, attempt: int) -> None:
         """Remove an attempt's staging. It can no longer publish."""
-        self._snapshots.pop((application.id, attempt), None)
+        if snapshot := self._snapshots.pop((application.id, attempt), None):
+            self._deliveries.discard(application, attempt, snapshot.cluster)
         if attempt in publishing.under_way(self._journal, application.id):
             return  # its staging may hold the old outputs, which a repair will need
         remove_file(self._run_folder.pending_result(application.id, attempt))
@@ -369,9 +397,9 @@ class RunStore:
         written = {each: listings[each.port - 1] or {} for each in outputs}
         notes = self._notes(application, attempt)
         scripts = command_files(self._fingerprints.pipeline, application, level)
-        review.require_no_loss(application, written, notes, scripts, overwrite=self._overwrite)
-        if review.correct_references(
-            application, written, notes, self._improvement.upstream_outputs(application)
+        upstream = self._improvement.upstream_outputs(application)
+        if review.before_publishing(
+            application, written, notes, scripts, upstream, overwrite=self._overwrite
         ):
             return attempts.written_listings(self._storages, application, staged)
         return listings
@@ -431,7 +459,7 @@ class RunStore:
     def _lasting(self, modules: Sequence[str]) -> list[str]:
         """Copies in scratch or staging, and temporary files, will be gone by the next run."""
         state = self._run_folder.state.resolve()
-        return [
+        return [path for path in modules if path.startswith(UNSEEN)] + [
             path
             for path in map(os.path.abspath, modules)
             if os.path.exists(path)

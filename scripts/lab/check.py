@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -259,12 +260,13 @@ STEPS = (
 )
 
 
-def main(names: list[str]) -> int:
-    known = {step.__name__.replace("_", "-"): step for step in STEPS}
+def run_steps(first: Callable[[], None], steps: Sequence[Callable[[], None]], names: list[str]) -> int:
+    """`first`, and if that passes, the steps that are named, or all."""
+    known = {step.__name__.replace("_", "-"): step for step in steps}
     if unknown := set(names) - set(known):
         sys.exit(f"There is no step {', '.join(sorted(unknown))}. The steps: {', '.join(known)}.")
     passed = failed = 0
-    for step in (up, *(known[name] for name in names or known)):
+    for step in (first, *(known[name] for name in names or known)):
         print(f"{step.__name__}:", flush=True)
         began = time.monotonic()
         try:
@@ -272,16 +274,21 @@ def main(names: list[str]) -> int:
         except (AssertionError, subprocess.SubprocessError) as error:
             failed += 1
             print(f"  FAILED after {time.monotonic() - began:.0f} s: {error}", flush=True)
-            if step is up:
+            if step is first:
                 break
         else:
             passed += 1
             print(f"  passed in {time.monotonic() - began:.0f} s", flush=True)
-    if not names and UNFOLLOWED:
-        failed += 1
-        print(f"Not followed in docs/guide/clusters.md: {', '.join(sorted(UNFOLLOWED))}")
     print(f"{passed} passed, {failed} failed")
     return int(failed > 0)
+
+
+def main(names: list[str]) -> int:
+    status = run_steps(up, STEPS, names)
+    if not names and UNFOLLOWED:
+        print(f"Not followed in docs/guide/clusters.md: {', '.join(sorted(UNFOLLOWED))}")
+        return 1
+    return status
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from paceline.actors.cluster.doctor.health import (
 from paceline.actors.cluster.doctor.launch import Examine, Finding, Joined, spark_of
 from paceline.actors.cluster.doctor.remote import Peer, ask, peers, silence
 from paceline.actors.cluster.doctor.required_paths import needs_on_ray
+from paceline.actors.multicluster.examination import faults_of_clusters
 from paceline.actors.session.sizing import SessionSize, require_room, size_session
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline
@@ -51,13 +52,16 @@ def _examine(pipeline: Pipeline | None, address: str, state: str) -> Health:
         faults += [*own_faults(str(peer), theirs), *differences(str(peer), theirs, ours)]
         warnings += disk_warnings(str(peer), theirs)
     others = [peer for peer in software if peer.cpus > 0 and not peer.is_here]
-    if pipeline and others:
+    is_named = bool(pipeline and pipeline.settings.clusters)
+    if pipeline and is_named:
+        faults += faults_of_clusters(pipeline, state)
+    elif pipeline and others:
         faults += paths.examine(others, needs_on_ray(pipeline, frozenset(pipeline.by_id), state))[0]
     free = available_resources_per_node()  # type: ignore[no-untyped-call]
     nodes = [_health_of(peer, free.get(peer.id, {}), software.get(peer)) for peer in everyone]
     try:
         offered = connect.nodes()
-        if not (spark := spark_of(pipeline)).master:
+        if not (is_named or (spark := spark_of(pipeline)).master):
             size = size_session(spark, offered, embedded=False)
             require_room(size, offered)
             warnings += _busy(size, nodes)

@@ -20,6 +20,8 @@ from paceline.actors.cluster.doctor.health import (
 from paceline.actors.cluster.doctor.required_paths import needs_of
 from paceline.actors.session.sizing import require_room, size_session, this_machine
 from paceline.actors.session.spec import Needs, master_of, own_settings, session_settings, shares_spark
+from paceline.dsl.clusters.folders import RemoteFolders
+from paceline.dsl.clusters.view import as_seen_from
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
 from paceline.store.state import prepare_state
@@ -61,12 +63,23 @@ def examine_machine(pipeline: Pipeline | None) -> Health:
     idle = round(machine.cpus * (1 - psutil.cpu_percent(interval=0.2) / 100), 1)
     node = NodeHealth(socket.gethostname(), None, machine.cpus, idle, memory, free_memory(), software)
     faults = list(own_faults("this machine", software))
-    try:
-        if not (spark := spark_of(pipeline)).master:
-            require_room(size_session(spark, [machine], embedded=True), [machine])
-    except PipelineError as error:
-        faults.append(str(error))
+    named = pipeline.settings.clusters if pipeline else {}
+    for name in named or [""]:
+        try:
+            if name and named[name].label:
+                faults.append(needs_ray(name))
+            elif not (spark := spark_of(pipeline and pipeline.on_cluster(name))).master:
+                require_room(size_session(spark, [machine], embedded=True), [machine])
+        except PipelineError as error:
+            faults.append(f"clusters.{name}: {error}" if name else str(error))
     return Health(None, (node,), tuple(faults), tuple(disk_warnings("this machine", software)))
+
+
+def needs_ray(cluster: str) -> str:
+    return (
+        f'clusters.{cluster} has a "label", which picks nodes of a Ray cluster. Run this on the head of one, '
+        "with `--address auto`."
+    )
 
 
 def spark_of(pipeline: Pipeline | None) -> SparkSettings:
@@ -81,10 +94,11 @@ def examine_masters(pipeline: Pipeline, state: Path, secrets: frozenset[str]) ->
             if master := master_of(pipeline.on_cluster(cluster), application):
                 users.setdefault((cluster, master), []).append(application)
     for (cluster, master), applications in users.items():
-        there, names = pipeline.on_cluster(cluster), frozenset(each.id for each in applications)
+        there, names = as_seen_from(pipeline, cluster), frozenset(each.id for each in applications)
         is_shared = any(map(shares_spark, applications))
         settings = session_settings(there) if is_shared else own_settings(there, applications[0])
-        if not settings.is_remote:
+        # A driver on another node is given its session, and has its hosts checked, only by a run.
+        if not settings.is_remote or RemoteFolders(pipeline.settings).driver_label(cluster):
             continue
         prepare_state(state)
         (log := state / "doctor.log").unlink(missing_ok=True)

@@ -9,6 +9,7 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from paceline.actors.cluster.connect import spelled
 from paceline.system.machine import MIB
 
 Answer = TypeVar("Answer")
@@ -26,6 +27,7 @@ class Peer:
     cpus: float
     memory: int
     is_here: bool
+    labels: frozenset[str] = frozenset()
 
     def __str__(self) -> str:
         return self.address if self.host == self.address else f"{self.host} ({self.address})"
@@ -42,6 +44,7 @@ def peers() -> list[Peer]:
             node["Resources"].get("CPU", 0),
             int(node["Resources"].get("memory", 0) / MIB),
             node["NodeID"] == here,
+            spelled(node["Labels"]),
         )
         for node in ray.nodes()  # type: ignore[no-untyped-call]
         if node["Alive"]

@@ -15,13 +15,20 @@ def needs_on_ray(pipeline: Pipeline, selected: frozenset[str], state: str | None
 
 
 def needs_of(
-    pipeline: Pipeline, selected: frozenset[str], state: str | None, among: frozenset[str] | None = None
+    pipeline: Pipeline,
+    selected: frozenset[str],
+    state: str | None,
+    among: frozenset[str] | None = None,
+    *,
+    commands_too: bool = False,
 ) -> Needs:
     """Of the `selected` applications, which may run, or only of those `among` them."""
     needs = Needs()
     conf = session_settings(pipeline).conf
     for application in pipeline.applications:
-        if application.id not in (selected if among is None else among) or _stays_on_the_head(application):
+        if application.id not in (selected if among is None else among):
+            continue
+        if _stays_on_the_head(application) and not commands_too:
             continue
         for output in application.outputs:
             if output.checkpoint and state:

@@ -23,7 +23,7 @@ class QueueNotices:
 
     def _wait_of(self, attempt: Attempt) -> tuple[str, str] | None:
         context, name = self._context, attempt.application.id
-        own = context.placement.isolated.get(name)
+        own = context.placement.on(attempt.cluster).isolated.get(name)
         if not (own and own.order.settings.is_remote):
             return None
         if not queued_mark(context.request.store.scratch(name, context.attempts_made[name])).exists():

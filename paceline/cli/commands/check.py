@@ -41,7 +41,9 @@ def validate(files: Files, set_values: SetValues = None, over: Over = None, as_j
             }
         )
     else:
-        print(f"Valid: {counted(len(ids), 'application')}.")
+        transfers = sum(each.kind == "transfer" for each in pipeline.applications)
+        added = f" and {counted(transfers, 'transfer')}" if transfers else ""
+        print(f"Valid: {counted(len(ids) - transfers, 'application')}{added}.")
         for name, reason in once.items():
             print(
                 f"Note: spare time does not raise the level of {name}. It runs once, since {reason}.",

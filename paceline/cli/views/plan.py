@@ -11,7 +11,7 @@ from paceline.api.plan_document import Plan, PlannedApplication
 from paceline.cli.views.days import day_counts, day_grid
 from paceline.controller.wording import MOST_NAMES, duration, duration_at_least, names
 from paceline.report.text import own_deadlines
-from paceline.wording import assignments, counted
+from paceline.wording import assignments, counted, on_cluster
 
 TIMELINE_WIDTH = 24
 PROMISE = (
@@ -50,7 +50,9 @@ def _timeline(plan: Plan) -> Table:
     for each in plan.applications:
         level = f"{each.level} of {each.levels}" if each.level and each.levels > 1 else ""
         times = ("" if seconds is None else duration(seconds) for seconds in (each.start, each.end))
-        table.add_row(*map(Text, (each.id, each.action, level, *times, _bar(plan, each))))
+        table.add_row(
+            *map(Text, (each.id, each.action + on_cluster(each.cluster), level, *times, _bar(plan, each)))
+        )
     return table
 
 
@@ -84,6 +86,7 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     if plan.days:
         yield "Days", day_counts(plan.days)
     yield "Policy", f"{plan.policy}, on {counted(plan.slots, 'slot')}"
+    yield from _clusters(plan)
     if start_up := plan.start_up:
         times = f"{duration(start_up.average)}, at worst {duration(start_up.worst)} ({start_up.source})"
         yield "Start-up", f"{times}; {duration(plan.shutdown)} is kept for shutdown"
@@ -117,6 +120,12 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     if plan.chance is not None:
         percent = 100 if plan.promised else min(round(100 * plan.chance), 99)
         yield "Chance of meeting it", f"{percent}%, if nothing passes its worst time"
+
+
+def _clusters(plan: Plan) -> Iterator[tuple[str, str]]:
+    for cluster in plan.clusters:
+        ready = f", ready after {duration(cluster.start_up.average)}" if cluster.start_up else ""
+        yield "Cluster", f"{cluster.name}: {counted(cluster.slots, 'slot')}{ready}"
 
 
 def _improvements(plan: Plan) -> Iterator[tuple[str, str]]:

@@ -18,7 +18,7 @@ from paceline.store.journal.records import (
     RunOpened,
     SessionStarted,
 )
-from paceline.wording import counted
+from paceline.wording import counted, on_cluster
 
 
 def print_progress(news: Record | Progress) -> None:
@@ -71,11 +71,12 @@ def describe(record: Record) -> str | None:
         case SessionStarted():
             ui = f"; UI at {record.ui_url}" if record.ui_url else ""
             size = f"{counted(record.executors, 'executor')}, {counted(record.cores, 'core')}"
-            return f"Spark is up with {size}{ui}"
+            return f"Spark is up{on_cluster(record.cluster)} with {size}{ui}"
         case AttemptStarted():
             again = f", attempt {record.attempt}" if record.attempt > 1 else ""
             again = f", in pass {record.pass_number}" if record.pass_number > 1 else again
-            return f"{record.application}: started at level {record.level}{again} ({record.reason})"
+            level = f"at level {record.level}{on_cluster(record.cluster)}"
+            return f"{record.application}: started {level}{again} ({record.reason})"
         case PassBegan():
             return f"Pass {record.number} began: {record.reason}"
         case PassEnded():

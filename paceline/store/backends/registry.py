@@ -8,9 +8,10 @@ from paceline.dsl.pipeline import DirectInput, Output, Pipeline
 from paceline.store.backends.base import Endpoints, Storage, StoragePath
 from paceline.store.backends.hdfs.storage import HdfsStorage
 from paceline.store.backends.local import LocalStorage
+from paceline.store.backends.remote import RemoteStorage
 from paceline.store.backends.s3.storage import S3Storage
 
-KINDS: tuple[type[Storage], ...] = (LocalStorage, S3Storage, HdfsStorage)
+KINDS: tuple[type[Storage], ...] = (RemoteStorage, LocalStorage, S3Storage, HdfsStorage)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a run set out to do: its graph, its levels and all that the controller knew. Reports read it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,13 +17,17 @@ _FILE = "outline.msgpack"
 
 @dataclass(frozen=True)
 class Outline:
-    """`settings` gives each application's levels as text. The plan follows from `workload` by simulation."""
+    """`settings` gives each application's levels as text. The plan follows from `workload` by simulation.
+
+    `transfers` has the ids of those that each application may need.
+    """
 
     FORMAT: ClassVar[str] = "paceline-outline"
     VERSION: ClassVar[int] = 1
 
     settings: Mapping[str, tuple[str, ...]]
     workload: Workload
+    transfers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def outline_of(pipeline: Pipeline, workload: Workload, secrets: frozenset[str]) -> Outline:
@@ -31,7 +35,8 @@ def outline_of(pipeline: Pipeline, workload: Workload, secrets: frozenset[str]) 
         application.id: tuple(redact(_setting(level), secrets) for level in application.levels)
         for application in pipeline.applications
     }
-    return Outline(settings, replace(workload, estimator=None))
+    transfers = {each.id: each.transfer_ids for each in pipeline.applications if each.transfers}
+    return Outline(settings, replace(workload, estimator=None), transfers)
 
 
 def write_outline(run_folder: Path, outline: Outline) -> None:

@@ -53,6 +53,7 @@ class SessionStarted:
     executors: int
     cores: int
     ui_url: str | None
+    cluster: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class AttemptStarted:
     reason: str
     log: str
     pass_number: int = 1
+    cluster: str = ""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from paceline.store.journal.records import RunOpened
 from paceline.store.journal.run_folders import RunFolder
 from paceline.store.outputs import claims, losses, receipts, recovery, review
 from paceline.store.reuse.assessment import Verdict
+from paceline.store.state import SIDE_FOLDER
 
 # How long a holder gets to finish dying.
 PATIENCE = 3.0
@@ -83,10 +84,29 @@ class Admission:
             faults += _missing_remote_inputs(self._pipeline, self._storages, self._selected)
         if faults:
             raise PipelineError(faults)
+        with suppress(OSError):  # the next run tries again
+            self._remove_old_copies()
 
     def withdraw(self) -> None:
         for side in self.sides:
             claims.release(side, self._folder.run)
+
+    def _remove_old_copies(self) -> None:
+        """What this run's transfers copied from other paths, as on earlier days, unless a run holds it."""
+        transfers = [each for each in self._pipeline.applications if each.kind == "transfer"]
+        current = {each.id: self._storages.at(each.outputs[0].location).parent for each in transfers}
+        families = {folder.parent for name, folder in current.items() if name in self._selected}
+        for folder in {each for family in families for each in family.children()} - set(current.values()):
+            side = folder / SIDE_FOLDER
+            copies = [each for each in folder.children() if each != side]
+            claims.write_claim(side, self._folder, [each.name for each in copies])
+            try:
+                if not self._other_live_claims(side):
+                    for each in (*copies, *claims.all_but_claims(side)):
+                        each.tidy()
+            finally:
+                claims.release(side, self._folder.run)
+            folder.remove_if_empty()
 
     def _claim(self) -> tuple[list[Fault], Collection[StoragePath]]:
         give_up_at = time.monotonic() + PATIENCE

@@ -16,7 +16,7 @@ import psutil
 
 from paceline.store.backends.base import StoragePath
 from paceline.store.journal.run_folders import RunFolder
-from paceline.store.packing import pack_document, read_document
+from paceline.store.packing import PARTIAL_PREFIX, pack_document, read_document
 
 _PREFIX = ".claim-"
 
@@ -77,11 +77,20 @@ def write_claim(side: StoragePath, folder: RunFolder, names: Collection[str]) ->
     _claim_path(side, folder.run).create(pack_document(claim))
 
 
+def has_claim(side: StoragePath, run: str) -> bool:
+    return _claim_path(side, run).exists()
+
+
 def claims_in(side: StoragePath) -> Iterator[Claim]:
     for path in side.children(_PREFIX):
         with suppress(PermissionError):
             if claim := read_document(Claim, path):
                 yield claim
+
+
+def all_but_claims(side: StoragePath) -> list[StoragePath]:
+    """A name that is still being written may be a claim's."""
+    return [each for each in side.children() if not each.name.startswith((_PREFIX, PARTIAL_PREFIX))]
 
 
 def is_held_by_original(side: StoragePath, folder: RunFolder) -> bool:
@@ -100,6 +109,6 @@ def release(side: StoragePath, run: str) -> bool:
 def remove_leftovers(side: StoragePath) -> None:
     """Half-written side files, and staging with no claim: a killed attempt may write on after its run."""
     for staging in side.children(".staging-"):
-        if not _claim_path(side, staging.name.removeprefix(".staging-")).exists():
+        if not has_claim(side, staging.name.removeprefix(".staging-")):
             staging.tidy()
     side.remove_partial_files()

@@ -68,7 +68,8 @@ def clean_up_dead_runs(state: Path, storages: Storages) -> None:
 
 
 def _as_they_were(storages: Storages, entries: list[Entry]) -> Storages:
-    return storages.expecting(next((e.endpoints for e in entries if isinstance(e, FoldersClaimed)), {}))
+    claimed = (each for each in entries if isinstance(each, FoldersClaimed))
+    return storages.expecting({name: server for each in claimed for name, server in each.endpoints.items()})
 
 
 def _repair(folder: RunFolder, journal: Journal, storages: Storages) -> None:

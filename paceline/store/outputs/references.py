@@ -68,7 +68,7 @@ def _corrected(data: bytes, everyone: Sequence[StagedOutput]) -> bytes | None:
         return None
     for each in everyone:
         staged, final = f"{each.staged.parent}/", f"{str(each.named.parent).rstrip('/')}/"
-        if each.target.parent == each.named.parent:  # then it does not matter how the rest is spelt
+        if each.named.side_folder in each.staged.parents:  # then it does not matter how the rest is spelt
             text = text.replace(f"{SIDE_FOLDER}/{each.mark}", "")
         text = text.replace(staged, final).replace(quote(staged), quote(final))
     return text.encode()

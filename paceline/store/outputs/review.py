@@ -2,10 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from paceline.dsl.pipeline import Application, Output, Write
+from paceline.store.backends.base import StoragePath
+from paceline.store.backends.remote import RemotePath
 from paceline.store.outputs import losses, receipts, references
 from paceline.store.outputs.command_notes import command_notes, with_commands_read
 from paceline.store.outputs.losses import Objection
@@ -78,16 +81,50 @@ def _advice_on_tables(application: Application, error: str) -> str | None:
     )
 
 
-def require_no_loss(
+def before_publishing(
     application: Application,
     written: Mapping[StagedOutput, Listing],
     notes: Sequence[Note],
     scripts: Sequence[str],
+    upstream: Sequence[StagedOutput],
     *,
     overwrite: bool,
-) -> None:
-    """Raises PublishError. `scripts` are the files that a command names."""
+) -> bool:
+    """Whether anything was corrected. Raises PublishError. `scripts` are the files that a command names."""
     texts = [_text_of(Path(each)) for each in scripts]
+    return _beside_the_files(
+        written, partial(_review, application, written, notes, texts, upstream, overwrite)
+    )
+
+
+def before_copying(
+    application: Application, written: Mapping[StagedOutput, Listing], notes: Sequence[Note]
+) -> None:
+    """What must be done where the script wrote, if the staged outputs are to move to other storage."""
+    for each in written:
+        if objection := _strays(each):
+            raise WriteRefused(worded(each.output, objection))
+    _beside_the_files(written, partial(_correct_references, application, written, notes, ()))
+
+
+def _beside_the_files(written: Iterable[StagedOutput], work: Callable[[], bool]) -> bool:
+    """Links and databases can be looked at only by a machine that has the folder."""
+    remote = next((each.staged for each in written if isinstance(each.staged, RemotePath)), None)
+    return remote.near(_do, work) if remote else work()
+
+
+def _do(_: StoragePath, work: Callable[[], bool]) -> bool:
+    return work()
+
+
+def _review(
+    application: Application,
+    written: Mapping[StagedOutput, Listing],
+    notes: Sequence[Note],
+    texts: Sequence[str],
+    upstream: Sequence[StagedOutput],
+    overwrite: bool,
+) -> bool:
     for each, new in written.items():
         own = list(each.own(with_commands_read(notes, each)))
         if application.kind == "command":
@@ -99,9 +136,10 @@ def require_no_loss(
             objection = losses.loss(old, new, [*own, *_databases(each, new)], given_up=given_up)
         if objection:
             raise (WriteRefused if objection.cure else PublishError)(worded(each.output, objection))
+    return _correct_references(application, written, notes, upstream)
 
 
-def correct_references(
+def _correct_references(
     application: Application,
     written: Mapping[StagedOutput, Listing],
     notes: Sequence[Note],

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from paceline.dsl.pipeline import Application, Edge, Output
@@ -15,7 +15,7 @@ from paceline.store.outputs import claims, receipts
 from paceline.store.outputs.publishing import PublishError
 from paceline.store.outputs.write_notes import StagedOutput
 from paceline.store.reuse import compaction
-from paceline.store.reuse.code import content_digest
+from paceline.store.reuse.code import UNREADABLE, UNSEEN, content_digest
 from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.inputs import input_fingerprints
 from paceline.store.reuse.results import SETTINGS_VERSION, StoredResult, read_result
@@ -132,6 +132,15 @@ def _upstream_tokens(
     return {each: stored.token if stored else None for each, stored in results.items()}
 
 
+def _as_they_were_copied(
+    fingerprints: Fingerprints, folder: RunFolder, transfers: Mapping[int, str]
+) -> dict[int, str | None]:
+    """An input may have changed since its transfer, and the next run must see that."""
+    by_id = fingerprints.pipeline.by_id
+    results = {at: read_result(folder.state, fingerprints.key(by_id[name])) for at, name in transfers.items()}
+    return {at: result.inputs[0] if result else UNREADABLE for at, result in results.items()}
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """How things stood when an attempt began."""
@@ -140,6 +149,7 @@ class Snapshot:
     taken_at_ns: int
     result: StoredResult
     kept_before: dict[int, Listing]
+    cluster: str
 
     @classmethod
     def take(
@@ -151,8 +161,10 @@ class Snapshot:
         application: Application,
         attempt: int,
         level: int,
+        cluster: str,
     ) -> "Snapshot":
         taken_at_ns = time.time_ns()
+        copied = _as_they_were_copied(fingerprints, folder, application.transfers.get(cluster, {}))
         result = StoredResult(
             application=application.plain_id,
             run=folder.run,
@@ -163,7 +175,7 @@ class Snapshot:
             settings=fingerprints.settings(application, level, salt),
             settings_version=SETTINGS_VERSION,
             code=fingerprints.code(application),
-            inputs=input_fingerprints(fingerprints, storages, application),
+            inputs=input_fingerprints(fingerprints, storages, application, known=copied),
             upstream=_upstream_tokens(fingerprints, folder, application),
             parameters=shown_parameters(
                 fingerprints.pipeline.parameters_of(application), fingerprints.secrets
@@ -175,7 +187,7 @@ class Snapshot:
         )
         kept = targets(storages, application, "append") | targets(storages, application, "update")
         before = {port: path.listing() or {} for port, path in kept.items()}
-        return cls(fingerprints.key(application), taken_at_ns, result, before)
+        return cls(fingerprints.key(application), taken_at_ns, result, before, cluster)
 
     def rebased(
         self, fingerprints: Fingerprints, storages: Storages, folder: RunFolder, application: Application
@@ -210,4 +222,5 @@ class Snapshot:
 
     def _module_digest(self, path: str) -> str:
         """For a module that only running the script revealed."""
-        return _EDITED_MEANWHILE if os.stat(path).st_mtime_ns > self.taken_at_ns else content_digest(path)
+        is_unknown = path.startswith(UNSEEN) or os.stat(path).st_mtime_ns > self.taken_at_ns
+        return _EDITED_MEANWHILE if is_unknown else content_digest(path)

@@ -10,6 +10,8 @@ from paceline.dsl.locations import local_path
 from paceline.dsl.pipeline import Application, Pipeline
 
 UNREADABLE = "unreadable"
+# Before the path of a module that another host ran, and that differs here. It always counts as changed.
+UNSEEN = "on another host: "
 
 # /dev/stdout, for one, is a regular file whenever output is redirected.
 _NOT_STORAGE = ("/dev/fd/", "/dev/std", "/proc/", "/sys/")

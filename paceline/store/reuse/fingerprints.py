@@ -176,7 +176,7 @@ class Fingerprints:
         }
         if application.kind == "command":
             texts |= self._command_texts(application, level, call)
-        else:
+        elif application.uses_spark:
             texts |= self._spark_texts(application)
         if application.kind == "sql":
             texts["the SQL text"] = [call.rendered[application.path]]
@@ -193,7 +193,14 @@ class Fingerprints:
         return texts
 
     def _spark_texts(self, application: Application) -> dict[str, list[str]]:
-        texts = _session_texts("spark", self.pipeline.settings.spark)
+        # A result stands whichever of its clusters made it, unless it lies in that one's catalog.
+        blocks = [self.pipeline.on_cluster(name).settings.spark for name in sorted(application.clusters)]
+        texts: dict[str, list[str]] = {}
+        for name, own in (pair for block in blocks for pair in _session_texts("spark", block).items()):
+            known = texts.setdefault(name, [])
+            known += [each for each in own if each not in known]
+        if application.clusters[0] and any(each.kind == "table" for each in application.outputs):
+            texts["the cluster"] = list(application.clusters)
         # Named only where they apply: a new name would make every stored result stale.
         if mark := installed_release().result_mark:
             texts["Spark's version"] = [mark]

@@ -123,11 +123,9 @@ class FakeBackend:
         self.began_at = request.store.records()[0].started_at
         # As a process of its own, the coordinator has a copy of the store.
         self.request = request = replace(request, store=copy.copy(request.store), provider=FakeProvider(self))
-        shared = (
-            SessionSpec(None, SparkSettings(), SIZE, Path(), frozenset()) if request.shares_spark else None
-        )
+        placement = self.place(request)
         recorder = Recorder(request.pipeline, request.store, self.clock, request.secrets, listener)
-        self.passes = Passes(request, Placement(shared, {}, ship_code=False), self, recorder, listener)
+        self.passes = Passes(self.request, placement, self, recorder, listener)
         try:
             verdict = self.passes.run()
             self.ended()
@@ -142,6 +140,12 @@ class FakeBackend:
                 raise self._errors[0]
         self.event_loop.now += request.workloads[0].shutdown
         return verdict
+
+    def place(self, request):
+        shared = (
+            SessionSpec(None, SparkSettings(), SIZE, Path(), frozenset()) if request.shares_spark else None
+        )
+        return Placement(shared, {}, ship_code=False)
 
     def _note_error(self, task):
         """A check has failed in a script or in the controller actor."""
@@ -193,7 +197,7 @@ class FakeController:
     async def next_announcement(self):
         return await self.call("next_announcement")
 
-    def start_application(self, alone, tag):
+    def start_application(self, alone, tag, node):
         self._backend.actors.append(FakeActor(self._backend, self, alone.applications[0], tag))
         return self._backend.actors[-1]
 
