@@ -1,8 +1,9 @@
 """One attempt from the instruction to start until its end: stage, run, clear up after it, publish."""
 
 import asyncio
+import contextlib
 import os
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -125,7 +126,7 @@ class Attempt:
         if (
             self.outcome.error
             and not (self.cut_short or self.nothing_to_do)
-            and (why := await self._supervisor.look())
+            and (why := await self._supervisor.look_after_failure(application, self.outcome.error))
         ):
             self.outcome, self.lost = replace(self.outcome, error=cluster_gone(self.cluster, why)), True
         self._link.withdraw_mail(self.handle.tag)
@@ -165,7 +166,7 @@ class Attempt:
             self._store.stage, self.application, self._number, self.start.level, self._effects(), self.cluster
         )
         staged = await self._in_thread(stage)
-        spec = self._spec(staged, log)
+        spec = replace(self._spec(staged, log), copies=await self._copies(log))
         self.scratch = spec.scratch
         driver, there = self._placement.driver, self._context.request.pipeline.on_cluster(self.cluster)
         given = (
@@ -228,7 +229,6 @@ class Attempt:
             log=log,
             scratch=str(self._store.scratch(application.id, self._number)),
             ship_code=self._placement.ship_code,
-            copies=copies_read(request.pipeline, application, self.cluster, self._context.copies),
             storages=self._store.storages if application.kind == "transfer" else None,
             ending=request.endings.get(application.plain_id),
             environ=request.environ,
@@ -263,8 +263,28 @@ class Attempt:
     async def _delivered(self, written: tuple[str, ...], log: str) -> tuple[str, ...]:
         if not self.cluster:
             return written
-        deliver = partial(self._store.deliver, self.application, self._number, written, partial(say, log))
-        return await self._in_thread(deliver)
+        return await self._copy(partial(self._store.deliver, self.application, self._number, written), log)
+
+    async def _copies(self, log: str) -> Mapping[int, str]:
+        context, application = self._context, self.application
+        if context.request.profiling or not application.transfers:
+            return copies_read(context.request.pipeline, application, self.cluster, context.copies)
+        async with contextlib.AsyncExitStack() as turns:
+            for name in self._store.outdated_copies(application, self._number):
+                await turns.enter_async_context(context.copying[name])
+            return await self._copy(partial(self._store.copies_for, application, self._number), log)
+
+    async def _copy(self, work: Callable[[Callable[[str], None], Callable[[], bool]], T], log: str) -> T:
+        """A copy needs no session, so only the controller's word stops it."""
+
+        def is_stopped() -> bool:
+            return self._stopped.done() and not self._stopped.result().lost
+
+        try:
+            return await self._in_thread(partial(work, partial(say, log), is_stopped))
+        except PublishError:
+            self._leave_if_stopped()
+            raise
 
     async def _publish(self, staged: tuple[str, ...]) -> None:
         since = self._clock.now()

@@ -1,6 +1,7 @@
 """What every part of the run loop shares, for as long as the run lasts."""
 
-from collections import Counter
+import asyncio
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -16,7 +17,8 @@ from paceline.actors.session.supervisor import SessionSupervisor
 class RunContext:
     """`send` reaches the `paceline` process. `attempts_made` counts through all the passes of a profile.
 
-    `sessions` are by cluster. `copies` has where each transfer of this pass has left its copy.
+    `sessions` are by cluster. `copies` has where each transfer of a profile's pass has left its copy.
+    `copying` is held, by the transfer's id, while an attempt brings that one's copy up to date.
     """
 
     request: RunRequest
@@ -27,6 +29,7 @@ class RunContext:
     send: Callable[[News], None]
     attempts_made: Counter[str] = field(default_factory=Counter)
     copies: dict[str, str] = field(default_factory=dict)
+    copying: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
     @property
     def current_sessions(self) -> dict[str, Session]:

@@ -11,8 +11,11 @@ from paceline.actors.run.recorder import Recorder
 from paceline.actors.run.request import RunRequest
 from paceline.actors.session.client import Session
 from paceline.actors.session.master.hosts import require_fit_hosts
+from paceline.actors.session.master.queue import NO_EXECUTOR
+from paceline.actors.session.master.reach import answering
 from paceline.actors.session.spec import SessionFailed, SessionSpec
 from paceline.actors.spark.host import SessionGone, port_key, port_scope
+from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Application
 from paceline.store.journal.records import SessionStarted
 from paceline.wording import on_cluster
@@ -87,6 +90,26 @@ class SessionSupervisor:
                 await self._in_thread(self._placement.look)
             except OSError as error:
                 self.lose(error.strerror or str(error))
+        return self.lost_because
+
+    async def look_after_failure(self, application: Application, error: str) -> str | None:
+        """As `look`. An isolated application's session may be the first to find that the master is gone."""
+        own, master = (
+            self._placement.isolated.get(application.id),
+            self._request.pipeline.settings.spark.master,
+        )
+        if await self.look() or not (self._request.cluster and own and master == own.order.settings.master):
+            return self.lost_because
+        if master and f"{master} {NO_EXECUTOR}" in error and not self._placement.shared:
+            self.lose(error)
+        elif master and master.startswith("spark://"):
+            driver = self._placement.driver
+            try:
+                await self._in_thread(
+                    partial(driver.call, answering, master) if driver else partial(answering, master)
+                )
+            except (OSError, PipelineError) as refusal:
+                self.lose(str(refusal))
         return self.lost_because
 
     def lose(self, reason: str) -> None:

@@ -4,7 +4,6 @@ The consumer's inputs stay as they are, so its stored result stands whichever cl
 """
 
 import hashlib
-import posixpath
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
@@ -13,7 +12,7 @@ from types import MappingProxyType
 from paceline.dsl.backfill.writes import WriteIndex
 from paceline.dsl.check.wiring import Ancestry
 from paceline.dsl.clusters.visibility import Visibility
-from paceline.dsl.locations import addresses, glob_patterns, split_glob
+from paceline.dsl.locations import addresses, glob_patterns, local_path, split_glob
 from paceline.dsl.pipeline import Application, Day, DirectInput, Edge, Output, Pipeline, copy_id
 from paceline.dsl.shared_outputs import SharedOutputs
 
@@ -96,7 +95,7 @@ class _Transfers:
             _COPIES,
             _key(self._pipeline.folder, plain_id),
             _key(name, source.location),
-            posixpath.basename(copied_part(source)[0].rstrip("/")),
+            _as_names(copied_part(source)[0]),
         )
         shared = self._shared.around(source)
         transfer = Application(
@@ -135,6 +134,20 @@ def _with_late_inputs(consumer: Application, port: DirectInput | Edge) -> tuple[
     """Data from outside may be whole only once another input has come, so its transfer waits for that too."""
     late = (each for each in consumer.inputs if isinstance(each, DirectInput) and each.wait)
     return tuple(dict.fromkeys((port, *late))) if isinstance(port, DirectInput) else (port,)
+
+
+def _as_names(location: str) -> str:
+    """A copy's path ends in all of its original's, since scripts take dates and keys from the folders."""
+    if path := local_path(location):
+        return path.strip("/")
+    authority, _, path = location.partition(":")[2].removeprefix("//").partition("/")
+    return f"{authority.replace(':', '_')}/{path}".strip("/")
+
+
+def folder_of_copy(transfer: Application) -> str:
+    """It holds that copy alone. Beside it are those that the same transfer made of other paths."""
+    storage, _, rest = transfer.outputs[0].location.partition(f"/{_COPIES}/")
+    return "/".join((storage, _COPIES, *rest.split("/")[:2]))
 
 
 def _key(*texts: str) -> str:

@@ -70,6 +70,8 @@ def survey_clusters(job: Job, whole: SessionProvider, stored: Mapping[str, int])
         if users and not is_done and name not in survey.lost:
             try:
                 provider.offer()
+                if any(each.uses_spark for each in users):
+                    provider.workers()
                 size = provider.size() if any(map(shares_spark, users)) else size
             except PipelineError as error:
                 survey.lost[name] = str(error)

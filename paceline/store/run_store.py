@@ -33,6 +33,7 @@ from paceline.store.outputs import staging as attempts
 from paceline.store.outputs.admission import Admission, require_reachable
 from paceline.store.outputs.delivery import Deliveries
 from paceline.store.outputs.improvement import Held, Improvement
+from paceline.store.outputs.input_copies import InputCopies
 from paceline.store.outputs.joint_publishing import PublishedInPart
 from paceline.store.outputs.publishing import Publication, PublishError
 from paceline.store.outputs.review import WriteRefused
@@ -108,6 +109,7 @@ class RunStore:
         self._improvement = Improvement(fingerprints, storages, folder, self._journal)
         self._appended_days = AppendedDays(fingerprints, folder.state)
         self._deliveries = Deliveries(fingerprints.pipeline, storages, folder)
+        self._input_copies = InputCopies(fingerprints.pipeline, storages, folder.run)
         self._salt = salt_of(folder.state)
         self.lock_fd = folder.create()
         self._closes_lock = True
@@ -223,14 +225,38 @@ class RunStore:
         given = (str(path or each.location) for path, each in zip(paths, application.outputs, strict=True))
         return tuple(away.get(port, each) for port, each in enumerate(given, 1))
 
+    def outdated_copies(self, application: Application, attempt: int) -> list[str]:
+        """The transfers whose work `copies_for` must do again. No two calls may do that of one at once."""
+        snapshot = self._snapshots[application.id, attempt]
+        return sorted({application.transfers[snapshot.cluster][each] for each in snapshot.outdated})
+
+    def copies_for(
+        self,
+        application: Application,
+        attempt: int,
+        say: Callable[[str], None],
+        is_stopped: Callable[[], bool],
+    ) -> dict[int, str]:
+        """What it is given in place of the inputs that its cluster cannot see, by their positions."""
+        with _failing_as(PublishError, "copy the inputs"):
+            return self._input_copies.give(
+                application, self._snapshots[application.id, attempt], say, is_stopped
+            )
+
     def deliver(
-        self, application: Application, attempt: int, written: Sequence[str], say: Callable[[str], None]
+        self,
+        application: Application,
+        attempt: int,
+        written: Sequence[str],
+        say: Callable[[str], None],
+        is_stopped: Callable[[], bool],
     ) -> tuple[str, ...]:
         """What to publish: an output that its cluster cannot see is first copied to its own storage."""
         cluster = self._snapshots[application.id, attempt].cluster
         with _failing_as(PublishError, "copy the outputs to their own storage"):
-            notes = write_notes.read_notes(self.scratch(application.id, attempt))
-            return self._deliveries.deliver(application, attempt, cluster, written, notes, say)
+            self._input_copies.require_unchanged(application, attempt)
+            notes = self._notes(application, attempt)
+            return self._deliveries.deliver(application, attempt, cluster, written, notes, say, is_stopped)
 
     def rebase(self, application: Application, attempt: int) -> None:
         """Before an early consumer publishes: what it read has by now become its producer's result."""
@@ -333,6 +359,7 @@ class RunStore:
         """Remove an attempt's staging. It can no longer publish."""
         if snapshot := self._snapshots.pop((application.id, attempt), None):
             self._deliveries.discard(application, attempt, snapshot.cluster)
+            self._input_copies.discard(application, snapshot)
         if attempt in publishing.under_way(self._journal, application.id):
             return  # its staging may hold the old outputs, which a repair will need
         remove_file(self._run_folder.pending_result(application.id, attempt))

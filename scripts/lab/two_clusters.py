@@ -143,11 +143,11 @@ def transfer() -> None:
 
 
 def killed_transfer() -> None:
-    copy = f"cd {WEST}/.paceline-outputs/.copies/*/*/bulk; {DIGEST}"
+    copy = f"cd {WEST}/.paceline-outputs/.copies/*/*{EAST}/bulk; {DIGEST}"
     make_bulk()
     before = on("far", f"cat {WEST}/digest; {copy}")
     run = on_head(f"setsid {COPY} >/dev/null 2>&1 & echo $!").strip()
-    wait_for("far", f"[ $(find {WEST} -path '*/.partial-*' -type f | wc -l) -gt 50 ]")
+    wait_for("far", f"[ $(find {WEST} -path '*/.inbox-*' -type f | wc -l) -gt 50 ]")
     on("head", f"kill -9 {run} $(pgrep -P {run})")
     assert on("far", f"cat {WEST}/digest; {copy}") == before
     on_head("paceline resume --state bulk/.paceline")

@@ -15,7 +15,8 @@ from paceline.dsl.pipeline import DirectInput
 from paceline.store.backends.local import LocalPath
 from paceline.store.backends.registry import Storages
 from paceline.store.transfer import copying, source, target
-from paceline.store.transfer.copying import forget, transfer
+from paceline.store.transfer.copying import transfer
+from paceline.store.transfer.manifest import manifest_path
 
 FILES = {"a": "first", "day=1/b [é]%20": "second!", "day=2/c": "x" * 40, "_SUCCESS": ""}
 KINDS = ("folder", "s3_in_memory")
@@ -107,7 +108,7 @@ def test_only_what_changed_moves_and_what_is_gone_is_removed(route):
     route.put(again)
     assert route.run() == 1 and route.copy == again
     assert route.side_files() == [".manifest", ".receipt"]
-    forget(route.at(route.project.at("copy")))
+    manifest_path(route.at(route.project.at("copy"))).remove()
     assert route.side_files() == [".receipt"]
     assert route.run() == 0 and route.copy == again
 
@@ -233,7 +234,9 @@ def test_bytes_that_are_damaged_on_the_way_are_noticed(route, monkeypatch):
     assert route.copy == FILES
 
 
-@pytest.mark.parametrize("change", [{"a": "FIRST"}, {"late": "comer"}, {"day=2/c": "short"}])
+@pytest.mark.parametrize(
+    "change", [{"a": "FIRST"}, {"_delta_log/00000000000000000001.json": "{}"}, {"day=2/c": "short"}]
+)
 def test_a_source_that_changes_meanwhile_is_not_published(route, monkeypatch, change):
     route.put(FILES)
     move = copying._move
@@ -243,6 +246,25 @@ def test_a_source_that_changes_meanwhile_is_not_published(route, monkeypatch, ch
     assert route.copy == {}
     route.run()
     assert route.copy == FILES | change
+
+
+def test_a_file_that_lands_meanwhile_is_left_for_the_next_transfer(route, monkeypatch):
+    route.put(FILES)
+    move = copying._move
+    with monkeypatch.context() as patch:
+        patch.setattr(copying, "_move", lambda *arguments: route.put({"late": "comer"}) or move(*arguments))
+        route.run()
+    assert route.copy == FILES
+    assert route.run() == 1 and route.copy == FILES | {"late": "comer"}
+
+
+def test_a_transfer_that_is_stopped_fetches_no_more_and_keeps_what_came(route, monkeypatch):
+    monkeypatch.setattr(copying, "STREAMS", 1)
+    route.put(FILES)
+    asked = itertools.count()
+    with pytest.raises(OSError, match="was stopped"):
+        route.run(is_stopped=lambda: next(asked) > 0)
+    assert route.copy == {} and route.run() == 3
 
 
 def test_an_edited_copy_is_not_taken_for_the_original(route):

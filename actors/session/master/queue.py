@@ -8,6 +8,7 @@ from paceline.system.clock import instant
 
 # Even an idle cluster takes some seconds to start an executor.
 USUAL_WAIT = 10.0
+NO_EXECUTOR = "gave no executor in"
 
 
 def waiting(order: SessionSpec, limit: float, why: str | None = None) -> str:
@@ -20,7 +21,7 @@ def waiting(order: SessionSpec, limit: float, why: str | None = None) -> str:
 def given_up(order: SessionSpec, limit: float, why: str | None = None) -> str:
     holder = "the run's shared session or other work" if order.isolated else "other work"
     return (
-        f"{order.settings.master} gave no executor in {duration(round(limit))}{f' ({why})' if why else ''}; "
+        f"{order.settings.master} {NO_EXECUTOR} {duration(round(limit))}{f' ({why})' if why else ''}; "
         f"{holder} may be holding the cluster, and `queue-timeout` sets how long to wait"
     )
 

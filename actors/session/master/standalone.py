@@ -1,18 +1,16 @@
 """The process that asks a standalone master which workers it has."""
 
-import socket
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 from py4j.protocol import Py4JJavaError
 
 from paceline.actors.session.master.helper_jvm import helper_jvm
+from paceline.actors.session.master.reach import answering
 from paceline.actors.session.sizing import Node
 from paceline.dsl.errors import PipelineError
 from paceline.system.processes import Channel
 
-_CONNECT_LIMIT = 10.0
 _ANSWER_LIMIT = "20s"
 
 
@@ -25,16 +23,10 @@ def main(channel: "Channel[list[Node] | PipelineError, tuple[str, dict[str, str]
 
 def workers_of(master: str, conf: Mapping[str, str]) -> list[Node]:
     """Of several masters, those on standby know of no worker."""
-    addresses = master.removeprefix("spark://").split(",")
-    refusals = {address: why for address in addresses if (why := _refusal(address))}
-    if len(refusals) == len(set(addresses)):
-        raise PipelineError(
-            f"The Spark master at {master} cannot be reached ({'; '.join(set(refusals.values()))}). "
-            "Check that it is up, and that `master` has the address that its web page shows."
-        )
+    addresses = answering(master)
     with helper_jvm(conf) as gateway:
         try:
-            states = [_state(gateway.jvm, address) for address in addresses if address not in refusals]
+            states = [_state(gateway.jvm, address) for address in addresses]
         except Py4JJavaError as error:
             cause = error.java_exception.getCause() or error.java_exception
             raise PipelineError(
@@ -43,15 +35,6 @@ def workers_of(master: str, conf: Mapping[str, str]) -> list[Node]:
             ) from None
         workers = (worker for state in states for worker in state.workers() if worker.isAlive())
         return [Node(each.cores(), each.memory(), is_here=False) for each in workers if each.cores()]
-
-
-def _refusal(address: str) -> str | None:
-    parts = urlsplit(f"//{address}")
-    try:
-        socket.create_connection((parts.hostname, parts.port or 0), _CONNECT_LIMIT).close()
-    except OSError as error:
-        return error.strerror or str(error)
-    return None
 
 
 def _state(jvm: Any, address: str) -> Any:

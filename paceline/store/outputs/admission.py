@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
+from paceline.dsl.clusters.transfers import folder_of_copy
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.dsl.pipeline import DirectInput, Edge, Output, Pipeline
 from paceline.store.backends.base import StoragePath, in_parallel
@@ -94,19 +95,19 @@ class Admission:
     def _remove_old_copies(self) -> None:
         """What this run's transfers copied from other paths, as on earlier days, unless a run holds it."""
         transfers = [each for each in self._pipeline.applications if each.kind == "transfer"]
-        current = {each.id: self._storages.at(each.outputs[0].location).parent for each in transfers}
-        families = {folder.parent for name, folder in current.items() if name in self._selected}
-        for folder in {each for family in families for each in family.children()} - set(current.values()):
-            side = folder / SIDE_FOLDER
-            copies = [each for each in folder.children() if each != side]
-            claims.write_claim(side, self._folder, [each.name for each in copies])
+        current = {each.id: self._storages.at(folder_of_copy(each)) for each in transfers}
+        kept = set(current.values())
+        for family in {folder.parent for name, folder in current.items() if name in self._selected}:
+            side = family / SIDE_FOLDER
+            if not (old := set(family.children()) - kept - {side}):
+                continue
+            claims.write_claim(side, self._folder, [each.name for each in old])
             try:
-                if not self._other_live_claims(side):
-                    for each in (*copies, *claims.all_but_claims(side)):
+                for each in old:
+                    if not any(map(self._other_live_claims, each.side_folders_within())):
                         each.tidy()
             finally:
                 claims.release(side, self._folder.run)
-            folder.remove_if_empty()
 
     def _claim(self) -> tuple[list[Fault], Collection[StoragePath]]:
         give_up_at = time.monotonic() + PATIENCE

@@ -16,7 +16,7 @@ import psutil
 
 from paceline.store.backends.base import StoragePath
 from paceline.store.journal.run_folders import RunFolder
-from paceline.store.packing import PARTIAL_PREFIX, pack_document, read_document
+from paceline.store.packing import pack_document, read_document
 
 _PREFIX = ".claim-"
 
@@ -86,11 +86,6 @@ def claims_in(side: StoragePath) -> Iterator[Claim]:
         with suppress(PermissionError):
             if claim := read_document(Claim, path):
                 yield claim
-
-
-def all_but_claims(side: StoragePath) -> list[StoragePath]:
-    """A name that is still being written may be a claim's."""
-    return [each for each in side.children() if not each.name.startswith((_PREFIX, PARTIAL_PREFIX))]
 
 
 def is_held_by_original(side: StoragePath, folder: RunFolder) -> bool:

@@ -16,8 +16,9 @@ from paceline.store.journal.file import Journal
 from paceline.store.journal.run_folders import RunFolder
 from paceline.store.outputs import claims, review, staging
 from paceline.store.outputs.write_notes import Note, StagedOutput
-from paceline.store.state import SIDE_FOLDER
+from paceline.store.state import SIDE_FOLDER, Listing
 from paceline.store.transfer.copying import transfer
+from paceline.store.transfer.target import files_at
 
 
 class Deliveries:
@@ -50,6 +51,7 @@ class Deliveries:
         written: Sequence[str],
         notes: Sequence[Note],
         say: Callable[[str], None],
+        is_stopped: Callable[[], bool],
     ) -> tuple[str, ...]:
         """Where each output lies afterwards."""
         away = self._away(application, attempt, cluster)
@@ -58,10 +60,12 @@ class Deliveries:
         listings = staging.written_listings(self._storages, application, written)
         outputs = staging.staged_outputs(self._storages, self._folder.run, application, attempt)
         found = {away.get(each, each): listings[each.port - 1] or {} for each in outputs}
+        for each in away.values():
+            _require_only_files(each, found[each])
         review.before_copying(application, found, notes)
         for home, each in away.items():
             say(f"output {home.port} was written on {cluster}, and is now copied to {home.named}.")
-            transfer(each.staged, home.staged, home.target, say=say)
+            transfer(each.staged, home.staged, home.target, say=say, is_stopped=is_stopped)
         staged = {home.port: str(home.staged) for home in away}
         return tuple(staged.get(port, each) for port, each in enumerate(written, 1))
 
@@ -83,3 +87,11 @@ class Deliveries:
 
     def _side_folder(self, cluster: str) -> StoragePath:
         return self._storages.at(self._settings.clusters[cluster].storage[0]) / SIDE_FOLDER
+
+
+def _require_only_files(output: StagedOutput, written: Listing) -> None:
+    if others := written.keys() - output.staged.near(files_at).keys():
+        raise review.WriteRefused(
+            f"{output.named} is left as it was: {min(others) or 'it'} is a link or a special file, which "
+            "cannot be copied from another cluster; run this application on one that sees the output"
+        )

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from paceline.dsl.pipeline import Application, Edge, Output
@@ -132,24 +132,25 @@ def _upstream_tokens(
     return {each: stored.token if stored else None for each, stored in results.items()}
 
 
-def _as_they_were_copied(
-    fingerprints: Fingerprints, folder: RunFolder, transfers: Mapping[int, str]
-) -> dict[int, str | None]:
-    """An input may have changed since its transfer, and the next run must see that."""
-    by_id = fingerprints.pipeline.by_id
-    results = {at: read_result(folder.state, fingerprints.key(by_id[name])) for at, name in transfers.items()}
-    return {at: result.inputs[0] if result else UNREADABLE for at, result in results.items()}
+def _as_it_was_copied(
+    fingerprints: Fingerprints, storages: Storages, folder: RunFolder, transfer: Application
+) -> str | None:
+    """The fingerprint that the original had when the transfer began; None if the copy has changed since."""
+    result = read_result(folder.state, fingerprints.key(transfer))
+    is_intact = result and storages.at(transfer.outputs[0].location).fingerprint() == result.outputs[0]
+    return result.inputs[0] if result and is_intact else None
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """How things stood when an attempt began."""
+    """How things stood when an attempt began. `outdated` are the positions of inputs whose copy differs."""
 
     key: str
     taken_at_ns: int
     result: StoredResult
     kept_before: dict[int, Listing]
     cluster: str
+    outdated: frozenset[int]
 
     @classmethod
     def take(
@@ -164,7 +165,14 @@ class Snapshot:
         cluster: str,
     ) -> "Snapshot":
         taken_at_ns = time.time_ns()
-        copied = _as_they_were_copied(fingerprints, folder, application.transfers.get(cluster, {}))
+        copied = {
+            at: _as_it_was_copied(fingerprints, storages, folder, fingerprints.pipeline.by_id[name])
+            for at, name in application.transfers.get(cluster, {}).items()
+        }
+        # A copy serves on when the cluster that has the original is lost.
+        found = enumerate(input_fingerprints(fingerprints, storages, application))
+        inputs = tuple((copied.get(at) or now) if now == UNREADABLE else now for at, now in found)
+        outdated = frozenset(at for at, then in copied.items() if then is None or inputs[at] != then)
         result = StoredResult(
             application=application.plain_id,
             run=folder.run,
@@ -175,7 +183,7 @@ class Snapshot:
             settings=fingerprints.settings(application, level, salt),
             settings_version=SETTINGS_VERSION,
             code=fingerprints.code(application),
-            inputs=input_fingerprints(fingerprints, storages, application, known=copied),
+            inputs=inputs,
             upstream=_upstream_tokens(fingerprints, folder, application),
             parameters=shown_parameters(
                 fingerprints.pipeline.parameters_of(application), fingerprints.secrets
@@ -187,7 +195,7 @@ class Snapshot:
         )
         kept = targets(storages, application, "append") | targets(storages, application, "update")
         before = {port: path.listing() or {} for port, path in kept.items()}
-        return cls(fingerprints.key(application), taken_at_ns, result, before, cluster)
+        return cls(fingerprints.key(application), taken_at_ns, result, before, cluster, outdated)
 
     def rebased(
         self, fingerprints: Fingerprints, storages: Storages, folder: RunFolder, application: Application

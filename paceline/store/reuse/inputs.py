@@ -1,7 +1,6 @@
 """Fingerprints of what an application reads, wherever it lies."""
 
-from collections.abc import Callable, Mapping
-from types import MappingProxyType
+from collections.abc import Callable
 
 from paceline.dsl.pipeline import Application
 from paceline.dsl.shared_outputs import is_own_target
@@ -24,11 +23,10 @@ def input_fingerprints(
     storages: Storages,
     application: Application,
     take: Callable[[StoragePath], str] = input_fingerprint,
-    known: Mapping[int, str | None] = MappingProxyType({}),
 ) -> tuple[str | None, ...]:
     """One for each port; None for one that cannot be seen, or that the application itself writes to."""
     sources = map(fingerprints.pipeline.source_of, application.inputs)
     paths = (
         None if is_own_target(each, application.outputs) else storages.named_by(each) for each in sources
     )
-    return tuple(known[at] if at in known else take(path) if path else None for at, path in enumerate(paths))
+    return tuple(take(path) if path else None for path in paths)

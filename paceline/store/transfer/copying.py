@@ -22,7 +22,6 @@ from paceline.store.transfer.target import (
     prepare,
     receive,
     remove_files,
-    remove_side_files,
 )
 from paceline.wording import counted
 
@@ -48,11 +47,13 @@ def transfer(
     *,
     only: str | None = None,
     say: Callable[[str], None],
+    is_stopped: Callable[[], bool] = lambda: False,
 ) -> Summary:
     """Fill `staged` with a checked copy of `source`, or of what the glob `only` finds inside it.
 
     `staged` is absent, and on the volume of `target`, the earlier copy, which is only read. No other transfer
     to `target` may be under way. After an OSError or a kill, the next call goes on from the files that came.
+    `is_stopped` is asked between files.
     """
     files = source.near(files_to_copy, only)
     if kind := format_of(files, among=(ICEBERG, STREAM_OUTPUT)):
@@ -73,9 +74,8 @@ def transfer(
     say(f"{source} has {_amount(summary.files, summary.bytes)}.")
     if arrived:
         say(f"An earlier transfer had brought {counted(len(arrived), 'file')} before it was cut short.")
-    digests |= _move(source, inbox, missing, say)
-    if source.near(files_to_copy, only) != files:
-        raise OSError(errno.EIO, "it was changed while it was being copied", str(source))
+    digests |= _move(source, inbox, missing, say, is_stopped)
+    _require_unchanged(source, files, source.near(files_to_copy, only))
     copies = staged.near(assemble, target, files, kept, held)
     # This copy may never be published, and an old file that looks like its successor must not pass for it.
     distinct = {
@@ -89,9 +89,13 @@ def transfer(
     return summary
 
 
-def forget(target: StoragePath) -> None:
-    """Remove what transfers keep beside `target`."""
-    target.near(remove_side_files)
+def _require_unchanged(source: StoragePath, then: Mapping[str, File], now: Mapping[str, File]) -> None:
+    """Files may land in a folder all day, and Spark too reads those that it listed at its start.
+
+    A table's log may have been listed after its data, so there a new file counts as a change.
+    """
+    if not then.items() <= now.items() or (len(now) > len(then) and format_of(now)):
+        raise OSError(errno.EIO, "it was changed while it was being copied", str(source))
 
 
 def _digests(
@@ -122,12 +126,21 @@ def _arrived(inbox: StoragePath, held: Held, wanted: Mapping[str, bytes], sizes:
 
 
 def _move(
-    source: StoragePath, inbox: StoragePath, sizes: Mapping[str, int], say: Callable[[str], None]
+    source: StoragePath,
+    inbox: StoragePath,
+    sizes: Mapping[str, int],
+    say: Callable[[str], None],
+    is_stopped: Callable[[], bool],
 ) -> dict[str, bytes]:
+    def fetch(batch: Mapping[str, int]) -> dict[str, bytes]:
+        if is_stopped():
+            raise OSError(errno.ECANCELED, "the copy was stopped", str(source))
+        return inbox.near(receive, source, batch)
+
     digests: dict[str, bytes] = {}
     said_at = time.monotonic()
     with ThreadPoolExecutor(STREAMS) as pool:
-        for received in pool.map(lambda batch: inbox.near(receive, source, batch), _batches(sizes)):
+        for received in pool.map(fetch, _batches(sizes)):
             digests |= received
             if time.monotonic() - said_at >= _PROGRESS_PAUSE:
                 said_at, done = time.monotonic(), _amount(len(digests), sum(sizes[name] for name in digests))

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 from paceline.store.backends.base import DirectPath, RenamingPath, StoragePath, in_parallel
 from paceline.store.backends.s3.path import S3Path
 from paceline.store.state import digest, safe_name
-from paceline.store.transfer.manifest import Manifest, manifest_path, read_manifest
+from paceline.store.transfer.manifest import Manifest, read_manifest
 from paceline.store.transfer.source import (
     CHUNK_SIZE,
     Chunk,
@@ -60,11 +60,6 @@ def prepare(target: DirectPath) -> Held:
     inbox = inbox_of(target)
     inbox.make_folder()
     return Held(files_at(target), files_at(inbox), read_manifest(target))
-
-
-def remove_side_files(target: DirectPath) -> None:
-    inbox_of(target).remove()
-    manifest_path(target).remove()
 
 
 def remove_files(folder: DirectPath, names: Iterable[str]) -> None:
@@ -120,10 +115,14 @@ def assemble(
     elif not files:
         staged.make_folder()
 
+    # Two names for one file would both change when a user edits one.
+    linked_as = {old: name for name, old in kept.items()} | {n: n for n, old in kept.items() if n == old}
+
     def keep(name: str) -> None:
         old, new, file = inside(target, kept[name]), inside(staged, name), files[name]
         # A link shares the published file's time and mode, which must not change.
-        if not (_is_alike(held.published[kept[name]], file) and _linked(old, new)):
+        may_link = linked_as[kept[name]] == name and _is_alike(held.published[kept[name]], file)
+        if not (may_link and _linked(old, new)):
             old.copy_to(new)
             _give_attributes(new, file)
 

@@ -26,7 +26,7 @@ def test_rows_cross_to_another_clusters_session_and_back(tmp_path):
     assert project.lines("west/again") == ["coffee", "tea"]
     for name, cluster, other in (("there", "west", "east"), ("back", "east", "west")):
         said = next(line for line in outcome.log(name).splitlines() if line.startswith(f"{cluster} ["))
-        assert f"{tmp_path}/{other}" not in said and outcome[name]["cluster"] == cluster
+        assert f"'{tmp_path}/{other}" not in said and outcome[name]["cluster"] == cluster
     assert "succeeded" not in project.run(clusters=clusters).expect().statuses.values()
     assert runtime_processes() <= before
 

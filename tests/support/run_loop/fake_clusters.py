@@ -109,6 +109,7 @@ class Spread:
     def add(self, name, cluster, i=(), o=(), after=(), **keys):
         arguments = [f"{{o{port}}}" for port in range(1, len(o) + 1)]
         self.applications[name] = {"id": name, "path": "step.py", "args": arguments, "cluster": cluster}
+        arguments += ["{quality}"] * ("levels" in keys)
         self.applications[name] |= {"average": 4, **keys}
         self.configuration.append({"id": name, "i": list(i), "o": list(o), "after": list(after)})
 
@@ -144,6 +145,17 @@ class Spread:
         return {
             f"{name}/{path}": text for name in NAMES for path, text in files_in(self.folder / name).items()
         }
+
+    def stale(self):
+        """The steps whose output is not what their inputs, as they now lie, give at the level reported."""
+        pipeline, found = self.load(), []
+        for each in self.result.applications:
+            step = pipeline.by_id[each.id]
+            if step.kind != "transfer" and each.status in ("succeeded", "reused"):
+                read = [_found_at(pipeline.source_of(port).location) for port in step.inputs]
+                if files_in(step.outputs[0].location) != {"part-0": row_of(step.id, each.level, read)}:
+                    found.append(step.id)
+        return found
 
     def leftovers(self):
         return [path for pattern in (".staging-*", ".claim-*") for path in self.folder.rglob(pattern)]
@@ -181,10 +193,10 @@ class Spread:
             actor.session.ports[port_key(spec.run, place)] if source.kind == "memory" else _found_at(place)
             for source, place in zip(spec.sources, inputs, strict=True)
         ]
-        await asyncio.sleep(application.on(cluster).average[0])
+        await asyncio.sleep(application.on(cluster).average[spec.level - 1])
         if cluster in self.nodes.down or application.id in self.failing:
             raise ScriptFailed("The script exited with status 1.")
-        row = sha256(repr([application.plain_id, read]).encode()).hexdigest()[:8]
+        row = row_of(application.plain_id, spec.level, read)
         for output, place in zip(application.outputs, spec.outputs, strict=True):
             if output.kind == "memory":
                 actor.session.ports[port_key(spec.run, place)] = row
@@ -203,6 +215,10 @@ class Spread:
             raise ScriptFailed(error)
         if extra := self.extras.get(application.id):
             extra(spec)
+
+
+def row_of(name, level, read):
+    return sha256(repr([name, level, read]).encode()).hexdigest()[:8]
 
 
 def _found_at(place):

@@ -1,16 +1,23 @@
 """Runs across two clusters that share no folder: transfers, reuse, and the loss of a cluster."""
 
+import asyncio
 import shutil
+import socket
 from functools import partial
 from itertools import count
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import pytest
+from fake_backend import ScriptFailed
 from fake_clusters import NAMES, Spread
 
 import paceline
 from paceline import PipelineError
+from paceline.actors.run.placement import Placement
+from paceline.actors.session.master.queue import given_up
+from paceline.actors.session.supervisor import SessionSupervisor
 from paceline.api.run import run_job
 from paceline.dsl.backfill.merge import load_backfill
 from paceline.dsl.drawing import Drawing
@@ -82,16 +89,56 @@ def test_a_result_stands_when_its_step_is_moved_to_another_cluster(tmp_path):
     assert project.ran == []
 
 
-def test_an_input_that_changes_after_it_was_copied_makes_the_next_run_read_it_again(tmp_path):
+def test_steps_read_what_an_earlier_one_wrote_at_their_input_after_it_was_copied(tmp_path):
+    def refreshed_on_the_side(folder):
+        project = Spread(folder)
+        project.write("east/raw/removed", "rows")
+        project.add("fetch", "east", [], ["east/fetched"])
+        project.add("train", "west", ["#fetch.o1", "east/raw"], ["west/model"])
+        project.add("check", "west", ["#fetch.o1", "east/raw", "east/raw/r*"], ["west/checked"])
+        project.extras["fetch"] = lambda _: (folder / "east/raw/removed").rename(folder / "east/raw/rows")
+        return project
+
+    project = refreshed_on_the_side(tmp_path / "two")
+    project.run()
+    assert project.outputs() == on_one_cluster(refreshed_on_the_side, tmp_path) and not project.leftovers()
+    project.run()
+    assert project.ran == []
+
+
+def test_a_copy_serves_on_when_the_cluster_of_its_original_is_lost(tmp_path):
     project = Spread(tmp_path)
-    project.add("train", "west", ["east/raw/r*"], ["west/model"])
-    project.extras["train.i1-to-west"] = lambda _: project.write("east/raw/rows", "the second")
+    project.add("slow", "west", [], ["west/slow"], average=20)
+    project.add("train", "west", ["#slow.o1", "east/raw"], ["west/model"])
+    project.lose("east", at=10)
+    assert project.run()["train"].status == "succeeded"
+
+
+def test_a_script_finds_the_folders_of_the_original_in_the_path_of_a_copy(tmp_path):
+    project, given = Spread(tmp_path), []
+    project.write("east/events/day=7/hour=3/rows", "rows")
+    project.add("train", "west", ["east/events/day=7/hour=3"], ["west/model"])
+    project.extras["train"] = lambda spec: given.append(spec.copies[0])
     project.run()
-    stale, project.extras = project.outputs()["west/model/part-0"], {}
+    assert given[0].startswith(f"{tmp_path}/west/") and given[0].endswith("/east/events/day=7/hour=3")
+
+
+def test_a_script_that_moves_away_what_it_has_read_fails_on_a_copy(tmp_path):
+    project = Spread(tmp_path)
+    project.add("train", "west", ["east/raw"], ["west/model"], retries=1)
+    project.extras["train"] = lambda spec: Path(spec.copies[0], "rows").unlink()
+    result = project.run()["train"]
+    assert (result.status, result.attempts) == ("failed", 1) and "only a copy" in result.error
+    project.extras = {}
     project.run()
-    assert (
-        project.ran == ["train.i1-to-west", "train@west"] and project.outputs()["west/model/part-0"] != stale
-    )
+    assert project.ran == ["train.i1-to-west", "train@west"]
+
+
+def test_a_link_in_an_output_on_another_cluster_is_not_lost_in_silence(tmp_path):
+    project = Spread(tmp_path)
+    project.add("train", "west", [], ["east/model"])
+    project.extras["train"] = lambda spec: Path(spec.outputs[0], "latest").symlink_to("../older")
+    assert "latest is a link" in project.run()["train"].error
 
 
 def test_an_output_that_its_cluster_cannot_see_is_brought_home_with_its_paths_corrected(tmp_path):
@@ -146,7 +193,7 @@ def test_an_input_is_copied_only_once_the_late_one_that_it_goes_with_has_come(tm
         (21, partial(project.write, "east/ready/_SUCCESS", "")),
     ]
     project.run()
-    assert project.result.status == "succeeded" and list(tmp_path.glob("west/.*/.copies/*/*/raw/more"))
+    assert project.result.status == "succeeded" and list(tmp_path.glob("west/.*/.copies/**/raw/more"))
 
 
 def with_a_choice(folder, **options):
@@ -176,6 +223,34 @@ def test_a_cluster_that_is_down_at_the_start_is_passed_over_unless_a_step_has_no
     project.add("only-there", "west", ["#clean.o1"])
     with pytest.raises(PipelineError, match=r"clusters\.west: only-there needs this cluster.*site=west"):
         project.run()
+
+
+def test_an_isolated_applications_failure_loses_its_cluster_only_if_the_master_is_to_blame():
+    def lost_after(error):
+        pipeline = SimpleNamespace(settings=SimpleNamespace(spark=order.settings))
+        request = SimpleNamespace(
+            cluster="west", pipeline=pipeline, session_log=None, job=SimpleNamespace(lost={})
+        )
+        placement = Placement(None, {"train": SimpleNamespace(order=order)}, ship_code=True)
+        backend = SimpleNamespace(in_thread=asyncio.to_thread, connect=None)
+        supervisor = SessionSupervisor(request, placement, backend, None)
+        return asyncio.run(supervisor.look_after_failure(SimpleNamespace(id="train"), error))
+
+    with socket.create_server(("127.0.0.1", 0)) as master:
+        settings = SimpleNamespace(master=f"spark://127.0.0.1:{master.getsockname()[1]}")
+        order = SimpleNamespace(settings=settings, isolated=True)
+        assert lost_after("KeyError: 'day'") is None
+        assert "gave no executor" in lost_after(given_up(order, 60))
+    assert "cannot be reached" in lost_after("The script exited with status 1.")
+
+
+def test_an_applications_own_deadline_counts_its_transfer_and_decides_its_cluster(tmp_path):
+    project = Spread(tmp_path)
+    times = {"east": 300, "west": 10}
+    project.add("train", EITHER, ["east/raw"], ["west/model"], average=times, worst=times, deadline=150)
+    project.add("other", "west", ["#train.o1"], ["east/other"])
+    assert project.run()["train"].met and project.ran == ["train.i1-to-west", "train@west", "other@west"]
+    assert {each.id: each.promised for each in project.plan(force=True).applications}["train"]
 
 
 def test_a_label_needs_a_ray_cluster(tmp_path, monkeypatch):
@@ -208,7 +283,9 @@ def test_the_next_day_removes_the_copy_of_the_day_before_unless_a_run_holds_it(t
         project.write(f"east/{day}/rows", day)
         project.top["parameters"] = {"day": day}
         project.run()
-        return sorted(tmp_path.glob("west/.paceline-outputs/.copies/*/*/[a-z]*"), key=lambda each: each.name)
+        return sorted(
+            tmp_path.glob("west/.paceline-outputs/.copies/**/east/[a-z]*"), key=lambda each: each.name
+        )
 
     (first,) = copies_after("mon")
     side = LocalPath(first).side_folder
@@ -235,12 +312,12 @@ def test_the_graph_and_the_report_show_transfers_and_clusters(tmp_path):
     )
 
 
-def random_graph(seed, folder):
+def random_graph(seed, folder, **keys):
     random, project = Random(seed), Spread(folder, seed=seed)
     for number in range(5):
         inputs = [f"#s{each}.o1" for each in random.sample(range(number), min(number, 2))] or ["east/raw"]
         cluster = random.choice([*NAMES, EITHER, EITHER[::-1]])
-        project.add(f"s{number}", cluster, inputs, [f"{random.choice(NAMES)}/s{number}"])
+        project.add(f"s{number}", cluster, inputs, [f"{random.choice(NAMES)}/s{number}"], **keys)
     return project
 
 
@@ -269,3 +346,32 @@ def test_a_cluster_lost_at_any_call_damages_nothing_and_the_next_run_finishes_th
     project.nodes.down, project.nodes.before_call = set(), lambda: None
     project.run()
     assert project.result.status == "succeeded" and project.outputs() == new and not project.leftovers()
+
+
+@pytest.mark.parametrize(
+    "seed", [10, *(pytest.param(each, marks=pytest.mark.slow) for each in range(11, 40))]
+)
+def test_improvements_and_upgrades_leave_no_result_that_rests_on_an_old_copy(tmp_path, seed):
+    random = Random(seed)
+    project = random_graph(seed, tmp_path, levels=[1, 2], average=[2, 6], worst=[8, 300])
+    for deadline in (random.uniform(40, 120), random.uniform(60, 400), 3000):
+        project.top["deadline"] = round(deadline)
+        if random.random() < 0.3:
+            project.write("east/raw/rows", str(deadline))
+        project.run()
+        assert project.result.status == "succeeded" and not project.stale() and not project.leftovers()
+    assert {each.level for each in project.result.applications if each.id in project.applications} == {2}
+
+
+def test_a_copy_that_a_failed_attempt_has_changed_is_not_read_again(tmp_path):
+    project = Spread(tmp_path)
+    project.add("train", "west", ["east/raw"], ["west/model"], retries=1)
+
+    def spoil(spec):
+        project.extras = {}
+        Path(spec.copies[0], "rows").write_text("spoilt")
+        raise ScriptFailed("The script exited with status 1.")
+
+    project.extras["train"] = spoil
+    assert project.run()["train"].attempts == 2 and project.result.status == "succeeded"
+    assert not project.stale()
