@@ -102,12 +102,16 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     yield from _improvements(plan)
     if plan.critical_path and not plan.days:
         yield "Critical path (#)", " > ".join(plan.critical_path)
+    own = list(own_deadlines(plan))
+    aside = ", if no application had a deadline" if own else ""
     for name, seconds in (
         ("Shortest promise", plan.shortest_deadline),
         ("Top quality from", plan.top_quality_deadline),
     ):
-        yield name, "unknown: some times are missing" if seconds is None else duration_at_least(seconds)
-    own = list(own_deadlines(plan))
+        yield (
+            name,
+            "unknown: some times are missing" if seconds is None else duration_at_least(seconds) + aside,
+        )
     yield from own
     if plan.deadline is None:
         yield "Deadline", "none for the run as a whole" if own else "none"
