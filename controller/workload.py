@@ -294,7 +294,7 @@ def build_workload(
             retry_delay=application.retry_delay,
             learns_with=application.entry if learners[application.entry] > 1 else "",
             is_transfer=application.kind == "transfer",
-            repeatable=repeating.runs_once_because(application) is None,
+            repeatable=repeating.runs_once_because(pipeline.by_id[application.id]) is None,
             has_effects=application.repeatable is False or application.id in with_effects,
             reads_published=tuple(
                 position[name] for name in repeating.reads_published(pipeline, application)
