@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
+from paceline.actors.run.attempts.pool import ActorPool
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
-from paceline.actors.run.pool import ActorPool
 from paceline.actors.session.client import Session
 from paceline.actors.session.spec import SessionFailed
 from paceline.actors.spark.host import SessionGone

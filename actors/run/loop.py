@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from paceline.actors.multicluster.supply import SessionSupply
-from paceline.actors.run.attempt import Attempt
+from paceline.actors.run.attempts.attempt import Attempt
+from paceline.actors.run.attempts.improvement import Improvement
+from paceline.actors.run.attempts.pool import ActorPool
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
-from paceline.actors.run.improvement import Improvement
-from paceline.actors.run.late_inputs import LateInputs
-from paceline.actors.run.measuring import AttemptTimer
-from paceline.actors.run.pool import ActorPool
-from paceline.actors.run.progress import ProgressMonitor
+from paceline.actors.run.monitors.late_inputs import LateInputs
+from paceline.actors.run.monitors.measuring import AttemptTimer
+from paceline.actors.run.monitors.progress import ProgressMonitor
 from paceline.actors.session.client import Session
 from paceline.actors.session.master.queue_notices import QueueNotices
 from paceline.controller import messages as m

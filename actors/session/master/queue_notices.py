@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from paceline.actors.run.attempt import Attempt
+from paceline.actors.run.attempts.attempt import Attempt
 from paceline.actors.run.context import RunContext
 from paceline.actors.runners.on_master import queued_mark
 from paceline.actors.session.master.queue import waiting

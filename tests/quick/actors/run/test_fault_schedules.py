@@ -8,7 +8,7 @@ from fault_schedules import ImprovingSchedule, Schedule
 from faulty_backend import HARMFUL, HARMLESS, ON_DISK
 
 from paceline.actors.messages import Mail
-from paceline.actors.run.attempt import Attempt, AttemptStopped
+from paceline.actors.run.attempts.attempt import Attempt, AttemptStopped
 from paceline.actors.run.controller_link import ControllerLink
 from paceline.actors.run.loop import RunLoop
 

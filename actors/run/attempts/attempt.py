@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from paceline.actors.backend import ActorLost
 from paceline.actors.messages import AttemptSpec, Outcome
+from paceline.actors.run.attempts.handle import ApplicationHandle
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
-from paceline.actors.run.handle import ApplicationHandle
 from paceline.actors.runners.ending import say
 from paceline.actors.session.client import Session
 from paceline.actors.session.spec import shares_spark

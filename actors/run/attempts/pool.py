@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 
 from paceline.actors.messages import Announcement
-from paceline.actors.run.attempt import Attempt, cluster_gone, session_died
+from paceline.actors.run.attempts.attempt import Attempt, cluster_gone, session_died
+from paceline.actors.run.attempts.futures import Futures
+from paceline.actors.run.attempts.handle import ApplicationHandle
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
-from paceline.actors.run.futures import Futures
-from paceline.actors.run.handle import ApplicationHandle
 from paceline.actors.session.client import Session
 from paceline.controller.messages import OutputReady, Settle, Start
 from paceline.store.run_store import OutputRecord

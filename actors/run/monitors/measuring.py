@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from paceline.actors.run.attempt import Attempt
+from paceline.actors.run.attempts.attempt import Attempt
 from paceline.actors.run.context import RunContext
 from paceline.controller.estimation.settings import setting_of
 from paceline.controller.messages import Start

@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from paceline.actors.run.attempts.pool import ActorPool
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
-from paceline.actors.run.pool import ActorPool
 from paceline.controller.messages import BeginPass, EndPass, PassConcluded
 from paceline.store.journal.records import PassBegan, PassEnded
 from paceline.store.run_store import PublishedInPart, PublishError

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Mapping
 from functools import partial
 
-from paceline.actors.run.attempt import Attempt
+from paceline.actors.run.attempts.attempt import Attempt
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
 from paceline.actors.run.request import Progress

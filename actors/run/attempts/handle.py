@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from paceline.actors.backend import ActorLost, Future, Process, RemoteController
 from paceline.actors.messages import RESERVATION_LIMIT, Outcome
+from paceline.actors.run.attempts.futures import Futures
 from paceline.actors.run.context import RunContext
-from paceline.actors.run.futures import Futures
 from paceline.dsl.pipeline import Application
 from paceline.store.run_store import OutputRecord
 
