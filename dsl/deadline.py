@@ -1,7 +1,7 @@
 """Durations, and the forms of a deadline."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
@@ -64,7 +64,16 @@ def application_deadlines(
     chosen = (each for each in pipeline.applications if each.id in selected)
     left = {each.id: _seconds_to(each.deadline, pipeline.settings, now) for each in chosen if each.deadline}
     binding, warnings = still_binding(pipeline.settings, left)
-    return binding, (*warnings, *_just_passed_among(pipeline, selected, now))
+    return binding, (*warnings, *(_just_passed_among(pipeline, selected, now) or _idle(pipeline, left, now)))
+
+
+def _idle(pipeline: Pipeline, left: Mapping[str, float], now: datetime) -> tuple[str, ...]:
+    """A warning of those that the file's own deadline makes pointless."""
+    run = None if pipeline.settings.deadline_given else seconds_left(pipeline.settings, now)
+    later = [name for name, seconds in left.items() if run is not None and seconds > run]
+    return (
+        (f"the deadline for {_some(later)} is later than the run's, so it changes nothing",) if later else ()
+    )
 
 
 def still_binding(

@@ -85,7 +85,7 @@ class RunLoop:
                 self._pool.prepare(application, instruction.cluster)
             case m.Start(application):
                 self._timer.started(instruction)
-                self._progress.started(application, instruction.level)
+                self._progress.started(instruction)
                 self._pool.start(instruction, sessions, self._attempt_ended)
             case m.Kill(application, _, reason) if application in self._pool.running:
                 self._pool.running[application].stop(reason)

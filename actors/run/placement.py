@@ -94,7 +94,8 @@ def _spec(
     )
     if not settings.is_remote:
         return spec
-    deadline, names = request.job.deadline, frozenset(each.id for each in users)
+    job, names = request.job, frozenset(each.id for each in users)
+    deadline = max(job.deadlines.values(), default=None) if job.deadline is None else job.deadline
     return replace(
         spec,
         needs=needs_of(request.pipeline, request.pending, str(request.store.folder), among=names),

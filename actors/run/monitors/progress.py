@@ -10,7 +10,7 @@ from paceline.actors.run.controller_link import ControllerLink
 from paceline.actors.run.request import Progress
 from paceline.actors.runners.app_runtime import reported_progress
 from paceline.actors.spark.host import SessionGone, SparkProgress
-from paceline.controller.messages import AttemptProgressed
+from paceline.controller.messages import AttemptProgressed, Start
 from paceline.controller.progress.shape import Shape
 from paceline.controller.progress.tracker import Reading, Tracker
 from paceline.controller.workload import Workload
@@ -38,12 +38,12 @@ class ProgressMonitor:
         self._followed: dict[str, _Followed] = {}
         self._journalled: float | None = None
 
-    def started(self, application_id: str, level: int) -> None:
-        task = self._tasks[application_id]
+    def started(self, start: Start) -> None:
+        task, level = self._tasks[start.application].on(start.cluster), start.level
         if not task.elastic:
-            earlier = self._context.request.shapes.get((application_id, level), ())
+            earlier = self._context.request.shapes.get((task.id, level), ())
             tracker = Tracker(earlier, task.option_at(level).average if task.timed else 0.0)
-            self._followed[application_id] = _Followed(tracker, self._clock.now())
+            self._followed[task.id] = _Followed(tracker, self._clock.now())
 
     def ended(self, attempt: Attempt, seconds: float) -> Shape | None:
         followed = self._followed.pop(attempt.application.id, None)

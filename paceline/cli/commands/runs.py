@@ -155,6 +155,8 @@ def _own_deadlines(result: "Result") -> list["Text"]:
 
 
 def _verdict(result: "Result") -> "Text":
+    from paceline.controller.wording import names
+
     line = _text(f"Run {result.run}: ") + _status(result.status)
     line.append(f" after {_seconds(result.elapsed)}")
     if _started_late(result):
@@ -162,6 +164,8 @@ def _verdict(result: "Result") -> "Text":
     elif result.deadline is not None:
         outcome = " missed" if _missed(result) else " met" if result.status == "succeeded" else ""
         line.append(f"; deadline of {_seconds(result.deadline)}{outcome}")
+    if result.missed and result.status != "refused":
+        line.append_text(_text(f"; deadline missed for {names([each.id for each in result.missed])}", "red"))
     return line + _text(f" ({result.reason})" if result.reason else "")
 
 

@@ -285,7 +285,7 @@ def with_deadlines(random, load):
     due = {
         task.id: span * random.uniform(0.2, 1.3)
         for task in load.tasks
-        if task.selected and random.random() < 0.4
+        if task.selected and not task.is_transfer and random.random() < 0.4
     }
     applications = [
         app(task.id, levels=1, after=[load.tasks[each].id for each in task.parents]) for task in load.tasks

@@ -83,7 +83,10 @@ def test_a_miss_gives_exit_code_3_though_the_run_is_in_time(project):
     assert (found["report"].met, project.result.met, exit_code(project.result)) == (False, False, 3)
     assert [each.applications for each in misses(project)] == [("report",)] and found["archive"].level == 2
     text = printed(print_result, project.result)
-    assert "for report: missed, delivered at 1" in text and "deadline of 400.0 s met" in text
+    assert (
+        "for report: missed, delivered at 1" in text
+        and "deadline of 400.0 s met; deadline missed for report" in text
+    )
     assert headline(report_of_run(project.state, project.result.run)).startswith(
         "Missed the deadline for report by"
     )
@@ -174,6 +177,14 @@ def test_plan_and_simulate_judge_each_deadline(project):
         in plan(pipeline, now=f"{pipeline.today}T06:05").warnings[0]
     )
     assert [each.deadline for each in plan(pipeline, now=now, only=["train"]).applications] == [None] * 3
+
+
+def test_one_that_is_later_than_the_runs_is_warned_of(project):
+    night(project, "2h")
+    assert plan(paceline.load(edited(project, deadline="1h"))).warnings == (
+        "the deadline for report is later than the run's, so it changes nothing",
+    )
+    assert not plan(project.load(), deadline="1h").warnings
 
 
 def regions(project, deadline):

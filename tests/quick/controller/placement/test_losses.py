@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 from cluster_support import ClusterDriver, play, spread, step
-from controller_support import only
+from controller_support import only, with_deadlines
 
 from paceline.controller import forecast
 from paceline.controller.messages import (
@@ -149,6 +149,27 @@ def test_the_promise_holds(tmp_path, seed):
         ),
     )
     assert trace.finish.status == "succeeded" and trace.elapsed <= load.deadline + 1e-6
+
+
+def check_each_promise(tmp_path, seed):
+    random = Random(seed)
+    load = spread(tmp_path, random_steps(random, 4), 0, east=1, west=random.randint(1, 2))
+    load = with_deadlines(random, replace(load, deadline=forecast.shortest_promise(load) * 1.3))
+    tasks, promises = {task.id: task for task in load.tasks}, forecast.promised_deadlines(load)
+    trace = play(
+        load,
+        lambda name, level, cluster: (
+            tasks[name].on(cluster).option_at(level).worst * random.choice([0.3, 1, 1])
+        ),
+    )
+    kept = [name for name in tasks if promises.get(name)]
+    assert all(trace.delivered[name] <= tasks[name].deadline + 1e-6 for name in kept), seed
+    assert trace.elapsed <= load.deadline + 1e-6 or not promises[None], seed
+    return len(kept)
+
+
+def test_so_does_that_for_each_applications_deadline(tmp_path):
+    assert sum(check_each_promise(tmp_path, seed) for seed in range(12)) > 3
 
 
 @pytest.mark.parametrize("seed", range(25))
