@@ -4,13 +4,13 @@ import math
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import ray
 
 from paceline.actors.controller import ControllerClient
-from paceline.actors.messages import Outcome
+from paceline.actors.messages import AttemptSpec, Outcome
 from paceline.actors.multicluster.nodes import RayNodes
 from paceline.actors.reservation import Reservation
 from paceline.actors.runners.app_runtime import AppRuntime
@@ -65,23 +65,25 @@ class ApplicationActor:
         ]
         inputs = [spec.copies.get(position, each) for position, each in enumerate(inputs)]
         try:
-            ports = self._as_given(inputs, spec.environ), self._as_given(spec.outputs, spec.environ)
-            invocation = fill(self._pipeline, application, spec.level, *ports, spec.environ)
-            runtime = AppRuntime(application, self._controller, spec, inputs)
-            turn = Turn(spec, invocation, runtime, _whole_environment(spec.environ, invocation.env))
+            turn = self._turn_with(spec, inputs)
             if application.cpus or application.gpus:
                 cluster = self._pipeline.settings.clusters.get(application.clusters[0])
-                held = self._reservation = Reservation(
-                    application, spec.log, cluster.label if cluster else None
-                )
-                environment = {**turn.environment, **held.devices}
-                turn = replace(turn, environment=environment, other_host=None if held.is_here else held)
+                self._reservation = Reservation(application, spec.log, cluster.label if cluster else None)
+                turn = self._turn_with(spec, inputs)
             self._runner.get_ready(turn)
         except (OSError, PipelineError) as error:
             return _not_started(error)
         self._turn = turn
         threading.Thread(target=_end_with, args=(ProcessId.of(spec.driver_pid),), daemon=True).start()
         return None
+
+    def _turn_with(self, spec: AttemptSpec, inputs: Sequence[str]) -> Turn:
+        application, held = self._application, self._reservation
+        ports = self._as_given(inputs, spec.environ), self._as_given(spec.outputs, spec.environ)
+        invocation = fill(self._pipeline, application, spec.level, *ports, spec.environ)
+        runtime = AppRuntime(application, self._controller, spec, inputs)
+        environment = {**_whole_environment(spec.environ, invocation.env), **(held.devices if held else {})}
+        return Turn(spec, invocation, runtime, environment, held if held and not held.is_here else None)
 
     def _as_given(self, locations: Sequence[str], environ: Mapping[str, str]) -> Sequence[str]:
         """A JAR's Spark would look for a plain path on HDFS. For Python, see local_ports.py."""
@@ -90,8 +92,11 @@ class ApplicationActor:
         return [f"file://{each}" if each.startswith("/") else each for each in locations]
 
     def run(self, refusal: Outcome | None) -> Outcome:
+        if refusal:
+            return refusal
         try:
-            return refusal or run_attempt(self._application, self._runner, self._turn)
+            turn_with = partial(self._turn_with, self._turn.spec)
+            return run_attempt(self._application, self._runner, self._turn, turn_with)
         except (OSError, PipelineError, SessionFailed, SessionGone) as error:
             return _not_started(error)
 

@@ -7,6 +7,7 @@ from paceline.actors.spark.gateway import Gateway
 from paceline.controller.messages import Instruction
 from paceline.dsl.pipeline import DirectInput, Output
 from paceline.store.backends.registry import Storages
+from paceline.store.journal.records import ShareRead
 from paceline.store.run_store import OutputRecord
 from paceline.system.clock import Clock
 
@@ -20,7 +21,8 @@ class AttemptSpec:
 
     `sources` are what its inputs read. `ending` is how long it has needed after its last round.
     `port_passes` tells, by name, which pass's memory ports it reads and writes.
-    `copies` are given in place of the inputs at those positions. Only a transfer has `storages`.
+    `copies` are given in place of the inputs at those positions. `sample_folders` are where it draws
+    samples of those at others. Only that, and a transfer, needs `storages`.
     """
 
     run: str
@@ -39,6 +41,7 @@ class AttemptSpec:
     upstream: tuple[str, ...] = ()
     port_passes: Mapping[str, int] = field(default_factory=dict)
     copies: Mapping[int, str] = field(default_factory=dict)
+    sample_folders: Mapping[int, str] = field(default_factory=dict)
     storages: Storages | None = field(default=None, repr=False)
 
 
@@ -56,7 +59,8 @@ class Outcome:
     """Instants are those of `clock.instant`. `modules` are the local files that it used.
 
     If it was `lost`, something else is to blame for the error, and it gets another attempt for free.
-    `status` is the application's own exit status, where that is the `error`.
+    `status` is the application's own exit status, where that is the `error`. After a `final` error, another
+    attempt would end the same way.
     """
 
     error: str | None
@@ -66,6 +70,9 @@ class Outcome:
     notes: Notes = field(default_factory=Notes)
     lost: bool = False
     status: int | None = None
+    final: bool = False
+    shares: tuple[ShareRead, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from paceline.dsl.build.applications import build_application
 from paceline.dsl.build.fan_out import FanOut
 from paceline.dsl.build.parameters import Scope, resolve_parameters
 from paceline.dsl.build.ports import Ports, read_ports
+from paceline.dsl.build.sampling import check_sampling
 from paceline.dsl.build.settings import with_flags, with_session
 from paceline.dsl.check.memory_ports import check_memory_ports
 from paceline.dsl.check.overlaps import Outputs
@@ -117,6 +118,7 @@ class PipelineFiles:
         applications = _build_applications(merged, fan_out, ports, self._use, findings)
         upstream = check_wiring(ports, merged.applications, findings)
         check_memory_ports(applications, ports, findings)
+        check_sampling(applications, ports, findings)
         order = dependency_order(upstream, findings)
         files = [source for source in remembered if isinstance(source, str)]
         pipeline = Pipeline(

@@ -13,6 +13,7 @@ Level = Scalar | Mapping[str, Scalar]
 Item = str | Mapping[str, str]
 Kind = Literal["python", "jar", "command", "sql", "transfer"]
 Write = Literal["staged", "in-place", "append", "update", "replace"]
+SampleFormat = Literal["csv", "lines", "files"]
 Source = str | Mapping[str, Any]
 
 
@@ -69,6 +70,17 @@ class Output:
     def accumulates(self) -> bool:
         """Whether what is there stays, and may be anyone's."""
         return self.write in ("append", "update")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The share of an input that is read at each level. It is `inputs[position]`, and a part of `{iPORT}`."""
+
+    position: int
+    port: int
+    shares: tuple[float, ...]
+    seed: int = 0
+    format: SampleFormat | None = None
 
 
 @dataclass(frozen=True)
@@ -249,6 +261,7 @@ class Application:
     defined_in: str = field(default="", compare=False)
     repeatable: bool | None = None
     untold_inputs: tuple[int, ...] = ()
+    sampling: tuple[Sampling, ...] = ()
     clusters: tuple[str, ...] = ("",)
     transfers: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     cluster_times: Mapping[str, StatedTimes] = field(default_factory=dict)
@@ -313,6 +326,10 @@ class Application:
         """Split what has an entry for each of `inputs` into what `{i1}`, `{i2}`... stand for."""
         ends = accumulate(self.input_widths or [1] * len(flat), initial=0)
         return [flat[start:end] for start, end in pairwise(ends)]
+
+    def sampled_at(self, level: int) -> list[Sampling]:
+        """Those of which it reads less than the whole."""
+        return [each for each in self.sampling if each.shares[level - 1] < 1]
 
     @property
     def memory_ports(self) -> tuple[int, ...]:

@@ -30,7 +30,7 @@ def runs_once_because(application: Application) -> str | None:
         return "it has a before-attempt command"
     if not application.interruptible:
         return "it has interruptible: false"
-    if not _can_be_watched(application):
+    if not can_be_watched(application):
         return (
             f"Paceline cannot see what else a {'JAR' if application.kind == 'jar' else application.kind} does"
         )
@@ -62,7 +62,7 @@ def levels_not_improved(pipeline: Pipeline) -> dict[str, str]:
     return {name: reason for name, reason in reasons.items() if reason and improves(pipeline)}
 
 
-def _can_be_watched(application: Application) -> bool:
+def can_be_watched(application: Application) -> bool:
     if application.kind == "command":
         return bool(_PYTHON.fullmatch(os.path.basename(application.args[0])))
     return application.kind in ("python", "sql")

@@ -9,6 +9,11 @@ def counted(count: float, noun: str) -> str:
     return f"{number} {noun}" if count == 1 else f"{number} {noun}s"
 
 
+def percent(share: float) -> str:
+    """As in "10%", "33.3%" and "0.05%"."""
+    return f"{100 * share:.3g}%"
+
+
 def assignments(values: Mapping[str, str]) -> str:
     """As in "day=2026-01-31, region=eu", on one line."""
     return ", ".join(f"{name}={text if text.isprintable() else repr(text)}" for name, text in values.items())

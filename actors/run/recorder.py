@@ -70,6 +70,7 @@ class Recorder:
                 instruction.cause or instruction.reason,
                 instruction.reason if instruction.cause else "",
                 tuple(output.location for output in application.outputs) if has_outputs else (),
+                self._store.shares_read(application) if instruction.status == "reused" else (),
             )
         )
 

@@ -37,13 +37,13 @@ class AppRuntime:
         self._application = application
         self._controller = controller
         self._spec = spec
-        self._inputs = inputs
+        self.inputs = inputs
         self._began = instant()
         self._notes = Path(spec.scratch, "notes")
 
     def description(self) -> dict[str, Any]:
         application, spec = self._application, self._spec
-        inputs = [_port(kind, place) for kind, place in zip(spec.sources, self._inputs, strict=True)]
+        inputs = [_port(kind, place) for kind, place in zip(spec.sources, self.inputs, strict=True)]
         setting = application.levels[spec.level - 1] if application.levels else None
         return {
             "inputs": [list(gathered) for gathered in application.by_input_port(inputs)],

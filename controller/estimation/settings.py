@@ -54,9 +54,9 @@ def _fields(setting: str) -> Mapping[str, object]:
 
 
 def _amount(value: object) -> float | None:
-    """Quoted numbers count, as they do everywhere in a pipeline file."""
+    """Quoted numbers count, as they do everywhere in a pipeline file, and so do percentages."""
     try:
-        number = float(str(value))
+        number = float(str(value).removesuffix("%")) / (100 if str(value).endswith("%") else 1)
     except ValueError:
         return None
     return number if number == 0 or 1e-30 < number < 1e30 else None

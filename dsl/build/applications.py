@@ -9,6 +9,7 @@ from paceline.dsl.build.fan_out import Instance
 from paceline.dsl.build.kinds import applicable, with_program
 from paceline.dsl.build.ports import Ports
 from paceline.dsl.build.quality import with_quality
+from paceline.dsl.build.sampling import samples_by_level, with_sampling
 from paceline.dsl.build.settings import anchor_program, deadline_in
 from paceline.dsl.check.template_use import check_templates
 from paceline.dsl.clusters.block import chosen_clusters
@@ -83,6 +84,8 @@ def build_application(
         use = app_use(application.path, application.cwd, tuple(filter(None, application.py_files)))
         application = replace(application, uses_app=use.imports_it, elastic=use.calls_rounds)
     application = with_quality(application, keys, own, findings)
+    if "levels" not in keys.damaged:
+        application = with_sampling(application, ports, instance.scope, findings)
     passed = check_templates(application, keys, ports, instance.scope, findings)
     return replace(application, untold_inputs=_untold_inputs(application, passed))
 
@@ -97,7 +100,8 @@ def _untold_inputs(application: Application, passed: set[str]) -> tuple[int, ...
 def _default_args(keys: Section, ports: Ports) -> list[str]:
     inputs = [f"{{i{n}}}" for n in range(1, len(ports.input_widths) + 1)]
     outputs = [f"{{o{n}}}" for n in range(1, len(ports.outputs) + 1)]
-    return [*inputs, *outputs, *(["{quality}"] if keys.get("levels") else [])]
+    is_told_level = keys.get("levels") and not samples_by_level(ports)
+    return [*inputs, *outputs, *(["{quality}"] if is_told_level else [])]
 
 
 def _check_counts(keys: Section, ports: Ports, findings: Findings) -> None:

@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from paceline.dsl import templates
 from paceline.dsl.build.fan_out import FanOut, Instance
@@ -16,7 +17,7 @@ from paceline.dsl.locations import (
     is_uri,
     local_path,
 )
-from paceline.dsl.pipeline import DirectInput, Edge, Output
+from paceline.dsl.pipeline import DirectInput, Edge, Output, SampleFormat
 from paceline.dsl.schema import file_keys
 from paceline.dsl.schema.findings import Findings, Position, Positioned
 from paceline.dsl.schema.sections import Section
@@ -29,11 +30,18 @@ _SQL_VIEW = re.compile(r"[ioIO][0-9]+")
 _EVERY_COPY = ".*"
 
 
+class WrittenSample(NamedTuple):
+    share: str
+    seed: int
+    format: SampleFormat | None
+
+
 @dataclass(frozen=True)
 class Ports:
     """`damaged` tells which of `i` and `o` could not be read, so that their lengths mean nothing.
 
-    `input_widths` has an entry for each input as written: how many of `inputs` it became.
+    `input_widths` has an entry for each input as written: how many of `inputs` it became. `sampled` goes by
+    the numbers of those.
     """
 
     inputs: tuple[Positioned[DirectInput | Edge | None], ...]
@@ -42,6 +50,7 @@ class Ports:
     after: tuple[Positioned[str], ...]
     damaged: frozenset[str]
     copy_of: str | None
+    sampled: Mapping[int, Positioned[WrittenSample]]
 
 
 def read_ports(instance: Instance, entry: Section, fan_out: FanOut, findings: Findings) -> Ports:
@@ -62,6 +71,13 @@ def read_ports(instance: Instance, entry: Section, fan_out: FanOut, findings: Fi
         # An unknown key may be a misspelt `i` or `o`.
         damaged=frozenset(key for key in "io" if entry.damaged and key not in entry.keys),
         copy_of=instance.copy_of,
+        sampled={
+            port: Positioned(
+                WrittenSample(keys.sample, keys.sample_seed or 0, keys.sample_format), each.place
+            )
+            for port, each in enumerate(entry.items("i"), 1)
+            if (keys := each.value).sample
+        },
     )
 
 
@@ -76,6 +92,8 @@ class _PortReader:
         text = self._fill(keys.path, place)
         if text is None:
             return []
+        if not keys.sample and (keys.sample_seed is not None or keys.sample_format):
+            self._findings.add(place, '"sample-seed" and "sample-format" are for an input that has "sample"')
         if keys.path.startswith("#"):
             if keys.wait or keys.marker or keys.quiet_for is not None:
                 self._findings.add(place, '"wait" is for data from outside; #ID.oN is always waited for')

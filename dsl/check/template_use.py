@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from paceline.dsl import sql, templates
 from paceline.dsl.build.parameters import Scope
 from paceline.dsl.build.ports import Ports
+from paceline.dsl.build.sampling import samples_by_level
 from paceline.dsl.check.misspellings import warn_of_misspellings
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.parse.reading import read_text
@@ -115,7 +116,8 @@ def _why_no_value(name: str, application: Application, ports: Ports) -> str:
 def _check_use(
     used: set[str], application: Application, keys: Section, ports: Ports, findings: Findings
 ) -> None:
-    if application.levels and not any(name.partition(".")[0] == "quality" for name in used):
+    uses_levels = samples_by_level(ports) or any(name.partition(".")[0] == "quality" for name in used)
+    if application.levels and not uses_levels:
         homes = {"command": "command or env", "sql": "file or conf"}.get(
             application.kind, "args, env or conf"
         )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from paceline.dsl.parse import limits
-from paceline.dsl.pipeline import Write
+from paceline.dsl.pipeline import SampleFormat, Write
 from paceline.dsl.schema import values
 
 
@@ -67,6 +67,11 @@ class InputKeys(PortKeys):
         "The file that says it is whole: a name in its folder, such as _SUCCESS, or a path with a /."
     )
     quiet_for: values.Seconds | None = _key("With no marker, how long it must stay the same. Default: 10s.")
+    sample: values.Name | None = _key('The share of it to read: "{quality}", or a number such as 0.1.')
+    sample_seed: values.Count | None = _key("Another number gives another sample. Default: 0.")
+    sample_format: SampleFormat | None = _key(
+        "What a row of the sample is: a row of CSV, a line, or a whole file. Default: as the files show."
+    )
 
 
 class OutputKeys(PortKeys):

@@ -23,6 +23,7 @@ from paceline.api.job import endings_of, opening_of, shapes_of, workloads_of
 from paceline.api.report_data import keep_log_ends, keep_outline
 from paceline.api.result import Result
 from paceline.api.runs import result_of
+from paceline.api.sampling import require_samples
 from paceline.api.sessions import conditions_for, provider_for
 from paceline.controller.core import Controller, may_run
 from paceline.controller.messages import Finish, Instruction, Prepare, RunBegan, Settle, Warn
@@ -154,6 +155,7 @@ class _Execution:
         """With what the controller will say first, which may be that there is nothing to start."""
         job = self._job
         verdicts = self._verdicts()
+        require_samples(job.pipeline, verdicts, job.selected)
         stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
         awaited = {name: verdict.awaits for name, verdict in verdicts.items() if verdict.awaits}
         survey = survey_clusters(job, provider, stored)

@@ -17,6 +17,7 @@ from paceline.actors.session.spec import shares_spark
 from paceline.api.clusters import reaching_folders, survey_clusters
 from paceline.api.plan_document import Plan, improvements_of, plan_of
 from paceline.api.result import ApplicationResult, Result, days_of, held_to
+from paceline.api.sampling import require_samples, simulated_shares, with_samples
 from paceline.api.sessions import conditions_for, provider_for
 from paceline.api.settings import Folder, Overrides, overridden
 from paceline.controller import simulation, wording
@@ -171,6 +172,7 @@ def plan(
         folder, selected = state_folder(pipeline, state), select(pipeline, only)
         verdicts = assess(pipeline, folder, os.environ, force=force, selected=selected)
         require_writable(pipeline, folder, os.environ, verdicts, selected, overwrite=overwrite)
+        require_samples(pipeline, verdicts, selected)
         stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
         job = Job(pipeline, folder, Clock(instant()), None, selected, address, force, overwrite)
         warnings = [verdict.warning for verdict in verdicts.values() if verdict.warning]
@@ -210,7 +212,7 @@ def plan(
     as_asked = workload(seconds_left(pipeline.settings, moment(pipeline, now)), deadlines)
     # Only a workload with a deadline lists every level.
     with_every_level = workload(0.0, {}) if as_asked.run_deadline is None else as_asked
-    found = plan_of(pipeline, as_asked, with_every_level, verdicts)
+    found = with_samples(plan_of(pipeline, as_asked, with_every_level, verdicts), pipeline)
     if any(each.action == "run" and shares_spark(pipeline.by_id[each.id]) for each in found.applications):
         for each in survey.providers.values() if survey.cores else [provider]:
             warnings += _lack_of_room(each)
@@ -316,6 +318,7 @@ def _result(
             outputs=tuple(each.location for each in application.outputs if settle.status == "succeeded"),
             error=settle.reason if settle.status == "failed" else None,
             cluster=span.cluster or None if span else None,
+            sampled_inputs=simulated_shares(application, settle.level),
         )
         applications.append(
             held_to(result, task.deadline, trace.delivered.get(task.id), settle.cause or "", trace.elapsed)

@@ -12,6 +12,7 @@ from paceline.controller.timing import Conditions, Timing
 from paceline.controller.workload import Cluster, Task, Workload
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.repeating import runs_once_because
+from paceline.store.journal.records import ShareRead
 from paceline.store.reuse.assessment import Verdict
 
 PLAN_VERSION = 1
@@ -48,6 +49,7 @@ class PlannedApplication:
     deadline: float | None = None
     promised: bool | None = None
     cluster: str | None = None
+    sampled_inputs: list[ShareRead] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """The outcome of a run or a simulation."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from paceline.dsl.pipeline import Backfill
+from paceline.store.journal.records import ShareRead
+from paceline.wording import percent
 
 RESULT_VERSION = 1
 # A day has the first of these that one of its applications has. A plan has actions in place of statuses.
@@ -37,11 +39,22 @@ class ApplicationResult:
     delivered: float | None = None
     met: bool | None = None
     cluster: str | None = None  # of its last attempt, if the pipeline names clusters
+    sampled_inputs: list[ShareRead] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         document = {**asdict(self), "outputs": list(self.outputs)}
         unused = ("deadline", "delivered", "met") if self.deadline is None else ()
         return {name: value for name, value in document.items() if name not in unused}
+
+
+def samples_in(shares: Iterable[ShareRead]) -> list[str]:
+    """Words for each input that is not asked for whole, as in "10% of input 1: 4 of its 40 files"."""
+    return [
+        f"{percent(each['asked'] if each['share'] is None else each['share'])} of input {each['input']}: "
+        f"{each['reason']}"
+        for each in shares
+        if each["asked"] < 1
+    ]
 
 
 def held_to(

@@ -93,6 +93,7 @@ def _application_result(
         error=None if status in ("succeeded", "reused") else error,
         metrics=dict(ended.metrics) if ended else {},
         cluster=started.cluster or None if started else None,
+        sampled_inputs=list(recorded.shares),
     )
 
 

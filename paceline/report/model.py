@@ -80,7 +80,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Decision:
-    """`action` is `start`, `stop`, `warning`, `waiting`, `arrived`, or the status of one not started.
+    """`action` is `start`, `stop`, `warning`, `waiting`, `arrived`, `sampled`, or else a status.
 
     For an improvement as a whole it is `began`, `published` or `abandoned`.
     """

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from paceline.api.plan import moment, workload_for
 from paceline.api.plan_document import Plan, PlannedApplication
+from paceline.api.result import samples_in
 from paceline.controller.wording import duration_at_least
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import redact, secret_values
@@ -51,7 +52,7 @@ def report_of_plan(
         name_of(pipeline.sources),
         moment(pipeline, now).timestamp(),
         [_step(before[each.id], each) for each in plan.applications],
-        [_decision(each, secrets) for each in in_order],
+        [decision for each in in_order for decision in (_decision(each, secrets), *_samples(each))],
         planned_end=None if plan.shortest_deadline is None else plan.elapsed,
         facts=dict(_facts(plan)),
         notes=[redact(warning, secrets) for warning in plan.warnings],
@@ -83,6 +84,11 @@ def _decision(planned: PlannedApplication, secrets: frozenset[str]) -> Decision:
             cluster=planned.cluster,
         )
     return Decision(planned.start, planned.id, _STATUSES[planned.action], why, planned.level)
+
+
+def _samples(planned: PlannedApplication) -> list[Decision]:
+    texts = samples_in(planned.sampled_inputs)
+    return [Decision(planned.start, planned.id, "sampled", f"It reads {text}") for text in texts]
 
 
 def _facts(plan: Plan) -> Iterator[tuple[str, str]]:

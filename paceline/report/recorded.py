@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from paceline.api.result import ApplicationResult
+from paceline.api.result import ApplicationResult, samples_in
 from paceline.api.runs import read_run, result_of
 from paceline.controller import forecast, wording
 from paceline.controller.workload import Workload
@@ -173,6 +173,9 @@ def _decisions(records: Sequence[r.Record]) -> Iterator[Decision]:
                 yield Decision(record.at, record.application, action, why, record.level)
             case r.Notice():
                 yield Decision(record.at, None, "warning", record.message)
+        if isinstance(record, r.AttemptEnded | r.ApplicationSettled):
+            for text in samples_in(record.shares):
+                yield Decision(record.at, record.application, "sampled", f"It read {text}")
 
 
 def _facts(run: RecordedRun, outline: Outline | None) -> Iterator[tuple[str, str]]:

@@ -19,7 +19,7 @@ from paceline.dsl.selection import require_memory_producers
 from paceline.store.backends.base import fingerprint
 from paceline.store.backends.registry import Storages, endpoints_of
 from paceline.store.journal.entries import DirectWriteBegan, Entry, FoldersClaimed, PublishBegan
-from paceline.store.journal.records import Record, RunEnded, RunOpened
+from paceline.store.journal.records import Record, RunEnded, RunOpened, ShareRead
 from paceline.store.journal.redaction import without_secrets
 from paceline.store.journal.run_folders import (
     RunFolder,
@@ -50,6 +50,7 @@ from paceline.store.reuse.results import (
     result_path,
     salt_of,
 )
+from paceline.store.sampling.folders import SampleFolders
 from paceline.store.state import SIDE_FOLDER, Listing, make_private, prepare_state, remove_file
 
 __all__ = ["OutputRecord", "PublishError", "PublishedInPart", "RunStore", "WriteRefused", "new_run_id"]
@@ -110,6 +111,7 @@ class RunStore:
         self._appended_days = AppendedDays(fingerprints, folder.state)
         self._deliveries = Deliveries(fingerprints.pipeline, storages, folder)
         self._input_copies = InputCopies(fingerprints.pipeline, storages, folder.run)
+        self._samples = SampleFolders(fingerprints.pipeline, storages, folder, self._journal)
         self._salt = salt_of(folder.state)
         self.lock_fd = folder.create()
         self._closes_lock = True
@@ -217,6 +219,7 @@ class RunStore:
                 [each.location for each in application.outputs if each.write == "replace"],
                 effects,
                 self._improvement.outdated_for(application),
+                has_samples=bool(application.sampled_at(level)),
             )
             away = self._deliveries.prepare(application, attempt, cluster, self._journal)
             outputs = zip(paths, application.outputs, strict=True)
@@ -242,6 +245,14 @@ class RunStore:
             return self._input_copies.give(
                 application, self._snapshots[application.id, attempt], say, is_stopped
             )
+
+    def sample_folders(
+        self, application: Application, attempt: int, level: int, cluster: str, all_see_state: bool
+    ) -> dict[int, str]:
+        """Where an attempt may draw its samples, by the input's position. They go when it is discarded."""
+        with _failing_as(PublishError, "make a folder for a sample, beside an output or else the input"):
+            scratch = self.scratch(application.id, attempt) if all_see_state else None
+            return self._samples.prepare(application, attempt, level, cluster, scratch)
 
     def deliver(
         self,
@@ -273,6 +284,7 @@ class RunStore:
         *,
         staged: Sequence[str],
         modules: Sequence[str],
+        shares: tuple[ShareRead, ...] = (),
     ) -> tuple[OutputRecord, ...]:
         """Publish all the outputs and store the result. After PublishError the staged ones are still old."""
         snapshot = self._snapshot_to_publish(application, attempt)
@@ -288,7 +300,9 @@ class RunStore:
             for target in attempts.targets(self._storages, application, "in-place").values():
                 receipts.end_in_place(target, self.run)
             had_effect = any(op == "effect" for op, _ in self._notes(application, attempt))
-            result = replace(snapshot.completed(listings, self._lasting(modules)), had_effect=had_effect)
+            result = replace(
+                snapshot.completed(listings, self._lasting(modules)), had_effect=had_effect, shares=shares
+            )
             write_document(result, self._run_folder.pending_result(application.id, attempt))
             at = time.time() - self._started_at
             began = PublishBegan(at, application.id, attempt, level, locations, moves, snapshot.key, copies)
@@ -306,6 +320,7 @@ class RunStore:
         *,
         staged: Sequence[str],
         modules: Sequence[str],
+        shares: tuple[ShareRead, ...] = (),
     ) -> tuple[OutputRecord, ...]:
         """For an improvement: check the outputs as `publish` does, and keep them for `publish_together`."""
         snapshot = self._snapshot_to_publish(application, attempt)
@@ -313,7 +328,7 @@ class RunStore:
             if objection := review.stopped_improvement(self._notes(application, attempt)):
                 raise WriteRefused(objection)
             listings = self._reviewed(application, attempt, level, staged)
-            result = snapshot.completed(listings, self._lasting(modules))
+            result = replace(snapshot.completed(listings, self._lasting(modules)), shares=shares)
         self._improvement.held[application.id] = Held(application, snapshot.key, result, staged, listings)
         return _records(staged, level, listings)
 
@@ -357,6 +372,7 @@ class RunStore:
 
     def discard(self, application: Application, attempt: int) -> None:
         """Remove an attempt's staging. It can no longer publish."""
+        self._samples.discard(application, attempt)
         if snapshot := self._snapshots.pop((application.id, attempt), None):
             self._deliveries.discard(application, attempt, snapshot.cluster)
             self._input_copies.discard(application, snapshot)
@@ -369,6 +385,13 @@ class RunStore:
 
     def has_result(self, application: Application) -> bool:
         return read_result(self._run_folder.state, self._fingerprints.key(application)) is not None
+
+    def shares_read(self, application: Application) -> tuple[ShareRead, ...]:
+        """By the attempt that made its stored result."""
+        stored = application.sampling and read_result(
+            self._run_folder.state, self._fingerprints.key(application)
+        )
+        return stored.shares if stored else ()
 
     def require_untouched(self, application: Application, attempt: int) -> None:
         """For an attempt that says it had nothing to do. The next would write the same rows again."""

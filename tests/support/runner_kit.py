@@ -65,4 +65,4 @@ class LocalAttempt:
         runtime = AppRuntime(self._application, NoDeadline(), spec, ())
         turn = Turn(spec, invocation, runtime, {**os.environ, **invocation.env})
         self._runner.get_ready(turn)
-        return run_attempt(self._application, self._runner, turn)
+        return run_attempt(self._application, self._runner, turn, turn_with=None)

@@ -156,8 +156,11 @@ class Attempt:
                 outcome.error,
                 outcome.notes.metrics,
                 self.nothing_to_do,
+                outcome.shares,
             )
         )
+        for warning in outcome.warnings:
+            recorder.notice("sample", warning)
         self._ended.set()
 
     async def _carry_out(self, log: str) -> None:
@@ -166,7 +169,7 @@ class Attempt:
             self._store.stage, self.application, self._number, self.start.level, self._effects(), self.cluster
         )
         staged = await self._in_thread(stage)
-        spec = replace(self._spec(staged, log), copies=await self._copies(log))
+        spec = replace(self._spec(staged, log, await self._sample_folders()), copies=await self._copies(log))
         self.scratch = spec.scratch
         driver, there = self._placement.driver, self._context.request.pipeline.on_cluster(self.cluster)
         given = (
@@ -180,6 +183,7 @@ class Attempt:
         try:
             self.outcome = await self._unless_stopped(self.handle.outcome(self._start_timeout))
             finished, self.lost = self.outcome.error is None, self.outcome.lost
+            self.final = self.outcome.final
         finally:
             if not finished:
                 await self.handle.kill()
@@ -197,6 +201,15 @@ class Attempt:
         elif finished and not self.start.refill:
             await self._wait_for_producers()
             await self._publish(await self._delivered(staged, log))
+
+    async def _sample_folders(self) -> Mapping[int, str]:
+        application, level, placement = self.application, self.start.level, self._placement
+        if not application.sampled_at(level):
+            return {}
+        all_see_state = not (placement.ship_code or placement.driver)
+        return await self._in_thread(
+            partial(self._store.sample_folders, application, self._number, level, self.cluster, all_see_state)
+        )
 
     def _effects(self) -> Effects:
         if not (self._context.request.workloads[0].improves and is_watched_for_effects(self.application)):
@@ -216,7 +229,7 @@ class Attempt:
         if self.application.timeout is not None:
             self._link.report(AttemptUnderWay(0.0, self.application.id, self.start.attempt))
 
-    def _spec(self, staged: tuple[str, ...], log: str) -> AttemptSpec:
+    def _spec(self, staged: tuple[str, ...], log: str, sample_folders: Mapping[int, str]) -> AttemptSpec:
         request, application = self._context.request, self.application
         return AttemptSpec(
             run=self._store.run,
@@ -229,7 +242,8 @@ class Attempt:
             log=log,
             scratch=str(self._store.scratch(application.id, self._number)),
             ship_code=self._placement.ship_code,
-            storages=self._store.storages if application.kind == "transfer" else None,
+            sample_folders=sample_folders,
+            storages=self._store.storages if application.kind == "transfer" or sample_folders else None,
             ending=request.endings.get(application.plain_id),
             environ=request.environ,
             executor_environ=request.executor_environ,
@@ -303,7 +317,12 @@ class Attempt:
         if self._effects() == "note":
             self.effect = self._store.effect_of(self.application, self._number)
         return (self._store.hold if self._improving else self._store.publish)(
-            self.application, self._number, self.start.level, staged=staged, modules=self.outcome.modules
+            self.application,
+            self._number,
+            self.start.level,
+            staged=staged,
+            modules=self.outcome.modules,
+            shares=self.outcome.shares,
         )
 
     async def _unless_stopped(self, work: Awaitable[T]) -> T:

@@ -55,6 +55,8 @@ def watch(scratch: str) -> None:
         _Watcher(os.path.join(scratch, "writes.jsonl"), marks).install()
     if rules["effects"] != "ignore" or rules["outdated"]:
         _module_at(os.path.join("..", "..", "spark"), "effects").watch(scratch)
+    if rules.get("samples"):
+        _module_at(os.path.join("..", "..", "spark"), "sample_guard").watch(scratch)
 
 
 class _Watcher:

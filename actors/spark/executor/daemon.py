@@ -16,7 +16,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from paceline.actors.spark import effects
+from paceline.actors.spark import effects, sample_guard
 from paceline.actors.spark.executor.python import FOLDER_VARIABLE
 from paceline.actors.spark.executor.shipping import receive
 from paceline.actors.spark.workspace import VARIABLE, Workspace
@@ -63,6 +63,7 @@ class _Worker:
             _move_in(here)
             _print_to(workspace.open_log_for_tasks())
             effects.watch(workspace.scratch)
+            sample_guard.watch(workspace.scratch)
         return True
 
 

@@ -28,6 +28,10 @@ def validate(files: Files, set_values: SetValues = None, over: Over = None, as_j
     pipeline = (
         load_days(PipelineFiles(files), set_values, over, False) if over else load_pipeline(files, set_values)
     )
+    if any(each.sampling for each in pipeline.applications):
+        from paceline.store.sampling.preview import Preview
+
+        Preview(pipeline, os.environ, pipeline.by_id, local_only=True).require_samples()
     ids, once = list(pipeline.by_id), levels_not_improved(pipeline)
     _warn(pipeline.warnings)
     if as_json:

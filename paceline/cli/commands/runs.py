@@ -105,11 +105,14 @@ def logs(run: Run = None, app: App = None, state: State = None, as_json: Json = 
 
 def print_result(result: "Result", console: "Console") -> None:
     """The summary of a run or a simulation. No text in it is read as markup."""
+    from paceline.api.result import samples_in
     from paceline.cli.views.days import day_counts, day_grid
 
     console.print(day_grid(result.days) if result.days else _applications(result))
     lines = [_text(f"Warning: {warning}", "yellow") for warning in result.warnings]
     lines += [line for each in result.applications if each.status == "failed" for line in _failure(each)]
+    sampled = () if result.days else result.applications
+    lines += [_text(f"{each.id} read {text}") for each in sampled for text in samples_in(each.sampled_inputs)]
     lines += [_text(f"Parameters: {assignments(result.parameters)}")] if result.parameters else []
     lines += [_text(f"Days: {day_counts(result.days)}")] if result.days else []
     for line in (*lines, *_own_deadlines(result), _verdict(result)):

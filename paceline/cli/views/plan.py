@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from paceline.api.plan_document import Plan, PlannedApplication
+from paceline.api.result import samples_in
 from paceline.cli.views.days import day_counts, day_grid
 from paceline.controller.wording import MOST_NAMES, duration, duration_at_least, names
 from paceline.report.text import own_deadlines
@@ -98,6 +99,7 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     for each in () if plan.days else plan.applications:
         if each.value is not None and each.value_source:
             yield "Value", f"{each.id} at level {each.level} is worth {each.value:.2f} ({each.value_source})"
+    yield from _samples(plan)
     yield from _late_inputs(plan)
     yield from _improvements(plan)
     if plan.critical_path and not plan.days:
@@ -148,6 +150,17 @@ def _improvements(plan: Plan) -> Iterator[tuple[str, str]]:
     has_deadline = plan.deadline is not None or any(each.deadline is not None for each in running)
     for once in [each for each in low if each.runs_once and has_deadline][:MOST_NAMES]:
         yield "Not improved", f"{once.id} runs once, since {once.runs_once}"
+
+
+def _samples(plan: Plan) -> Iterator[tuple[str, str]]:
+    sampling = [each for each in plan.applications if samples_in(each.sampled_inputs) and not plan.days]
+    for each in sampling[:MOST_NAMES]:
+        for text in samples_in(each.sampled_inputs):
+            yield "Sample", f"{each.id} reads {text}"
+        if each.levels > 1:
+            yield "", f"Its level, {each.level} of {each.levels}: {each.reason}"
+    if sampling[MOST_NAMES:]:
+        yield "Sample", f"and those of {counted(len(sampling) - MOST_NAMES, 'more application')}"
 
 
 def _late_inputs(plan: Plan) -> Iterator[tuple[str, str]]:

@@ -16,6 +16,7 @@ from paceline.store.journal.records import (
     RunEnded,
     RunOpened,
     SessionStarted,
+    ShareRead,
 )
 
 
@@ -72,6 +73,13 @@ class RecordedApplication:
         if self.settled:
             return self.settled.level
         return self.started.level if self.started else None
+
+    @property
+    def shares(self) -> tuple[ShareRead, ...]:
+        """Of the sampled inputs that its result was made from."""
+        if self.ended and self.ended.error is None:
+            return self.ended.shares
+        return self.settled.shares if self.settled else ()
 
     @property
     def state(self) -> str:

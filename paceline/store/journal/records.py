@@ -5,7 +5,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from paceline.controller.messages import RunStatus
 from paceline.dsl.pipeline import Backfill, Source
@@ -70,6 +70,19 @@ class AttemptStarted:
     cluster: str = ""
 
 
+class ShareRead(TypedDict):
+    """Of the input that is `{iN}` with N as `input`: the share `asked` for, and the `share` really read.
+
+    `method` is whole, files, rows, or files and rows. In a plan, it and `share` are None if not yet known.
+    """
+
+    input: int
+    asked: float
+    share: float | None
+    method: str | None
+    reason: str
+
+
 @dataclass(frozen=True)
 class AttemptEnded:
     """`start` and `end` are those of the script's own code. `error` is None after success.
@@ -85,6 +98,7 @@ class AttemptEnded:
     error: str | None
     metrics: Mapping[str, float] = field(default_factory=dict)
     nothing_to_do: bool = False
+    shares: tuple[ShareRead, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -99,6 +113,8 @@ class InputAwaited:
 
 @dataclass(frozen=True)
 class ApplicationSettled:
+    """`shares` are those that a reused result was made from."""
+
     at: float
     application: str
     status: Literal["succeeded", "reused", "failed", "cancelled", "skipped"]
@@ -106,6 +122,7 @@ class ApplicationSettled:
     reason: str
     detail: str
     outputs: tuple[str, ...]
+    shares: tuple[ShareRead, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 `write-rules.json` tells actors/spark/jvm/writes and python_writes.py which paths are staging and which
 tables are to be dropped. They append to `writes.jsonl` a line {"op", "path"} for each thing done at a
 staging path, which may be a glob. The rules also say what actors/spark/effects.py and Effects.java do about
-anything else that the script changes, and which paths hold a result that is being improved. Neither file
-outlives the run.
+anything else that the script changes, and which paths hold a result that is being improved, and whether
+actors/spark/sample_guard.py is needed. Neither file outlives the run.
 """
 
 import json
@@ -77,8 +77,10 @@ def write_rules(
     replaced_tables: Sequence[str],
     effects: Effects,
     outdated: Sequence[str],
+    *,
+    has_samples: bool = False,
 ) -> None:
-    if not (outputs or replaced_tables or outdated) and effects == "ignore":
+    if not (outputs or replaced_tables or outdated or has_samples) and effects == "ignore":
         return
     staging = [
         {
@@ -92,7 +94,7 @@ def write_rules(
     for name in (RULES, NOTES):
         (scratch / name).touch(0o600)
     rules = {"staging": staging, "replaced_tables": replaced_tables, "effects": effects, "outdated": outdated}
-    (scratch / RULES).write_text(json.dumps(rules))
+    (scratch / RULES).write_text(json.dumps(rules | {"samples": has_samples}))
 
 
 def read_notes(scratch: Path) -> list[Note]:

@@ -93,6 +93,10 @@ def _code(
         parts.append(_public(item_values(application.item), secrets))
     if application.cpus or application.gpus:
         parts.append((application.cpus, application.gpus))
+    # A share that goes with the level is learned as its setting. A fixed one counts as a part of the script.
+    fixed = {each.port: len(set(each.shares)) == 1 and each.shares[0] for each in application.sampling}
+    if sampled := {port: share for port, share in fixed.items() if share != 1}:
+        parts.append(sampled)
     return digest(repr(tuple(parts)))
 
 

@@ -180,6 +180,10 @@ class Fingerprints:
             texts |= self._spark_texts(application)
         if application.kind == "sql":
             texts["the SQL text"] = [call.rendered[application.path]]
+        for each in application.sampled_at(level):
+            texts[f"the sample of input {each.port}"] = [
+                repr((each.shares[level - 1], each.seed, each.format))
+            ]
         if application.item is not None:
             texts["the for-each item"] = _item_texts(application)
         return {name: self._digest(salt, *parts) for name, parts in texts.items()}

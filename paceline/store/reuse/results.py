@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+from paceline.store.journal.records import ShareRead
 from paceline.store.packing import read_document, sync, write_document
 from paceline.store.state import digest
 
@@ -53,6 +54,7 @@ class StoredResult:
     lineage: str = ""
     origin: str = ""
     had_effect: bool = False
+    shares: tuple[ShareRead, ...] = ()
 
     @property
     def token(self) -> str:
