@@ -74,7 +74,7 @@ class Controller:
         self._withholding = Withholding(self._state, self._candidates, self._dispatcher.certificate)
         self._improver = Improver(self._state, self._candidates, self._withholding, Controller)
         self._held_up: set[int] = set()
-        self._gauge = PaceGauge()
+        self._gauge = PaceGauge(allows_for_chance=workload.takes_risk)
         self._learning = Learning(self._state)
         self._positions = {task.id: index for index, task in enumerate(workload.tasks)}
         self._now = 0.0
@@ -224,6 +224,8 @@ class Controller:
         if untimed := [state.tasks[task].id for task in unbounded(remaining, remaining.pending)]:
             yield Warn("no-times", wording.no_times(workload, untimed))
         if self._dispatcher.certify(remaining) or not remaining.required().pending:
+            return
+        if not remaining.due and self._dispatcher.is_within_risk(remaining.required()):
             return
         unpromised = self._keeper.open(self._now) if remaining.due else {RUN: math.inf}
         shortfalls = list(self._keeper.shortfalls(self._now, unpromised)) if remaining.due else []

@@ -15,6 +15,8 @@ from paceline.controller.messages import Finish, Settle, Warn
 from paceline.controller.placement.placer import Placer
 from paceline.controller.policies import sweeps
 from paceline.controller.policies.candidates import Assessor, Candidate
+from paceline.controller.policies.risk.sampling import Sampler
+from paceline.controller.policies.risk.valuation import risk_limit
 from paceline.controller.policies.search import search
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.schedules import RUN, longest_path_first, play
@@ -157,7 +159,7 @@ def top_quality_deadline(workload: Workload) -> float | None:
 def chance_of_meeting(workload: Workload) -> float | None:
     """The share of random runs that meet the deadline at the fallback levels, none passing a worst time.
 
-    The controller leaves those levels only when the worst case fits, so this is its chance too.
+    Where it takes no risk, the controller leaves those levels only when the worst case fits.
     """
     state = _opening_state(replace(workload.for_the_run_alone(), upgrade=False))
     remaining = state.remaining(0.0).required()
@@ -174,6 +176,20 @@ def chance_of_meeting(workload: Workload) -> float | None:
         opens = _draw(state.start_up, random) if state.start_up else 0.0
         met += remaining.fits(play(remaining, replace(remaining.usual, opens=opens), order, seconds)[0])
     return met / draws
+
+
+def risk_taken(workload: Workload, chance: float | None) -> float | None:
+    """The chance of a miss that the run may take, given its `chance_of_meeting`. None if it takes none."""
+    if not (workload.takes_risk and any(task.options[0].distribution for task in workload.tasks)):
+        return None
+    remaining = _opening(replace(workload, upgrade=False))
+    if not remaining.has_measured_times():
+        return None
+    # `chance` allows for the stated times and the start-up, and these draws for the tails that it leaves out.
+    usual = replace(remaining.required(), worst=remaining.usual)
+    order = longest_path_first(usual, usual.usual, usual.usual.fallback)
+    floor = Sampler(len(workload.tasks)).ends(usual, order).chance_after(usual.deadline)
+    return float(risk_limit(workload.risk, max(floor, 0.0 if chance is None else 1 - chance)))
 
 
 def latest_arrivals(workload: Workload) -> dict[str, float]:

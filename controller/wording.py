@@ -58,8 +58,12 @@ def risk(workload: Workload, chance: float | None) -> str:
     """To follow the reason for a level."""
     if chance is None:
         return ""
-    percent = "under 0.1" if chance < 0.001 else f"about {100 * chance:.{1 if chance < 0.1 else 0}f}"
-    return f"; the risk of missing {limit(workload)} is {percent}%"
+    amount = "under 0.1%" if chance < 0.001 else f"about {percent(chance)}"
+    return f"; the risk of missing {limit(workload)} is {amount}"
+
+
+def percent(chance: float) -> str:
+    return f"{float(f'{100 * chance:.2g}'):g}%"
 
 
 def level(task: Task, number: int) -> str:

@@ -65,6 +65,12 @@ class Dispatcher:
             return True
         return self.certificate.search(remaining.required())
 
+    def is_within_risk(self, required: RemainingWork) -> bool:
+        """Whether the lowest levels are safe enough, since measured times seldom all run long together."""
+        if not (self.at_risk and required.has_measured_times()):
+            return False
+        return self.at_risk.least_chance(required, self.certificate) <= self._workload.risk
+
     def decide(self, remaining: RemainingWork, *, may_start: bool) -> Decision:
         if not self._workload.paced:
             return self._unpaced(remaining, may_start)

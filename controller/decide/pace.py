@@ -3,7 +3,8 @@
 import math
 from collections import deque
 from dataclasses import dataclass, replace
-from statistics import median
+from itertools import accumulate
+from statistics import NormalDist, median
 
 from paceline.controller.state.remaining import TOLERANCE
 from paceline.controller.workload import Option
@@ -12,6 +13,9 @@ WINDOW = 7
 STREAK = 3
 # The pace moves in steps, so that noise does not undo a plan at every event.
 STEP = 1.15
+# In standard deviations. Chance puts the latest times this far above their usual ones once in a hundred.
+UNLIKELY = 2.33
+_RAREST = 1e-4
 
 
 @dataclass(frozen=True)
@@ -51,16 +55,31 @@ def stretched(option: Option, factor: float) -> Option:
     )
 
 
+def _deviation(option: Option, seconds: float) -> float:
+    """How rare such a time is, on the scale of a normal distribution. Chance explains no stated time."""
+    if option.distribution is None:
+        return math.inf
+    return NormalDist().inv_cdf(min(max(option.distribution.chance_within(seconds), _RAREST), 1 - _RAREST))
+
+
 class PaceGauge:
-    def __init__(self) -> None:
+    """If it `allows_for_chance`, it ignores what the spread of the measured times explains."""
+
+    def __init__(self, *, allows_for_chance: bool) -> None:
+        self._allows_for_chance = allows_for_chance
+        self._deviations: deque[float] = deque(maxlen=WINDOW)
         self._recent: deque[tuple[float, bool]] = deque(maxlen=WINDOW)
 
     def record(self, option: Option, seconds: float) -> None:
         if option.average > 0 and seconds > 0:
             self._recent.append((math.log(seconds / option.average), seconds > option.worst + TOLERANCE))
+            self._deviations.append(_deviation(option, seconds) if self._allows_for_chance else math.inf)
 
     @property
     def pace(self) -> Pace:
+        sums = enumerate(accumulate(reversed(self._deviations)), 1)
+        if all(total < UNLIKELY * math.sqrt(count) for count, total in sums):
+            return Pace()
         ratios = [ratio for ratio, _ in self._recent]
         overran = any(overran for _, overran in self._recent)
         # The usual pace has one vote in the median: a single slow script says little of the cluster.

@@ -175,9 +175,9 @@ class Watch:
                 permitted = self._state.permitted(task)
                 slowdown = attempt.slowdown(now) if attempt.will_overrun(now) else 1.0
                 lower = [stretched(option, slowdown) for option in quicker_levels(permitted, attempt.option)]
-                cure = "to stop it" if task in self._state.optional else "a rerun at a lower level"
+                cure = "stopping it" if task in self._state.optional else "a rerun at a lower level"
                 reason = (
-                    f"it is running slowly, and {cure} is the better bet for {wording.limit(self._workload)}"
+                    f"it may take too long, so {cure} is the better bet for {wording.limit(self._workload)}"
                 )
                 yield from self._restart_lower(task, attempt, lower or permitted[:1], reason)
 

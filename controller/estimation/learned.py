@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from statistics import fmean
 
@@ -60,6 +61,7 @@ def learned_timings(
         own_slow = [(excess, _weight(each)) for each, excess in excesses if id(each) in slow]
         chances = slow_chances(own_slow, sum(_weight(each) for each, _ in excesses), all_slow, all_runs)
         distribution = distribution_of(with_slow_runs(_usual_modes(found, places, usual), chances), len(used))
+        distribution = distribution.beyond(_least_time(found, index, excesses)) or distribution
         average, worst = _average_and_worst(found, places, usual)
         if chances:
             average *= 1 + sum(chance * math.expm1(excess) for excess, chance in chances)
@@ -85,11 +87,29 @@ def _fit(
     """The cases as forecast from `seen`, and for each level by how much those `used` stood out."""
     own = [each for each in used if each.level is not None]
     # Each measurement is forecast as if repeated today.
-    found = _forecast(seen, [*chain(*cases), *(Point(*each.point[:5]) for each in own)], evidence)
+    asked = [*chain(*cases), *(Point(*each.point[:5]) for each in own)]
+    found, finished = _forecast(seen, asked, evidence), [each for each in seen if each.observation.finished]
+    if 0 < len(finished) < len(seen):
+        found = _no_surer_than(found, _forecast(finished, asked, evidence))
     by_level: list[list[tuple[Measurement, float]]] = [[] for _ in evidence.coming]
     for each, centre in zip(own, found.centre[len(cases) * len(by_level) :], strict=True):
         by_level[(each.level or 1) - 1].append((each, each.log_time - centre))
     return found, list(by_level)
+
+
+def _no_surer_than(found: Forecast, other: Forecast) -> Forecast:
+    """A killed attempt shows that a time is long, but not how long: it takes away none of the doubt."""
+    reaches = (limit - centre for centre, limit in zip(other.centre, other.limit, strict=True))
+    limits = zip(found.limit, found.centre, reaches, strict=True)
+    return replace(found, limit=[max(limit, centre + reach) for limit, centre, reach in limits])
+
+
+def _least_time(found: Forecast, case: int, excesses: Excesses) -> float:
+    """Of a level that has lately been killed and has never finished, give or take the noise."""
+    if any(each.observation.finished for each, _ in excesses):
+        return 0.0
+    recent = (excess for each, excess in excesses if each.point.runs_ago <= _RECENT_RUNS)
+    return to_seconds(found.centre[case] + max(recent, default=-math.inf) - _BEYOND_THE_KILL - found.noise)
 
 
 def _slow_runs(by_level: Sequence[Excesses]) -> set[int]:

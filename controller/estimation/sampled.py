@@ -74,7 +74,8 @@ class _Job:
 
 def sampled_timings(applications: Sequence[Application], margin: float) -> dict[str, tuple[Timing, ...]]:
     """Each application has samples at some level. Copies and days with the same samples count once."""
-    jobs = {samples: _Job(samples) for samples in dict.fromkeys(each.samples or () for each in applications)}
+    given = {each.id: tuple(map(tuple, each.samples or ())) for each in applications}
+    jobs = {samples: _Job(samples) for samples in dict.fromkeys(given.values())}
     scatters = pooled([job.scatter for job in jobs.values()])
     sampled = {
         samples: job.timings(*scatter, margin)
@@ -90,7 +91,7 @@ def sampled_timings(applications: Sequence[Application], margin: float) -> dict[
 
     return {
         each.id: completed(
-            each.samples or (), tuple(setting_of(each, level + 1) for level in range(each.level_count))
+            given[each.id], tuple(setting_of(each, level + 1) for level in range(each.level_count))
         )
         for each in applications
     }

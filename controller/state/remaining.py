@@ -88,6 +88,9 @@ class RemainingWork:
     def fits(self, end: float) -> bool:
         return end <= self.deadline + TOLERANCE
 
+    def has_measured_times(self) -> bool:
+        return bool(self.running) or any(self.options[task][0].distribution for task in self.pending)
+
     def can_start(self, task: int) -> bool:
         return not self.parents[task] and self._has_room_for(task)
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from paceline.api.result import DayResult, ImprovementResult
-from paceline.controller import forecast, simulation
+from paceline.controller import forecast, simulation, wording
 from paceline.controller.messages import BeginPass, EndPass, Settle
 from paceline.controller.state.remaining import TOLERANCE
 from paceline.controller.timing import Conditions, Timing
@@ -57,6 +57,7 @@ class Plan:
     """`status` and `elapsed` are those of a run at average times. None is unknown, or does not apply.
 
     `deadline` is the tighter of the deadline and what the budget buys, and `bound` says which.
+    `risk` is the chance of a miss that the run may take on measured times, whatever is `promised`.
     If the run `improves`, time that is left over goes on further passes: `improvements` are those foreseen.
     """
 
@@ -81,6 +82,7 @@ class Plan:
     improves: bool = False
     improvements: tuple[ImprovementResult, ...] = ()
     clusters: tuple[Cluster, ...] = ()
+    risk: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = {
@@ -95,6 +97,12 @@ class Plan:
         for each in filter(None, (one["start_up"] for one in (document, *document.get("clusters", ())))):
             del each["spread"], each["distribution"]
         return {"version": PLAN_VERSION, **document}
+
+
+def risk_of(plan: Plan) -> str:
+    """In words, for a plan that has a `risk`."""
+    unknown = ", if the applications with no times take none" if plan.shortest_deadline is None else ""
+    return f"up to {wording.percent(plan.risk or 0.0)}{unknown}"
 
 
 def improvements_of(trace: simulation.Trace) -> tuple[ImprovementResult, ...]:
@@ -140,6 +148,7 @@ def plan_of(
         elapsed=trace.elapsed + shutdown if trace.spans else 0.0,
         promised=promised,
         chance=chance,
+        risk=forecast.risk_taken(workload, chance),
         shortest_deadline=shortest and shortest + shutdown,
         top_quality_deadline=top and top + shutdown,
         start_up=forecast.start_up_of(workload) if trace.spans or shortest else None,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from paceline.api.plan import moment, workload_for
-from paceline.api.plan_document import Plan, PlannedApplication
+from paceline.api.plan_document import Plan, PlannedApplication, risk_of
 from paceline.api.result import samples_in
 from paceline.controller.wording import duration_at_least
 from paceline.dsl.pipeline import Pipeline
@@ -97,7 +97,9 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
         yield "Parameters", assignments(plan.parameters)
     if plan.bound == "budget":
         yield "Deadline", "what the budget buys"
-    if plan.promised:
+    if plan.risk is not None:
+        yield "Risk of a miss", risk_of(plan)
+    elif plan.promised:
         yield "Promise", "holds"
     elif plan.chance is not None:
         percent = min(round(100 * plan.chance), 99)

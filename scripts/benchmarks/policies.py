@@ -2,7 +2,7 @@
 
     python scripts/benchmarks/policies.py DATA [replay] [replay_graphs] [small] [workflows] [scale]
 
-DATA holds runtimes/c3o-sgd.tsv and workflows/*.json; docs/internals/measurements.md gives their sources.
+DATA holds runtimes/*sv and workflows/*.json; docs/internals/measurements.md gives their sources.
 """
 
 import argparse
@@ -30,10 +30,32 @@ from paceline.controller.workload import Workload, build_workload
 from paceline.dsl.pipeline import DEFAULT_RISK, Application, Pipeline, Settings
 
 POLICIES = ("best", "mixed", "simple", "safe")
-# The noise on every run, and the share of the jobs that are erratic.
-CASES = {"recorded": (0.0, 0.0), "noisy": (0.1, 0.0), "erratic": (0.0, 0.06)}
 Times = Mapping[str, Sequence[float]]
 Series = list[list[float]]
+
+
+@dataclass(frozen=True)
+class Disturbance:
+    """`noise` is log-normal, on every run. `shared` is too, and slows all the jobs of one trial alike.
+
+    A share of the jobs is `erratic`, and takes `slower` times as long in a share of its runs that are `slow`.
+    """
+
+    noise: float = 0.0
+    shared: float = 0.0
+    erratic: float = 0.0
+    slow: float = 0.4
+    slower: tuple[float, float] = (3, 5)
+
+
+CASES = {
+    "recorded": Disturbance(),
+    "noisy": Disturbance(noise=0.1),
+    "erratic": Disturbance(erratic=0.06),
+    "wild": Disturbance(noise=0.25),
+    "stragglers": Disturbance(noise=0.03, erratic=1.0, slow=0.05, slower=(1.3, 2.5)),
+    "shared": Disturbance(noise=0.03, shared=0.1),
+}
 
 
 def application(name: str, after: Sequence[str], levels: int, **keys: Any) -> Application:
@@ -72,24 +94,42 @@ class Tally:
 
 
 def report(title: str, tallies: Mapping[str, Tally]) -> None:
-    print(f"\n{title}\n{'policy':14}{'value':>8}{'least':>8}{'missed':>10}{'lowest level':>14}{'spread':>8}")
+    print(f"\n{title}")
+    print(f"{'policy':14}{'value':>8}{'error':>8}{'least':>8}{'missed':>10}{'lowest level':>14}{'spread':>8}")
     for policy, tally in tallies.items():
         missed = f"{tally.misses}/{len(tally.ratios)}"
+        error = pstdev(tally.ratios) / len(tally.ratios) ** 0.5
         print(
-            f"{policy:14}{fmean(tally.ratios):8.4f}{min(tally.ratios):8.3f}{missed:>10}"
+            f"{policy:14}{fmean(tally.ratios):8.4f}{error:8.4f}{min(tally.ratios):8.3f}{missed:>10}"
             f"{fmean(tally.lowest):14.2f}{fmean(tally.spreads):8.2f}",
             flush=True,
         )
 
 
-def read_series(path: Path) -> list[Series]:
+def read_c3o(folder: Path) -> list[Series]:
     """For each configuration, the runs at each iteration count."""
     runs: dict[tuple[str, ...], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    with path.open(newline="") as file:
+    with (folder / "c3o-sgd.tsv").open(newline="") as file:
         for row in csv.DictReader(file, delimiter="\t"):
             iterations, seconds = int(row.pop("iterations")), float(row.pop("gross_runtime"))
             runs[tuple(row.values())][iterations].append(seconds)
     return [[levels[count] for count in sorted(levels)] for levels in runs.values() if len(levels) > 1]
+
+
+def read_bell(folder: Path) -> list[Series]:
+    """These jobs have no levels, so four ever smaller clusters stand in for them."""
+    series = []
+    for path in sorted(folder.glob("bell-*.csv")):
+        runs: dict[int, list[float]] = defaultdict(list)
+        with path.open(newline="") as file:
+            for row in csv.DictReader(file):
+                runs[int(row["Nodes"])].append(float(row["Runtime"]) / 1000)
+        sizes = [runs[nodes] for nodes in sorted(runs, reverse=True)]
+        series += [sizes[first::step][:4] for step in (3, 4) for first in range(len(sizes) - 3 * step)]
+    return series
+
+
+RECORDS = {"c3o": read_c3o, "bell": read_bell}
 
 
 def clairvoyant_chain(actual: Times, deadline: float) -> int | None:
@@ -104,58 +144,59 @@ def clairvoyant_chain(actual: Times, deadline: float) -> int | None:
     return max((total for total, spent in quickest.items() if spent <= deadline), default=None)
 
 
-def disturbed(levels: Series, random: Random, noise: float, erratic: float) -> Series:
-    """With log-normal noise on every run. An erratic job is three to five times slower in 40% of its runs."""
-    slow = 0.4 if erratic and random.random() < erratic else 0.0
+def disturbed(levels: Series, random: Random, case: Disturbance) -> Series:
+    slow = case.slow if case.erratic and random.random() < case.erratic else 0.0
 
     def factor() -> float:
-        return random.lognormvariate(0, noise) * (
-            random.uniform(3, 5) if slow and random.random() < slow else 1
-        )
+        noise = random.lognormvariate(0, case.noise)
+        return noise * (random.uniform(*case.slower) if slow and random.random() < slow else 1)
 
     return [[seconds * factor() for seconds in runs] for runs in levels]
 
 
 def held_out(
-    jobs: Sequence[Series], after: Sequence[Sequence[str]], random: Random, interruptible: bool
+    jobs: Sequence[Series], after: Sequence[Sequence[str]], random: Random, shared: float, interruptible: bool
 ) -> tuple[list[Application], Times]:
     """Of each level's shuffled runs, the first is what happens and the others are the `samples`."""
     applications, actual = [], {}
+    tonight = random.lognormvariate(0, shared) if shared else 1.0
     for index, levels in enumerate(jobs):
         shuffled = [random.sample(runs, len(runs)) for runs in levels]
-        keys = {"samples": tuple(tuple(runs[1:]) for runs in shuffled), "interruptible": interruptible}
-        actual[f"a{index}"] = [runs[0] for runs in shuffled]
+        actual[f"a{index}"] = [runs[0] * tonight for runs in shuffled]
+        earlier = disturbed(shuffled, random, Disturbance(noise=shared)) if shared else shuffled
+        keys = {"samples": tuple(tuple(runs[1:]) for runs in earlier), "interruptible": interruptible}
         applications.append(application(f"a{index}", after[index], len(levels), **keys))
     return applications, actual
 
 
-def played(workload: Workload, actual: Times, progress: bool, seed: int) -> Trace:
-    if progress:
+def played(workload: Workload, actual: Times, progress: float | None, seed: int) -> Trace:
+    """Unless `progress` is None, every attempt reports its progress, with that error."""
+    if progress is not None:
         workload = watching(workload, lambda task, level: True)
-    return simulate(workload, taking(actual), progress_error=USUAL_ERROR, seed=seed)
+    return simulate(workload, taking(actual), progress_error=progress or 0.0, seed=seed)
 
 
-def variants(options: argparse.Namespace) -> dict[str, tuple[str, bool]]:
-    """For each row of a table, the policy and whether it hears of progress."""
-    rows = {policy: (policy, False) for policy in options.policies if options.progress != "with"}
-    return rows | ({"best+progress": ("best", True)} if options.progress != "without" else {})
+def variants(options: argparse.Namespace) -> dict[str, tuple[str, float | None]]:
+    """For each row of a table, the policy and the error of the progress that it hears of, if any."""
+    rows = {policy: (policy, None) for policy in options.policies if options.progress != "with"}
+    return {**rows, **({"best+progress": ("best", USUAL_ERROR)} if options.progress != "without" else {})}
 
 
-def cases(options: argparse.Namespace) -> Iterator[tuple[str, float, float]]:
+def cases(options: argparse.Namespace) -> Iterator[tuple[str, Disturbance]]:
     if options.noise is not None:
-        yield f"noise of {options.noise}", options.noise, 0.0
+        yield f"noise of {options.noise}", Disturbance(options.noise)
     else:
-        yield from ((name, *CASES[name]) for name in options.cases)
+        yield from ((name, CASES[name]) for name in options.cases)
 
 
 def replay(options: argparse.Namespace) -> None:
-    series = read_series(options.data / "runtimes" / "c3o-sgd.tsv")
+    series = RECORDS[options.records](options.data / "runtimes")
     after = [[f"a{index - 1}"] if index else [] for index in range(7)]
-    for case, noise, erratic in cases(options):
+    for title, case in cases(options):
         random, tallies = Random(options.seed), {name: Tally() for name in variants(options)}
         for trial in range(options.trials or 1000):
-            jobs = [disturbed(levels, random, noise, erratic) for levels in random.sample(series, 7)]
-            applications, actual = held_out(jobs, after, random, not options.no_kills)
+            jobs = [disturbed(levels, random, case) for levels in random.sample(series, 7)]
+            applications, actual = held_out(jobs, after, random, case.shared, not options.no_kills)
             samples = [each.samples or () for each in applications]
             deadline = random.uniform(
                 sum(max(each[0]) for each in samples), sum(fmean(each[-1]) for each in samples)
@@ -168,21 +209,21 @@ def replay(options: argparse.Namespace) -> None:
                 }
                 for name, (policy, progress) in variants(options).items():
                     tallies[name].add(loads[policy], played(loads[policy], actual, progress, trial), optimum)
-        report(f"C3O SGD, chains of seven, {case}: value against the clairvoyant optimum", tallies)
+        report(f"{options.records}, chains of seven, {title}: value against the clairvoyant optimum", tallies)
 
 
 def replay_graphs(options: argparse.Namespace) -> None:
     """The reference is `best` told the true times, which is no optimum but near it."""
-    series = read_series(options.data / "runtimes" / "c3o-sgd.tsv")
-    for case, noise, erratic in cases(options):
+    series = RECORDS[options.records](options.data / "runtimes")
+    for title, case in cases(options):
         random, tallies = (
             Random(options.seed),
             {name: Tally() for name in ("best, risk 0", *variants(options))},
         )
         for trial in range(options.trials or 100):
-            jobs = [disturbed(levels, random, noise, erratic) for levels in random.sample(series, 8)]
+            jobs = [disturbed(levels, random, case) for levels in random.sample(series, 8)]
             after = [[f"a{other}" for other in range(index) if random.random() < 0.3] for index in range(8)]
-            applications, actual = held_out(jobs, after, random, not options.no_kills)
+            applications, actual = held_out(jobs, after, random, case.shared, not options.no_kills)
             slots, samples = random.randint(2, 3), {each.id: each.samples or () for each in applications}
             low = told(applications, {name: [max(runs[0])] * len(runs) for name, runs in samples.items()})
             high = told(applications, {name: [fmean(runs[-1])] * len(runs) for name, runs in samples.items()})
@@ -193,13 +234,15 @@ def replay_graphs(options: argparse.Namespace) -> None:
             if (reference := simulate(knowing, taking(actual))).elapsed > deadline:
                 continue
             for name, tally in tallies.items():
-                policy, progress = variants(options).get(name, ("best", False))
+                policy, progress = variants(options).get(name, ("best", None))
                 risk = options.risk if name in variants(options) else 0.0
                 workload = workload_of(
                     applications, policy, slots, deadline, margin=options.margin, risk=risk
                 )
                 tally.add(workload, played(workload, actual, progress, trial), reference.value(knowing))
-        report(f"C3O SGD, graphs of eight, {case}: value against `best` told the true times", tallies)
+        report(
+            f"{options.records}, graphs of eight, {title}: value against `best` told the true times", tallies
+        )
 
 
 def told(applications: Sequence[Application], times: Times) -> list[Application]:
@@ -314,18 +357,37 @@ def workflows(options: argparse.Namespace) -> None:
         report(f"{path.stem}, {len(applications)} applications: value against top quality", tallies)
 
 
+def with_samples(applications: Sequence[Application], random: Random) -> list[Application]:
+    """Five measured times for each level, in place of the stated ones."""
+    runs = [varied(applications, random) for _ in range(5)]
+    return [
+        replace(
+            each, average=None, worst=None, samples=tuple(zip(*(run[each.id] for run in runs), strict=True))
+        )
+        for each in applications
+    ]
+
+
 def scale(options: argparse.Namespace) -> None:
-    print(f"\nCPU time, 8 slots, 5 levels\n{'policy':8}{'size':>6}{'median':>10}{'longest':>10}{'whole':>9}")
-    for size in (100, 1000):
+    print(f"\nCPU time, {options.slots} slots, 5 levels")
+    print(
+        f"{'policy':8}{'times':10}{'size':>6}{'median':>10}{'longest':>10}{'whole':>9}{'value':>8}{'end':>7}"
+    )
+    for size in options.sizes:
         random = Random(options.seed)
-        applications = random_graph(random, size, 5)
-        deadline, actual = deadline_between(applications, 8, 0.4), varied(applications, random)
-        for policy in options.policies:
-            workload = workload_of(applications, policy, 8, deadline)
+        stated = [replace(each, interruptible=True) for each in random_graph(random, size, 5)]
+        deadline, actual = deadline_between(stated, options.slots, 0.4), varied(stated, random)
+        rows = [(policy, "stated", stated) for policy in options.policies]
+        for policy, times, applications in (*rows, ("best", "measured", with_samples(stated, random))):
+            workload = workload_of(applications, policy, options.slots, deadline)
             simulation = Simulation(workload, taking(actual))
+            trace = simulation.trace
             clock = [process_time(), *(process_time() for _ in simulation.steps())]
             costs = [1000 * (clock[index] - clock[index - 1]) for index in range(1, len(clock))]
-            print(f"{policy:8}{size:6}{median(costs):8.1f}ms{max(costs):8.0f}ms{sum(costs) / 1000:8.1f}s")
+            print(
+                f"{policy:8}{times:10}{size:6}{median(costs):8.1f}ms{max(costs):8.0f}ms"
+                f"{sum(costs) / 1000:8.1f}s{trace.value(workload):8.1f}{trace.elapsed / deadline:7.3f}"
+            )
 
 
 def main() -> None:
@@ -337,12 +399,16 @@ def main() -> None:
     parser.add_argument("--trials", type=int)
     parser.add_argument("--seed", type=int, default=0)
     replays = parser.add_argument_group("the replays")
-    replays.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
+    replays.add_argument("--cases", nargs="+", default=list(CASES)[:3], choices=CASES)
+    replays.add_argument("--records", default="c3o", choices=RECORDS)
     replays.add_argument("--noise", type=float, help="log-normal noise on every run, in place of the cases")
     replays.add_argument("--progress", default="both", choices=("without", "with", "both"))
     replays.add_argument("--no-kills", action="store_true", help="make no application interruptible")
     replays.add_argument("--risk", type=float, default=DEFAULT_RISK)
     replays.add_argument("--margin", type=float, help="default: Paceline's")
+    scaling = parser.add_argument_group("scale")
+    scaling.add_argument("--sizes", type=int, nargs="+", default=[100, 1000])
+    scaling.add_argument("--slots", type=int, default=8)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")

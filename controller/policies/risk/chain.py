@@ -30,6 +30,8 @@ from paceline.controller.workload import Option
 POINTS_IN_ALL = 10_000
 FEWEST_POINTS = 96
 MOST_POINTS = 256
+# Reruns cost most of the work and matter most near the end, so the outlook counts on them only there.
+RERUNS_FORESEEN = 24
 MOST_RAISES = 5
 LEAST_RAISE = 1.3
 # However the run has gone, no choice takes more than this many times the risk, nor more than even odds.
@@ -48,6 +50,7 @@ class Suffix:
     usual: float = 0.0
     most: float = 0.0
     variety: float = 0.0
+    length: int = 0
 
 
 EMPTY = Suffix()
@@ -73,16 +76,14 @@ class RiskSolver:
         moment = np.array([left])
         for _ in range(MOST_RAISES):
             rest = self._suffix(chain[1:])
-            floor, expectations = (
-                _floor(chain[0], rest, moment).imag,
-                self._expectations(chain[0], rest, moment),
-            )
+            floor = _floor(chain[0], rest, moment).imag
+            expectations = self._expectations(chain[0], rest, moment)
             chance = expectations[self._merits(chain[0], expectations, floor).argmax(), 0].imag
             limit = risk_limit(risk, floor)[0]
             if chance <= limit or floor[0] >= HOPELESS:
                 return
             # What a policy adds to the floor falls about as fast as the price rises.
-            factor = max((chance - floor[0]) / (limit - floor[0]), LEAST_RAISE)
+            factor = max((chance - floor[0]) / max(limit - floor[0], TOLERANCE), LEAST_RAISE)
             self.valuation = replace(self.valuation, price=self.valuation.price * factor)
             self._suffixes.clear()
 
@@ -134,10 +135,12 @@ class RiskSolver:
         times = usual + scale * np.sinh(np.linspace(first, last, self._points))
         times[0] = least + TOLERANCE / 100
 
+        if rest.length >= RERUNS_FORESEEN:
+            link = replace(link, interruptible=False)
         expectations, floor = self._expectations(link, rest, times), _floor(link, rest, times)
         chosen = self._merits(link, expectations, floor.imag).argmax(axis=0)
         outlook = Outlook(times, expectations[chosen, np.arange(len(times))])
-        return Suffix(outlook, Outlook(times, floor), usual, most, variety)
+        return Suffix(outlook, Outlook(times, floor), usual, most, variety, rest.length + 1)
 
     def _expectations(self, link: Link, rest: Suffix, left: Floats) -> Expectations:
         """A row for each option, and one for dropping the task if it may be."""
@@ -193,7 +196,5 @@ def _floor(link: Link, rest: Suffix, left: Floats) -> Expectations:
     if link.drop:
         return _after_drop(link, rest).floor.at(left)
     fallbacks = {link.options[0], min(link.options, key=mean_of)}
-    return np.asarray(
-        1j
-        * np.min([to_the_end(each, rest.floor.needing(link.lead), left).imag for each in fallbacks], axis=0)
-    )
+    after = rest.floor.needing(link.lead)
+    return np.asarray(1j * np.min([to_the_end(each, after, left).imag for each in fallbacks], axis=0))

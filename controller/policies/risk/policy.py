@@ -1,11 +1,13 @@
 """`best`, held to a risk of a miss and not to the worst case."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from paceline.controller.distribution import Distribution
 from paceline.controller.policies.base import Intent
 from paceline.controller.policies.best import TASKS_PER_EVENT, Best, chain_of, is_series, link_of
 from paceline.controller.policies.chain import Link
@@ -15,7 +17,6 @@ from paceline.controller.policies.risk.sampling import QUANTILES, Sampler
 from paceline.controller.policies.risk.stopping import stopping_rules
 from paceline.controller.policies.risk.valuation import (
     HOPELESS,
-    NO_REAL_RISK,
     WORTH_OF_THE_RISK,
     Expectations,
     Outlook,
@@ -52,7 +53,9 @@ class AtRisk:
         count, whole = len(workload.tasks), sum(max(task.values) for task in workload.tasks)
         self._risk = workload.risk
         self._restart = workload.restart
-        self._valuation = Valuation(whole * WORTH_OF_THE_RISK / workload.risk, workload.restart)
+        self._valuation = Valuation(
+            whole * WORTH_OF_THE_RISK / max(workload.risk, TOLERANCE), workload.restart
+        )
         self._solver = RiskSolver(count, workload.deadline or 0.0, workload.risk, self._valuation)
         self._best = Best(self._solver)
         self._sampler = Sampler(count)
@@ -60,10 +63,16 @@ class AtRisk:
         self._in_series = False
         self._shares: tuple[float, float] | None = None
         self._savings = 0
-        self._hint: Intent = Intent(())
+        self._intent = Intent(())
         self._chances: dict[tuple[int, int], tuple[float, float]] = {}
         self._spent = 0.0
-        self._foreseen: list[Link] = []
+        self._priced: Sequence[Sequence[Option]] | None = None
+        # Whatever ends by this moment leaves room for the rest, in every one of the latest draws.
+        self._safe_until = -math.inf
+
+    def least_chance(self, required: RemainingWork, certificate: Certificate) -> float:
+        """Of a miss, at the fallback levels."""
+        return self._sampler.ends(required, certificate.order(required)).chance_after(required.deadline)
 
     def planning_view(self, remaining: RemainingWork, certificate: Certificate) -> RemainingWork | None:
         """The remaining work with the times to plan by, its required part covered by the certificate.
@@ -71,9 +80,8 @@ class AtRisk:
         None if the worst case is to decide: no time is measured, or a miss is all but certain. It also
         decides where some task takes whatever time is spare, for as long as any is.
         """
-        if not (
-            remaining.running or any(remaining.options[task][0].distribution for task in remaining.pending)
-        ):
+        safe_until, self._safe_until = self._safe_until, -math.inf
+        if not remaining.has_measured_times():
             return None
         left = (
             (remaining.tasks[task], remaining.worst.fallback[task])
@@ -88,26 +96,27 @@ class AtRisk:
             return self._covered(remaining, certificate, (0.0, 0.0))
         shares = self._shares if self._savings < len(remaining.pending) else None
         if shares and (view := self._covered(remaining, certificate, shares)):
+            self._safe_until = safe_until
             return view
         self._savings = 0
         self._shares = self._fitting_shares(remaining.required(), certificate)
         return self._shares and self._covered(remaining, certificate, self._shares)
 
     def intend(self, remaining: RemainingWork, certificate: Certificate) -> Intent:
-        self._hint = self._best.intend(remaining, certificate)
-        return self._hint
+        self._intent = self._best.intend(remaining, certificate)
+        return self._intent
 
     def preferences(self, remaining: RemainingWork, certificate: Certificate, task: int) -> Iterator[Option]:
         if not self._in_series:
             yield from self._within_risk(remaining, certificate, task)
             return
-        chain = chain_of(
-            remaining, [task, *(each for each in arranged(remaining, self._best.series) if each != task)]
-        )
-        if chain != self._foreseen[-len(chain) :]:  # The first start, a rerun, or times that have changed.
-            risk = max(self._risk - self._spent, NO_REAL_RISK * self._risk)
-            self._solver.hold_to(risk, chain, remaining.deadline - remaining.usual.opens)
-        self._foreseen = chain[1:]
+        later, options = [each for each in remaining.pending if each != task], remaining.options
+        # The price is set at the first start, and again only if the times of what follows have changed.
+        if self._priced is None or any(self._priced[each] is not options[each] for each in later):
+            order = [task, *(each for each in arranged(remaining, self._best.series) if each != task)]
+            left = remaining.deadline - remaining.usual.opens
+            self._solver.hold_to(self._risk - self._spent, chain_of(remaining, order), left)
+            self._priced = options
         for option in self._best.preferences(remaining, certificate, task):
             self._chances[task, option.level] = self._solver.chances[option.level], 0.0
             yield option
@@ -131,7 +140,11 @@ class AtRisk:
         """Whether to give up an interruptible attempt, counting the chance to do so later."""
         lower = quicker_levels(remaining.options[task], attempt.option)
         whole = attempt.distribution(now)
-        if whole is None or not (lower or optional):
+        if (
+            whole is None
+            or not (lower or optional)
+            or attempt.began + self._longest(whole) <= self._safe_until
+        ):
             return Review()
         rest, dropped = self._outlooks(remaining, certificate, task, optional)
         valuation = self._solver.valuation
@@ -155,6 +168,15 @@ class AtRisk:
         if scores.max() <= scores[0] + least:
             return Review()
         return Review(again=attempt.began + float(rules.moments[rules.moment_of[scores.argmax()]]))
+
+    def _longest(self, distribution: Distribution) -> float:
+        return distribution.quantile(1 - NEGLIGIBLE * self._risk)
+
+    def _is_safe(self, remaining: RemainingWork, option: Option) -> bool:
+        """Early in a large run most starts are, which saves playing the draws for each."""
+        seconds = self._longest(option.distribution) if option.distribution else option.worst
+        ends = (*remaining.worst.ends.values(), *map(self._longest, remaining.running.values()))
+        return max((remaining.worst.opens + seconds, *ends)) <= self._safe_until
 
     def _outlooks(
         self, remaining: RemainingWork, certificate: Certificate, task: int, optional: bool
@@ -188,9 +210,11 @@ class AtRisk:
         """The quantile at which the fallback levels end as late as the risk allows, and one time's own."""
         ends = self._sampler.ends(required, certificate.order(required))
         floor = ends.chance_after(required.deadline)
+        if not required.leads:
+            self._safe_until = required.worst.opens + required.deadline - float(ends.drawn.max())
         if floor >= HOPELESS:
             return None
-        share = 1 - float(risk_limit(self._risk, np.array(floor)))
+        share = 1 - float(risk_limit(self._risk, floor))
         end = min(float(np.quantile(ends.drawn, share)), required.deadline) + TOLERANCE
         # Where a stated time decides the end, every quantile fits.
         own = max(int(np.searchsorted(QUANTILES, share + TOLERANCE)) - 1, 0)
@@ -210,8 +234,7 @@ class AtRisk:
             if floor is None and chance > NEGLIGIBLE * self._risk:
                 floor = self._floor(remaining, certificate, task, link)
             added = max(chance - floor, 0.0) if floor is not None else 0.0
-            room = float(risk_limit(self._risk, np.array(floor or 0.0))) - (floor or 0.0)
-            if added <= max(SHARE_OF_A_START * (room - self._spent), 0.0):
+            if added <= SHARE_OF_A_START * (self._risk - self._spent):
                 self._chances[task, option.level] = chance, added
                 scores[option] = float(self._valuation.score(expectation)[0])
             if added <= NEGLIGIBLE * self._risk and option in scores:
@@ -229,14 +252,15 @@ class AtRisk:
     def _floor(self, remaining: RemainingWork, certificate: Certificate, task: int, link: Link) -> float:
         if task not in remaining.optional:
             return float(self._of_start(remaining, certificate, task, link, link.options[0])[0].imag)
-        required = remaining.required()
-        return self._sampler.ends(required, certificate.order(required)).chance_after(remaining.deadline)
+        return self.least_chance(remaining.required(), certificate)
 
     def _of_start(
         self, remaining: RemainingWork, certificate: Certificate, task: int, link: Link, option: Option
     ) -> Expectations:
+        if self._is_safe(remaining, option):
+            return np.array([option.value], dtype=complex)
         started, trial = remaining.starting(task, option).required(), copy(certificate)
-        trial.cover(started, self._hint.hint)
+        trial.cover(started, self._intent.hint)
         rest = self._sampler.outlook(started, trial.order(started), task)
         lower = quicker_levels(link.options, option)
         rerun = (

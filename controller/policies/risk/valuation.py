@@ -22,8 +22,6 @@ Expectations = NDArray[np.complex128]
 
 # To take the whole risk must buy this share of the run's value. At a risk of 1%, a miss thus counts as 0.
 WORTH_OF_THE_RISK = 0.01
-# Where the lowest levels use up the risk, this share of it still counts as no real risk.
-NO_REAL_RISK = 0.5
 # With a miss this likely, all that matters is to end soon.
 HOPELESS = 0.9
 # Whatever slowed an attempt may slow the rerun: with this chance, that is among its slowest few runs.
@@ -55,9 +53,9 @@ NOTHING_FOLLOWS = Outlook(np.array([-TOLERANCE]), np.zeros(1, dtype=complex))
 Rerun = Callable[[Floats], Expectations]
 
 
-def risk_limit(risk: float, floor: Floats) -> Floats:
-    """The chance of a miss that may be taken, where the fallback levels already have `floor`."""
-    return np.maximum(risk, floor + NO_REAL_RISK * risk * (1 - floor))
+def risk_limit(risk: float, floor: Floats | float) -> Floats:
+    """The chance of a miss that may be taken: the risk, on top of the `floor` of the fallback levels."""
+    return np.asarray(floor + risk * (1 - floor))
 
 
 @dataclass(frozen=True)

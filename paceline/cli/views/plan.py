@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from paceline.api.plan_document import Plan, PlannedApplication
+from paceline.api.plan_document import Plan, PlannedApplication, risk_of
 from paceline.api.result import samples_in
 from paceline.cli.views.days import day_counts, day_grid
 from paceline.controller.wording import MOST_NAMES, duration, duration_at_least, names
@@ -19,6 +19,10 @@ PROMISE = (
     "The promise: if the lowest-level schedule fits in the worst case, nothing fails, the cluster keeps its "
     "size, and no application takes longer than its worst time (sharing of executors included), the deadline "
     "is met."
+)
+RISK = (
+    "Where times are measured, levels are chosen at some risk of a miss. The figure holds if nothing fails, "
+    "the cluster keeps its size and the times vary as they have so far. `--risk 0` plans for the worst case."
 )
 
 
@@ -36,7 +40,7 @@ def print_plan(plan: Plan, console: Console) -> None:
         console.print(Text(f"Warning: {warning}", "yellow"), soft_wrap=True)
     deadlines = (plan.deadline, *(each.deadline for each in plan.applications))
     if any(each is not None and each >= 0 for each in deadlines):
-        console.print(Text(f"\n{PROMISE}"))
+        console.print(Text(f"\n{PROMISE if plan.risk is None else RISK}"))
 
 
 def _table(*headings: str) -> Table:
@@ -114,6 +118,13 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
             name,
             "unknown: some times are missing" if seconds is None else duration_at_least(seconds) + aside,
         )
+    yield from _deadlines(plan)
+    if plan.risk is not None:
+        yield "Risk of a miss", risk_of(plan)
+
+
+def _deadlines(plan: Plan) -> Iterator[tuple[str, str]]:
+    own = list(own_deadlines(plan))
     yield from own
     if plan.deadline is None:
         yield "Deadline", "none for the run as a whole" if own else "none"
@@ -122,6 +133,9 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
         yield "Deadline", "already past"
         return
     limit = duration(plan.deadline) + (", which is what the budget buys" if plan.bound == "budget" else "")
+    if plan.risk is not None:
+        yield "Deadline", limit
+        return
     yield "Deadline", f"{limit}: the promise {'holds' if plan.promised else 'does not hold'}"
     if plan.chance is not None:
         percent = 100 if plan.promised else min(round(100 * plan.chance), 99)
