@@ -21,8 +21,8 @@ def outcome_of_pass(ended: PassEnded) -> str:
 def own_deadlines(plan: Plan) -> Iterator[tuple[str, str]]:
     """A heading and a verdict for each deadline of applications, the soonest first."""
     verdicts = {
-        True: "the promise holds",
-        False: "the promise does not hold",
+        True: "the promise holds" if plan.risk is None else "the lowest levels fit, even at worst",
+        False: "the promise does not hold" if plan.risk is None else "the lowest levels do not fit at worst",
         None: "dropped if there is no room",
     }
     groups: dict[tuple[float, str], list[str]] = {}

@@ -106,6 +106,25 @@ def test_the_chance_rises_with_the_deadline(write):
     assert chances[0] == 0 and chances[1] == pytest.approx(0.5, abs=0.05) and chances[1] < chances[2] < 1
 
 
+def test_with_measured_times_the_plan_gives_the_risk_in_place_of_a_promise(write, capsys, tmp_path):
+    train = {
+        "id": "train",
+        "levels": [5, 25],
+        "samples": [[20, 21, 19] * 4, [800, 900, 1000, 1100, 1200] * 3],
+    }
+    file = write(train | {"interruptible": False}, deadline=1250)
+    pipeline = paceline.load(file)
+    plans = [plan(pipeline, risk=risk) for risk in (None, "25%", 0)]
+    assert [each.to_dict()["risk"] for each in plans] == [0.01, 0.25, None]
+    for flags, level in (((), 1), (("--risk", "25%"), 2)):
+        out = command(capsys, "simulate", file, "--json", *flags)[1]
+        assert json.loads(out)["applications"][0]["level"] == level
+    out = " ".join(command(capsys, "plan", file, "--html", tmp_path / "plan.html")[1].split())
+    assert "Risk of a miss up to 1%" in out and "promise holds" not in out and "The promise" not in out
+    assert "up to 1%" in (tmp_path / "plan.html").read_text()
+    assert plan(paceline.load(write(CLEAN, TRAIN)), deadline=600).risk is None
+
+
 def test_plan_promises_nothing_without_times(write):
     found = plan(paceline.load(write({"id": "clean"}, TRAIN)), deadline=9999)
     assert (found.promised, found.chance, found.shortest_deadline) == (False, None, None)
