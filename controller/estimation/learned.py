@@ -12,7 +12,7 @@ from paceline.controller.estimation.model import Forecast, forecast, to_seconds
 from paceline.controller.estimation.overlap import Overlap
 from paceline.controller.estimation.points import Point
 from paceline.controller.estimation.spread.mixture import WORST_SHARE, Mode, distribution_of, with_slow_runs
-from paceline.controller.estimation.spread.modes import slow_chances, usual_ceilings
+from paceline.controller.estimation.spread.modes import at_least, slow_chances, usual_ceilings
 from paceline.controller.timing import Timing
 from paceline.wording import counted
 
@@ -60,12 +60,13 @@ def learned_timings(
         usual = [(each, excess) for each, excess in excesses if id(each) not in slow]
         own_slow = [(excess, _weight(each)) for each, excess in excesses if id(each) in slow]
         chances = slow_chances(own_slow, sum(_weight(each) for each, _ in excesses), all_slow, all_runs)
+        chances = at_least(_chance_of_a_change(by_level, slow, excesses), chances)
         distribution = distribution_of(with_slow_runs(_usual_modes(found, places, usual), chances), len(used))
         distribution = distribution.beyond(_least_time(found, index, excesses)) or distribution
         average, worst = _average_and_worst(found, places, usual)
         if chances:
-            average *= 1 + sum(chance * math.expm1(excess) for excess, chance in chances)
-            recent = _average_and_worst(found, places, excesses)[1]
+            least, recent = _average_and_worst(found, places, excesses)
+            average = max(least, average * (1 + sum(chance * math.expm1(each) for each, chance in chances)))
             worst = max(recent, distribution.quantile(WORST_SHARE))
         source = [_basis(evidence, index, [each for each, _ in excesses], used), *notes]
         if own_slow:
@@ -113,21 +114,22 @@ def _least_time(found: Forecast, case: int, excesses: Excesses) -> float:
 
 
 def _slow_runs(by_level: Sequence[Excesses]) -> set[int]:
-    """The identities of the measurements in a slower mode.
-
-    If they are all the latest, or all the earliest, the job has changed, and the model follows that itself.
-    """
+    """The identities of the measurements in a slower mode."""
     groups = [excesses for excesses in by_level if excesses]
     ceilings = usual_ceilings([[excess for _, excess in group] for group in groups])
-    slow: list[Measurement] = []
-    usual: list[float] = []
-    for group, ceiling in zip(groups, ceilings, strict=True):
-        if above := [each for each, excess in group if excess > ceiling]:
-            slow += above
-            usual += [each.point.runs_ago for each, excess in group if excess <= ceiling]
-    ages = [each.point.runs_ago for each in slow]
-    has_changed = bool(slow) and (max(ages) < min(usual) or min(ages) > max(usual))
-    return set() if has_changed else set(map(id, slow))
+    pairs = zip(groups, ceilings, strict=True)
+    return {id(each) for group, ceiling in pairs for each, excess in group if excess > ceiling}
+
+
+def _chance_of_a_change(by_level: Sequence[Excesses], slow: set[int], own: Excesses) -> float:
+    """That the slow mode is now the usual one, for the level with these runs. No usual run may follow it."""
+    runs = {each.point.runs_ago: _weight(each) for each, _ in chain(*by_level) if id(each) in slow}
+    affected = (group for group in by_level if any(id(each) in slow for each, _ in group))
+    usual = (each.point.runs_ago for each, _ in chain(own, *affected) if id(each) not in slow)
+    if not runs or min(usual) <= max(runs):
+        return 0.0
+    odds = sum(runs.values()) ** 2
+    return odds / (odds + 1)
 
 
 def _usual_modes(found: Forecast, cases: range, excesses: Excesses) -> list[Mode]:

@@ -43,3 +43,9 @@ def slow_chances(
     """
     borrowed = ((excess, weight * BORROWED_RUNS / job_runs) for excess, weight in job)
     return [(excess, weight / (runs + BORROWED_RUNS)) for excess, weight in (*own, *borrowed)]
+
+
+def at_least(total: float, chances: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    """The same ways to be slow, made likelier if their chances add up to less than `total`."""
+    present = sum(chance for _, chance in chances)
+    return [(excess, chance * total / present if total > present else chance) for excess, chance in chances]

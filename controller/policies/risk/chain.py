@@ -32,8 +32,9 @@ FEWEST_POINTS = 96
 MOST_POINTS = 256
 # Reruns cost most of the work and matter most near the end, so the outlook counts on them only there.
 RERUNS_FORESEEN = 24
-MOST_RAISES = 5
-LEAST_RAISE = 1.3
+MOST_RAISES = 7
+# The first raise is by at least this factor, the second by its square, and so on.
+LEAST_RAISE = 1.2
 # However the run has gone, no choice takes more than this many times the risk, nor more than even odds.
 MOST_AT_ONCE, EVEN_ODDS = 10, 0.5
 
@@ -74,7 +75,7 @@ class RiskSolver:
     def hold_to(self, risk: float, chain: Sequence[Link], left: float) -> None:
         """Raise the price of a miss until the chance of one, from this moment, is within the risk."""
         moment = np.array([left])
-        for _ in range(MOST_RAISES):
+        for count in range(1, MOST_RAISES + 1):
             rest = self._suffix(chain[1:])
             floor = _floor(chain[0], rest, moment).imag
             expectations = self._expectations(chain[0], rest, moment)
@@ -83,7 +84,7 @@ class RiskSolver:
             if chance <= limit or floor[0] >= HOPELESS:
                 return
             # What a policy adds to the floor falls about as fast as the price rises.
-            factor = max((chance - floor[0]) / max(limit - floor[0], TOLERANCE), LEAST_RAISE)
+            factor = max((chance - floor[0]) / max(limit - floor[0], TOLERANCE), LEAST_RAISE**count)
             self.valuation = replace(self.valuation, price=self.valuation.price * factor)
             self._suffixes.clear()
 

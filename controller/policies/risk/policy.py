@@ -17,7 +17,6 @@ from paceline.controller.policies.risk.sampling import QUANTILES, Sampler
 from paceline.controller.policies.risk.stopping import stopping_rules
 from paceline.controller.policies.risk.valuation import (
     HOPELESS,
-    WORTH_OF_THE_RISK,
     Expectations,
     Outlook,
     Valuation,
@@ -53,9 +52,8 @@ class AtRisk:
         count, whole = len(workload.tasks), sum(max(task.values) for task in workload.tasks)
         self._risk = workload.risk
         self._restart = workload.restart
-        self._valuation = Valuation(
-            whole * WORTH_OF_THE_RISK / max(workload.risk, TOLERANCE), workload.restart
-        )
+        # A miss costs all that the run can be worth, so a high risk is taken only where it pays.
+        self._valuation = Valuation(whole, workload.restart)
         self._solver = RiskSolver(count, workload.deadline or 0.0, workload.risk, self._valuation)
         self._best = Best(self._solver)
         self._sampler = Sampler(count)

@@ -20,8 +20,6 @@ from paceline.controller.workload import Option
 
 Expectations = NDArray[np.complex128]
 
-# To take the whole risk must buy this share of the run's value. At a risk of 1%, a miss thus counts as 0.
-WORTH_OF_THE_RISK = 0.01
 # With a miss this likely, all that matters is to end soon.
 HOPELESS = 0.9
 # Whatever slowed an attempt may slow the rerun: with this chance, that is among its slowest few runs.

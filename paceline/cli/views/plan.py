@@ -108,8 +108,7 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     yield from _improvements(plan)
     if plan.critical_path and not plan.days:
         yield "Critical path (#)", " > ".join(plan.critical_path)
-    own = list(own_deadlines(plan))
-    aside = ", if no application had a deadline" if own else ""
+    aside = ", if no application had a deadline" if any(own_deadlines(plan)) else ""
     for name, seconds in (
         ("Shortest promise", plan.shortest_deadline),
         ("Top quality from", plan.top_quality_deadline),

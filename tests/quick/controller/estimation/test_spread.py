@@ -27,9 +27,14 @@ def test_two_modes_stay_apart_and_the_worst_time_is_near_the_slow_one(timings):
     assert "3 much slower than the rest" in timing.source
 
 
-def test_a_job_that_has_become_slower_has_one_mode():
-    (timing,) = from_history([100] * 8 + [400] * 4)
-    assert timing.distribution.chance_within(200) < 0.05
+@pytest.mark.parametrize(
+    ("latest", "chance"),
+    [((400,), 0.5), ((400,) * 3, 0.9), ((400, 100), 0.14), ((400, *[100] * 20), 0.01)],
+)
+def test_a_slow_run_may_be_a_lasting_change_until_a_usual_one_follows(latest, chance):
+    (timing,) = from_history([100] * 8 + list(latest))
+    assert 1 - timing.distribution.chance_within(200) == pytest.approx(chance, abs=0.05)
+    assert timing.worst < 700
 
 
 def test_a_slow_mode_at_one_level_may_show_at_another():

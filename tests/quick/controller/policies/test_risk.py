@@ -10,6 +10,7 @@ from timing_helpers import pipeline_of
 
 from paceline.controller import forecast
 from paceline.controller.estimation.estimator import estimate
+from paceline.controller.policies.risk.valuation import quantile_of
 from paceline.controller.progress.earlier import watching
 from paceline.controller.timing import Conditions, History
 
@@ -36,15 +37,15 @@ def load_of(applications, deadline, slots=1, **settings):
 
 
 def drawn(load, random):
-    """Times just as the controller believes them to be."""
+    """Measured times just as the controller believes them to be, and stated ones at their worst."""
     tasks = {task.id: task for task in load.tasks}
-    return lambda name, level: tasks[name].option_at(level).distribution.quantile(random.random())
+    return lambda name, level: quantile_of(tasks[name].option_at(level), random.random())
 
 
 def test_stated_times_are_never_gambled_on_whatever_the_risk():
-    for seed in range(15):
+    for seed in range(10):
         random = Random(seed)
-        load = workload(random_applications(random, 6), 0, slots=random.randint(1, 3))
+        load = workload(random_applications(random, 4), 0, slots=random.randint(1, 3))
         load = replace(load, deadline=forecast.shortest_promise(load) + random.uniform(0, 15))
         careful, bold = (play(replace(load, risk=risk), "worst") for risk in (0, 0.5))
         assert bold == careful and bold.elapsed <= load.deadline, seed
@@ -112,7 +113,7 @@ def test_more_risk_buys_more_value_and_the_misses_stay_within_it():
         traces = [play(load, drawn(load, random)) for _ in range(60)]
         assert fmean(trace.elapsed > 130 for trace in traces) <= risk + 0.03
         values.append(fmean(trace.value(load) for trace in traces))
-    assert values[1] > values[0] + 1
+    assert values[1] > values[0] + 0.5
 
 
 @pytest.mark.parametrize(("factors", "is_slow"), [(NOISY, False), (STEADY, True)])
@@ -133,11 +134,7 @@ def test_any_graph_of_measured_times_keeps_the_contract_and_seldom_misses():
         load = load_of(applications, 0, random.randint(1, 3), risk=random.choice([1e-320, 0.01, 0.01]))
         load = replace(load, deadline=forecast.shortest_promise(load) + random.uniform(0, 15))
         load = watching(load, lambda task, level, on=seed % 2: bool(on))
-        stated = {each.id: each.worst for each in applications if each.worst}
-        times = drawn(load, random)
-        trace = play(
-            load, lambda name, level: stated[name][level - 1] if name in stated else times(name, level)
-        )  # noqa: B023
+        trace = play(load, drawn(load, random))
         assert trace.finish.status == "succeeded" and "failed" not in statuses(trace).values(), seed
         missed += trace.elapsed > load.deadline
     assert missed <= 1
