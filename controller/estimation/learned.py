@@ -12,7 +12,7 @@ from paceline.controller.estimation.model import Forecast, forecast, to_seconds
 from paceline.controller.estimation.overlap import Overlap
 from paceline.controller.estimation.points import Point
 from paceline.controller.estimation.spread.mixture import WORST_SHARE, Mode, distribution_of, with_slow_runs
-from paceline.controller.estimation.spread.modes import at_least, slow_chances, usual_ceilings
+from paceline.controller.estimation.spread.modes import allowing_for_change, slow_chances, usual_ceilings
 from paceline.controller.timing import Timing
 from paceline.wording import counted
 
@@ -60,7 +60,7 @@ def learned_timings(
         usual = [(each, excess) for each, excess in excesses if id(each) not in slow]
         own_slow = [(excess, _weight(each)) for each, excess in excesses if id(each) in slow]
         chances = slow_chances(own_slow, sum(_weight(each) for each, _ in excesses), all_slow, all_runs)
-        chances = at_least(_chance_of_a_change(by_level, slow, excesses), chances)
+        chances = allowing_for_change(chances, *_ages(by_level, slow, excesses))
         distribution = distribution_of(with_slow_runs(_usual_modes(found, places, usual), chances), len(used))
         distribution = distribution.beyond(_least_time(found, index, excesses)) or distribution
         average, worst = _average_and_worst(found, places, usual)
@@ -121,15 +121,13 @@ def _slow_runs(by_level: Sequence[Excesses]) -> set[int]:
     return {id(each) for group, ceiling in pairs for each, excess in group if excess > ceiling}
 
 
-def _chance_of_a_change(by_level: Sequence[Excesses], slow: set[int], own: Excesses) -> float:
-    """That the slow mode is now the usual one, for the level with these runs. No usual run may follow it."""
-    runs = {each.point.runs_ago: _weight(each) for each, _ in chain(*by_level) if id(each) in slow}
+def _ages(
+    by_level: Sequence[Excesses], slow: set[int], own: Excesses
+) -> tuple[dict[float, float], set[float]]:
+    """The age and weight of each slow run, and the ages of the usual ones at those levels and at this one."""
+    ages = {each.point.runs_ago: _weight(each) for each, _ in chain(*by_level) if id(each) in slow}
     affected = (group for group in by_level if any(id(each) in slow for each, _ in group))
-    usual = (each.point.runs_ago for each, _ in chain(own, *affected) if id(each) not in slow)
-    if not runs or min(usual) <= max(runs):
-        return 0.0
-    odds = sum(runs.values()) ** 2
-    return odds / (odds + 1)
+    return ages, {each.point.runs_ago for each, _ in chain(own, *affected) if id(each) not in slow}
 
 
 def _usual_modes(found: Forecast, cases: range, excesses: Excesses) -> list[Mode]:

@@ -1,7 +1,7 @@
 """Tells a job's slow runs from its usual ones, so that two modes are not mistaken for one wide scatter."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
 from paceline.controller.estimation.scatter import deviations
@@ -12,6 +12,9 @@ GAP_IN_DEVIATIONS = 4.0
 
 BORROWED_RUNS = 4.0
 """How many runs of its own a level needs before they count as much as those of the whole job."""
+
+ODDS_OF_A_CURE = 0.05
+_MOST_ORDERS = 10**6
 
 
 def usual_ceilings(groups: Sequence[Sequence[float]]) -> list[float]:
@@ -45,7 +48,18 @@ def slow_chances(
     return [(excess, weight / (runs + BORROWED_RUNS)) for excess, weight in (*own, *borrowed)]
 
 
-def at_least(total: float, chances: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
-    """The same ways to be slow, made likelier if their chances add up to less than `total`."""
-    present = sum(chance for _, chance in chances)
-    return [(excess, chance * total / present if total > present else chance) for excess, chance in chances]
+def allowing_for_change(
+    chances: Sequence[tuple[float, float]], slow: Mapping[float, float], usual: Collection[float]
+) -> list[tuple[float, float]]:
+    """If the slow runs are all the latest, or all the earliest, the job may have changed for good.
+
+    `slow` has the weight of each slow run by its age, and `usual` the ages of the others.
+    """
+    present, factor = sum(chance for _, chance in chances), 1.0
+    if present and max(slow) < min(usual):
+        odds = sum(slow.values()) ** 2
+        factor = max(odds / (odds + 1) / present, 1.0)
+    elif present and min(slow) > max(usual):
+        orders = math.comb(len(slow) + len(usual), len(slow))  # Chance would have given any of them.
+        factor = 1 / (1 + ODDS_OF_A_CURE * min(orders, _MOST_ORDERS))
+    return [(excess, chance * factor) for excess, chance in chances]
