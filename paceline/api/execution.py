@@ -38,6 +38,7 @@ from paceline.store.journal.records import Record, RunEnded, RunOpened
 from paceline.store.journal.redaction import without_secrets
 from paceline.store.reuse.assessment import Verdict, assess
 from paceline.store.reuse.conditions import without_late_sizes
+from paceline.store.reuse.outages import refuse_blind_reruns
 from paceline.store.run_store import RunStore
 from paceline.system.clock import instant
 from paceline.system.signals import Interrupted, Signals, noting_signals
@@ -195,6 +196,7 @@ class _Execution:
             resuming=job.resumes,
             selected=job.selected,
         )
+        refuse_blind_reruns(job.pipeline, verdicts, job.selected)
         for verdict in () if job.profile_levels else verdicts.values():
             if verdict.warning:
                 self._recorder.notice("reuse", verdict.warning)

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Mapping
 from functools import partial
 
 from paceline.actors.run.context import RunContext
@@ -15,7 +16,8 @@ from paceline.dsl.pipeline import DirectInput, Wait
 from paceline.store.arrivals import STILL_CHANGING, Arrivals, described, waited_inputs
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.records import InputAwaited
-from paceline.store.reuse.assessment import assess
+from paceline.store.reuse.assessment import Verdict, assess
+from paceline.store.reuse.outages import blind_reruns
 
 # In seconds. Each look at S3 is a request that is paid for.
 _PAUSE = 1.0
@@ -98,19 +100,25 @@ class LateInputs:
                 return
 
     async def _announce(self, arrived: list[str]) -> None:
-        stored = await self._in_thread(partial(self._stored_levels, arrived))
+        verdicts = await self._in_thread(partial(self._verdicts, arrived))
+        stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
+        job = self._request.job
+        refusals = blind_reruns(job.pipeline, verdicts, job.selected) if verdicts else {}
         for name in filter(self._awaited.__contains__, arrived):
             inputs = ", ".join(map(described, self._awaited.pop(name)))
             self._recorder.record(InputAwaited(self._clock.now(), name, f"{inputs} arrived", arrived=True))
-            self._link.report(InputsArrived(0.0, name, stored))
+            refusal = refusals.get(name)
+            self._link.report(
+                InputsOverdue(0.0, name, refusal) if refusal else InputsArrived(0.0, name, stored)
+            )
 
-    def _stored_levels(self, arrived: list[str]) -> dict[str, int]:
+    def _verdicts(self, arrived: list[str]) -> Mapping[str, Verdict]:
         """What came may be just what a stored result was made from, and must not be appended again."""
         request, job = self._request, self._request.job
         try:
             if request.profiling or not any(request.store.has_result(job.pipeline.by_id[n]) for n in arrived):
                 return {}
-            verdicts = assess(
+            return assess(
                 job.pipeline,
                 job.state,
                 request.environ,
@@ -121,7 +129,6 @@ class LateInputs:
             )
         except (OSError, PipelineError):  # the attempt meets the same fault, and reports it
             return {}
-        return {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
 
     def _in_words(self, name: str, wait: Wait) -> str:
         if self._request.pipeline.backfill:
