@@ -3,9 +3,14 @@
 import os
 from pathlib import Path
 
+from paceline.actors.messages import AttemptSpec
 from paceline.actors.runners.base import Turn
 from paceline.actors.spark.workspace import Workspace, copy_into
+from paceline.dsl.locations import local_path
 from paceline.dsl.pipeline import Application
+from paceline.store.backends.local import LocalPath
+from paceline.store.outputs.claims import claim_path
+from paceline.store.state import SIDE_FOLDER
 
 
 def make_workspace(
@@ -19,8 +24,16 @@ def make_workspace(
         *(path for path in application.py_files if path not in single_modules),
         *(os.path.normpath(os.path.join(application.cwd, path)) for path in python_path),
     )
+    claims = _claims(application, spec) if spec.ship_code else {}
     workspace = Workspace(
-        tag, application.cwd, spec.scratch, spec.log, import_paths, spec.ship_code, slow_imports
+        tag,
+        application.cwd,
+        spec.scratch,
+        spec.log,
+        import_paths,
+        spec.ship_code,
+        slow_imports,
+        claims=claims,
     )
     workspace.files.mkdir()
     for path in (*single_modules, *(file.path for file in application.files if not file.render)):
@@ -30,3 +43,15 @@ def make_workspace(
         (workspace.files / Path(path).name).write_text(rendered, encoding="utf-8", newline="")
     workspace.lease.touch()
     return workspace
+
+
+def _claims(application: Application, spec: AttemptSpec) -> dict[str, str]:
+    """The claim on a mount point lies outside it, and so says nothing of it."""
+    found = {}
+    for output, given in zip(application.outputs, spec.outputs, strict=True):
+        if output.kind == "path" and output.check and (path := local_path(given)):
+            place = LocalPath(Path(path)).real()
+            side = next((each for each in place.parents if each.name == SIDE_FOLDER), place.side_folder)
+            if (claim := claim_path(side, spec.run)).exists() and not os.path.ismount(place.path):
+                found[output.location] = str(claim)
+    return found

@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+RULES = "write-rules.json"
+
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _PACELINE = ("paceline.", "pyspark.", "py4j.")
 # What these do with files, sockets and programs ends with the process, or is only its log.
@@ -42,7 +44,7 @@ _FILE_SYSTEM_CHANGES = ("create", "append", "rename", "delete", "copyFromLocalFi
 def watch(scratch: str) -> None:
     """Call this in the script's process or a worker's, just before the user's code."""
     try:
-        with open(os.path.join(scratch, "write-rules.json"), encoding="utf-8") as file:
+        with open(os.path.join(scratch, RULES), encoding="utf-8") as file:
             rules = json.load(file)
     except OSError:
         return

@@ -1,10 +1,12 @@
 """What one attempt's Python processes have in common, on the driver and on the executors."""
 
+import contextlib
 import json
 import os
 import shutil
 import socket
 import sys
+import time
 from dataclasses import asdict, dataclass, field
 from importlib.machinery import BuiltinImporter, FrozenImporter
 from pathlib import Path
@@ -12,6 +14,8 @@ from typing import Any
 
 VARIABLE = "PACELINE_WORKSPACE"
 _OURS = frozenset({"paceline", "pyspark", "py4j", "ray", "encodings", "__main__"})
+# A network file system shows news late.
+_LOOKS, _PAUSE = 10, 0.2
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,8 @@ class Workspace:
     """Differs for every attempt, so Spark gives each its own Python workers.
 
     It is `shipped` when some host of the cluster cannot see these folders. `slow_imports` are made once for
-    each executor, and not by each of its workers.
+    each executor, and not by each of its workers. `claims` has the run's claim on each local output: a host
+    that lacks that file does not share the output's folder.
     """
 
     tag: str
@@ -30,6 +35,7 @@ class Workspace:
     shipped: bool
     slow_imports: tuple[str, ...] = ()
     driver_host: str = field(default_factory=socket.gethostname)
+    claims: dict[str, str] = field(default_factory=dict)
 
     @property
     def files(self) -> Path:
@@ -51,6 +57,17 @@ class Workspace:
         self.task_logs.mkdir(exist_ok=True)
         # Synchronous, since the driver may read it before this process has closed it.
         return os.open(self.task_logs / host, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_DSYNC, 0o600)
+
+    def require_shared_outputs(self) -> None:
+        """For a task. Its executor may have joined after the session's hosts were checked."""
+        for output, claim in self.claims.items():
+            if not _shows_up(claim):
+                raise OSError(
+                    f"The folder where {output} is written is not shared with {socket.gethostname()}, so "
+                    "what a task wrote there would stay on that host. Mount it on every host, or use an "
+                    'hdfs:// or s3a:// URI. If no executor uses it, give the port as {"path": ..., '
+                    '"check": false}.'
+                )
 
     @property
     def lease(self) -> Path:
@@ -104,6 +121,23 @@ class Workspace:
         }
         for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
             del sys.modules[name]
+
+
+def _shows_up(file: str) -> bool:
+    """True also where the tasks' user may not look, since no write there can go astray."""
+    for _ in range(_LOOKS):
+        try:
+            os.stat(file)
+        except (FileNotFoundError, NotADirectoryError):
+            for folder in Path(file).parents[:2]:  # makes an NFS client drop what it has cached
+                with contextlib.suppress(OSError):
+                    os.scandir(folder).close()
+            time.sleep(_PAUSE)
+            continue
+        except PermissionError:
+            pass
+        return True
+    return False
 
 
 def lease_in(scratch: str) -> Path:

@@ -59,11 +59,15 @@ class _Worker:
             return self._add_path(path.replace(workspace.scratch, self._here.scratch, 1))
         here = receive(workspace, path) if workspace.shipped else workspace
         if self._here is None:
+            if _EXECUTOR_FOLDER:
+                workspace.require_shared_outputs()
             self._here = here
             _move_in(here)
             _print_to(workspace.open_log_for_tasks())
-            effects.watch(workspace.scratch)
-            sample_guard.watch(workspace.scratch)
+            # Notes that stay on this host are not read, but what the rules forbid is still stopped.
+            scratch = workspace.scratch if os.path.exists(workspace.lease) else here.scratch
+            effects.watch(scratch)
+            sample_guard.watch(scratch)
         return True
 
 

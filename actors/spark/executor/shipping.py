@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from paceline.actors.spark import effects
 from paceline.actors.spark.workspace import Workspace
 
 _MOST_CODE_BYTES = 256 * 2**20
@@ -51,7 +52,7 @@ class Shipper:
             for path, changed in added.items()
             if self._sent.get(path) != changed
         ]
-        entries += [] if self._parcels else self._code()
+        entries += [] if self._parcels else [*self._code(), *self._rules()]
         self._sent = added
         if entries:
             self._parcels += 1
@@ -59,6 +60,10 @@ class Shipper:
             archive = Path(sc._temp_dir, f"{workspace.tag}.{self._parcels:06}.zip")
             pack(archive, entries)
             sc._jsc.sc().addFile(str(archive))
+
+    def _rules(self) -> list[tuple[Path, str]]:
+        rules = Path(self._workspace.scratch, effects.RULES)
+        return [(rules, rules.name)] if rules.exists() else []
 
     def _code(self) -> list[tuple[Path, str]]:
         entries: list[tuple[Path, str]] = []

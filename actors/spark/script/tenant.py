@@ -7,6 +7,7 @@ import functools
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyspark.context
@@ -25,6 +26,7 @@ from paceline.actors.spark.script.memory import MemoryPorts
 from paceline.actors.spark.script.settings import EXECUTOR_OPTIONS, ScriptSettings
 from paceline.actors.spark.workspace import VARIABLE, Workspace
 
+_CHECK_PATHS = "spark.paceline.sharedPaths.check"
 _init_context: Any = SparkContext._do_init
 _init_conf: Any = SparkConf.__init__
 _init_session: Any = SparkSession.__init__
@@ -140,11 +142,14 @@ class Tenant:
         _init_context(
             sc, None, None, None, py_files, environment, batch_size, serializer, settings, own, *profilers
         )
+        workspace = self._workspace
+        if workspace.claims and settings.get(_CHECK_PATHS, "true").strip().lower() == "false":
+            workspace = replace(workspace, claims={})
         sc.environment = {
             **self._executor_env,
             **sc.environment,
             "PYTHONSAFEPATH": "1",
-            VARIABLE: self._workspace.encode(),
+            VARIABLE: workspace.encode(),
         }
         sc.pythonExec = settings.get(PYTHON, sys.executable)
         sc._python_includes = [str(self._workspace.files / name) for name in sc._python_includes]

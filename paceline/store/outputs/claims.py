@@ -60,10 +60,10 @@ class Claim:
         holder = f"run {self.run} (process {self.pid} on {self.host}, state folder {self.state})"
         if self.is_visible or self.host == socket.gethostname():
             return holder
-        return f"{holder}; if that run is over, delete {_claim_path(side, self.run)}"
+        return f"{holder}; if that run is over, delete {claim_path(side, self.run)}"
 
 
-def _claim_path(side: StoragePath, run: str) -> StoragePath:
+def claim_path(side: StoragePath, run: str) -> StoragePath:
     return side / f"{_PREFIX}{run}"
 
 
@@ -74,11 +74,11 @@ def staging_folder(side: StoragePath, run: str) -> StoragePath:
 def write_claim(side: StoragePath, folder: RunFolder, names: Collection[str]) -> None:
     started_at = psutil.Process().create_time()
     claim = Claim(folder.run, str(folder.state), socket.gethostname(), os.getpid(), started_at, tuple(names))
-    _claim_path(side, folder.run).create(pack_document(claim))
+    claim_path(side, folder.run).create(pack_document(claim))
 
 
 def has_claim(side: StoragePath, run: str) -> bool:
-    return _claim_path(side, run).exists()
+    return claim_path(side, run).exists()
 
 
 def claims_in(side: StoragePath) -> Iterator[Claim]:
@@ -90,13 +90,13 @@ def claims_in(side: StoragePath) -> Iterator[Claim]:
 
 def is_held_by_original(side: StoragePath, folder: RunFolder) -> bool:
     """Whether `folder` only looks dead, because it is a copy, or was moved, while its run goes on."""
-    claim = read_document(Claim, _claim_path(side, folder.run))
+    claim = read_document(Claim, claim_path(side, folder.run))
     return claim is not None and claim.folder != folder and claim.is_held()
 
 
 def release(side: StoragePath, run: str) -> bool:
     """Whether the claim is gone."""
-    gone = _claim_path(side, run).tidy()
+    gone = claim_path(side, run).tidy()
     side.remove_if_empty()
     return gone
 
