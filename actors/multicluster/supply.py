@@ -104,7 +104,7 @@ class SessionSupply:
         self._note_executors(cluster, session.info.executors)
         if supervisor.note_ready() and self._starts_at_once:
             now, warm = context.request.clock.now(), context.request.provider.is_warm
-            context.send(StartUp(now, context.backend.wall_time(), warm, cluster=cluster))
+            context.send(StartUp(now - supervisor.queued, context.backend.wall_time(), warm, cluster=cluster))
         self._link.report(m.SessionReady(0.0, cluster))
 
     def _session_lost(self, cluster: str) -> None:

@@ -62,7 +62,7 @@ def place(
     beside = [replace(node, memory=free.memory) for node, free in zip(nodes, left, strict=True)]
     isolated = {}
     for application in (each for each in applications if each.isolated):
-        settings = own_settings(request.pipeline, application)
+        settings = own_settings(request.pipeline, application, request.environ)
         try:
             size = _size_isolated(request, settings, shared, beside, ray_cluster)
         except PipelineError as error:

@@ -12,7 +12,9 @@ from paceline.dsl.errors import PipelineError
 from paceline.dsl.inspect.conf_dir import spark_defaults
 from paceline.dsl.inspect.imports import script_files
 from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
+from paceline.store.backends.hdfs.settings import HadoopSettings
 from paceline.store.backends.s3.settings import spark_settings_for_s3
+from paceline.store.state import digest
 from paceline.system.clock import instant
 from paceline.system.processes import ProcessId
 
@@ -94,7 +96,10 @@ class MasterInfo:
 
 @dataclass(frozen=True)
 class SessionInfo:
-    """`executors` have registered; `size` is what was asked for. The session's `process` makes this."""
+    """`executors` have registered; `size` is what was asked for. The session's `process` makes this.
+
+    On a master, the file `queued` is there while jobs have long been waiting with no executor.
+    """
 
     gateway: Gateway
     pid: int
@@ -102,6 +107,7 @@ class SessionInfo:
     executors: int
     ui_url: str | None
     process: ProcessId = field(default_factory=ProcessId.of)
+    queued: Path | None = None
 
     @property
     def cores(self) -> int:
@@ -124,12 +130,14 @@ def master_of(pipeline: Pipeline, application: Application) -> str | None:
     return (application.spark and application.spark.master) or pipeline.settings.spark.master
 
 
-def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = None) -> SparkSettings:
+def session_settings(
+    pipeline: Pipeline, users: Sequence[Application] | None = None, environ: Mapping[str, str] = os.environ
+) -> SparkSettings:
     """The `spark` block with all that it implies spelled out. Equal settings can share a session."""
     spark = pipeline.settings.spark
     conf = {**spark_defaults(spark.conf_dir), **spark.conf}
     conf.pop("spark.master", None)
-    conf = _implied_by_surroundings(spark, os.environ) | conf
+    conf = _implied_by_surroundings(spark, environ) | conf
     if not (spark.is_remote and _has_metastore(spark, conf)):
         # On a cluster, a path with no scheme may be on HDFS.
         scheme = "file:" if spark.is_remote else ""
@@ -140,7 +148,7 @@ def session_settings(pipeline: Pipeline, users: Sequence[Application] | None = N
     sizes = {name: _amount(conf.pop(key), name) for key, name in _SIZE_KEYS.items() if key in conf}
     unset = {name: amount for name, amount in sizes.items() if getattr(spark, name) is None}
     spark = replace(spark, conf=conf, **unset)  # type: ignore[arg-type]
-    return spark_settings_for_s3(pipeline, spark, os.environ)
+    return spark_settings_for_s3(pipeline, spark, environ)
 
 
 def _has_metastore(spark: SparkSettings, conf: Mapping[str, str]) -> bool:
@@ -154,6 +162,10 @@ def _implied_by_surroundings(spark: SparkSettings, environ: Mapping[str, str]) -
     """What a session takes from outside the file. A warm one that took something else is not used."""
     stamps = [(each.st_size, each.st_mtime_ns) for each in map(os.stat, spark.local_archives)]
     found = {"spark.paceline.archives.changed": repr(stamps) if stamps else None}
+    if spark.master:  # on Ray, JvmStart notices another folder or user
+        sites = [content for _, content in HadoopSettings.of(spark, environ, "").sites if content]
+        found["spark.paceline.hadoop.sites"] = digest(repr(sites)) if sites else None
+        found["spark.paceline.hadoop.user"] = environ.get("HADOOP_USER_NAME")
     if spark.is_remote:
         found["spark.pyspark.python"] = environ.get("PYSPARK_PYTHON")
         found["spark.driver.host"] = environ.get("SPARK_LOCAL_IP")
@@ -164,8 +176,13 @@ def _implied_by_surroundings(spark: SparkSettings, environ: Mapping[str, str]) -
     return {key: value for key, value in found.items() if value}
 
 
-def own_settings(pipeline: Pipeline, application: Application) -> SparkSettings:
-    """An isolated application's `spark` block, over all of the pipeline's but the size."""
+def own_settings(
+    pipeline: Pipeline, application: Application, environ: Mapping[str, str] = os.environ
+) -> SparkSettings:
+    """An isolated application's `spark` block, over all of the pipeline's but the size.
+
+    `environ` is the user's. A coordinator's own would keep the driver to loopback, out of executors' reach.
+    """
     shared, own = pipeline.settings.spark, application.spark or SparkSettings()
     merged = replace(
         own,
@@ -179,7 +196,7 @@ def own_settings(pipeline: Pipeline, application: Application) -> SparkSettings:
         queue_timeout=own.queue_timeout or shared.queue_timeout,
     )
     return session_settings(
-        replace(pipeline, settings=replace(pipeline.settings, spark=merged)), [application]
+        replace(pipeline, settings=replace(pipeline.settings, spark=merged)), [application], environ
     )
 
 

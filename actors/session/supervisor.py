@@ -44,6 +44,8 @@ class SessionSupervisor:
         self._was_ready = False
         self._on_cluster_lost: Callable[[str], None] = lambda _: None
         self.lost_because = request.job.lost.get(request.cluster)
+        # Of the last start. It is not learned: after one busy night, `on-miss: stop` would refuse every run.
+        self.queued = 0.0
 
     async def supply(
         self, spec: SessionSpec, on_ready: Callable[[Session], Awaitable[None]], on_lost: Callable[[], None]
@@ -136,7 +138,11 @@ class SessionSupervisor:
     async def _start(self, spec: SessionSpec) -> Session:
         loop = asyncio.get_running_loop()
 
+        now, queued_since = self._request.clock.now, []
+
         def tell(kind: str, text: str) -> None:
+            if kind == "queued":
+                queued_since.append(now())
             loop.call_soon_threadsafe(self._recorder.notice, kind, text)
 
         provider, driver = self._request.provider, self._placement.driver
@@ -148,6 +154,7 @@ class SessionSupervisor:
                 await self._in_thread(partial(require_fit_hosts, session.host, spec.needs, tell))
         info = session.info
         self.never_came = False
+        self.queued = now() - min(queued_since, default=now())
         self._recorder.record(
             SessionStarted(
                 self._request.clock.now(), info.executors, info.cores, info.ui_url, self._request.cluster

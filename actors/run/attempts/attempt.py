@@ -81,7 +81,7 @@ class Attempt:
         self.final = False
         self.cut_short = False
         self.nothing_to_do = False
-        self.waited = self.publishing = 0.0
+        self.waited = self.queued = self.publishing = 0.0
         self.effect = ""
         self.scratch = ""
         if reason := self._supervisor.lost_because:

@@ -57,7 +57,7 @@ class AttemptTimer:
             code=conditions.code.get(application.id, ""),
             level=level,
             setting=setting_of(application, level),
-            seconds=now - since - attempt.waited - notes.extra_seconds + unpublished,
+            seconds=now - since - max(attempt.waited, attempt.queued) - notes.extra_seconds + unpublished,
             recorded_at=self._wall_time(),
             run=self._request.store.run,
             cores=max(1, round((conditions.cores or 1) * share_of_cores)),

@@ -41,6 +41,7 @@ class _Holder:
         self._channel = channel
         self._order = order
         self._classes = order.workdir / ("isolated-classes" if order.isolated else "shared-classes")
+        self._queued = order.workdir / f"queued-{os.getpid()}"
         self._environment = environment_on_master(order)
         self._conf = conf_on_master(order, self._classes)
         # An embedded Ray keeps to loopback, where no executor of a cluster could reach the driver.
@@ -98,8 +99,9 @@ class _Holder:
                 # Executors that cannot run Python still serve the rest, and each run says what they lack.
                 with contextlib.suppress(Py4JJavaError):
                     rehearse(spark, with_files=not order.settings.is_remote)
+            ui = host.ui_address(spark)
             self._channel.send(
-                SessionInfo(gateway, os.getpid(), order.size, executors, host.ui_address(spark))
+                SessionInfo(gateway, os.getpid(), order.size, executors, ui, queued=self._queued)
             )
             self._watch(spark, session)
         except (EOFError, TimeoutError):
@@ -146,7 +148,8 @@ class _Holder:
         while not self._channel.poll(holding.WATCH_INTERVAL):
             if session.executors() or not spark.sparkContext.statusTracker().getActiveJobsIds():
                 queue = None
+                self._queued.unlink(missing_ok=True)
             else:
-                queue = queue or QueueWait(self._order, lambda news: print(news.message))
+                queue = queue or QueueWait(self._order, lambda _: self._queued.touch())
                 queue.go_on()
             holding.tidy(session)

@@ -22,7 +22,8 @@ def given_up(order: SessionSpec, limit: float, why: str | None = None) -> str:
     holder = "the run's shared session or other work" if order.isolated else "other work"
     return (
         f"{order.settings.master} {NO_EXECUTOR} {duration(round(limit))}{f' ({why})' if why else ''}; "
-        f"{holder} may be holding the cluster, and `queue-timeout` sets how long to wait"
+        f"{holder} may be holding the cluster, or its hosts may be unable to reach this one "
+        "(see spark.driver.host). `queue-timeout` sets how long to wait"
     )
 
 

@@ -59,12 +59,15 @@ class Applications:
 
     def why_waiting(self) -> str | None:
         """None until the application is submitted."""
-        with contextlib.suppress(Py4JJavaError):  # a ResourceManager may be restarted meanwhile
-            for report in self._reports():
-                # Between the time stamp and the figures, which keep changing.
-                said = re.sub(r"^\[.*?\]|Details ?:.*", "", report.getDiagnostics() or "", flags=re.DOTALL)
-                where = f'{report.getApplicationId().toString()} is in YARN\'s queue "{report.getQueue()}"'
-                return f"{where}: {' '.join(said.split()).rstrip('.')}" if said.strip() else where
+        try:
+            reports = self._reports()
+        except Py4JJavaError:  # it may be restarted meanwhile
+            return "YARN's ResourceManager does not answer"
+        for report in reports:
+            # Between the time stamp and the figures, which keep changing.
+            said = re.sub(r"^\[.*?\]|Details ?:.*", "", report.getDiagnostics() or "", flags=re.DOTALL)
+            where = f'{report.getApplicationId().toString()} is in YARN\'s queue "{report.getQueue()}"'
+            return f"{where}: {' '.join(said.split()).rstrip('.')}" if said.strip() else where
         return None
 
     def withdraw(self) -> bool:

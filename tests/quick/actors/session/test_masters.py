@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 
 import pytest
+from hadoop_kit import write_site
 from pipeline_files import one, only_fault
 
 from paceline import PipelineError, load
@@ -32,7 +33,7 @@ def folder(tmp_path, monkeypatch):
     for name in ("app.py", "in.csv", "env.tar.gz"):
         (tmp_path / name).write_text("")
     monkeypatch.chdir(tmp_path)
-    for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR", "PYSPARK_PYTHON"):
+    for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR", "PYSPARK_PYTHON", "HADOOP_USER_NAME"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -96,6 +97,16 @@ def test_a_warm_session_is_not_used_for_another_archive_or_another_yarn(tmp_path
     (tmp_path / "env.tar.gz").write_text("repacked")
     monkeypatch.setenv("HADOOP_CONF_DIR", "/etc/other")
     assert len(differences(before, settings_of(master="yarn", archives="env.tar.gz"))) == 2
+
+
+def test_nor_for_another_hdfs_or_another_hadoop_user(tmp_path, monkeypatch):
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
+    write_site(tmp_path / "core-site.xml", {"fs.defaultFS": "hdfs://test"})
+    before = settings_of(master=STANDALONE)
+    assert not differences(before, settings_of(master=STANDALONE))
+    write_site(tmp_path / "core-site.xml", {"fs.defaultFS": "hdfs://prod"})
+    monkeypatch.setenv("HADOOP_USER_NAME", "etl")
+    assert len(differences(before, settings_of(master=STANDALONE))) == 2
 
 
 @pytest.mark.parametrize(
