@@ -15,6 +15,7 @@ _HDFS_URI = re.compile(r"hdfs:(?://([^/]*))?(/.*)?", re.DOTALL)
 _GLOB = re.compile(r"[*?\[{]")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
 _MAX_ALTERNATIVES = 1000
+_NAME_NODE_PORT = ":8020"  # which a URI may leave out
 
 Address = tuple[str, ...]
 
@@ -133,7 +134,7 @@ def addresses(location: str, kind: str) -> tuple[Address, ...]:
     if kind == "table":
         return (("table:", location.lower().replace("`", "").removeprefix("default.")),)
     if parts := authority_and_path(location):
-        return (_parts(f"hdfs://{parts[0].lower()}", parts[1]),)
+        return (_parts(f"hdfs://{parts[0].lower().removesuffix(_NAME_NODE_PORT)}", parts[1]),)
     path = local_path(location)
     if path is None:
         scheme, _, rest = location.partition(":")

@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from paceline.dsl.errors import PipelineError
+from paceline.dsl.locations import is_uri
 from paceline.dsl.pipeline import Application, Day, DirectInput, Pipeline
 from paceline.dsl.selection import require_memory_producers
 from paceline.store.backends.base import fingerprint
 from paceline.store.backends.registry import Storages, endpoints_of
-from paceline.store.journal.entries import DirectWriteBegan, Entry, FoldersClaimed, PublishBegan
+from paceline.store.journal.entries import DirectWriteBegan, Entry, FoldersClaimed, Move, PublishBegan
 from paceline.store.journal.records import Record, RunEnded, RunOpened, ShareRead
 from paceline.store.journal.redaction import without_secrets
 from paceline.store.journal.run_folders import (
@@ -37,7 +38,7 @@ from paceline.store.outputs.input_copies import InputCopies
 from paceline.store.outputs.joint_publishing import PublishedInPart
 from paceline.store.outputs.publishing import Publication, PublishError
 from paceline.store.outputs.review import WriteRefused
-from paceline.store.packing import exclusively, sync, write_document
+from paceline.store.packing import build_tuple, exclusively, sync, write_document
 from paceline.store.reuse.appended_days import AppendedDays
 from paceline.store.reuse.assessment import assess, stored_level
 from paceline.store.reuse.code import UNSEEN, command_files
@@ -461,9 +462,8 @@ class RunStore:
         try:
             self._publication(began).carry_out()
         except OSError as error:
-            if not began.copies or began.attempt not in publishing.under_way(
-                self._journal, began.application
-            ):
+            is_remote = began.copies or any(is_uri(build_tuple(Move, each).target) for each in began.moves)
+            if not (is_remote and began.attempt in publishing.under_way(self._journal, began.application)):
                 raise
             raise PublishError(
                 f"publishing stopped half-way: {error.strerror} ({error.filename}). No data is lost, and "

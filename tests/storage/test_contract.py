@@ -224,7 +224,7 @@ def republishing(project, outputs, error, *, lasting):
         for found, was, will_be in zip(seen, old, new, strict=True):
             assert "_SUCCESS" not in found or found in (was, will_be)
         if isinstance(raised, PublishError) and "half-way" not in str(raised):
-            assert seen == old or (lasting and not project.data.root.startswith("s3"))
+            assert seen == old or (lasting and project.data.root.startswith("/"))
         yield store, old, new
         assert project.leftovers() == []
         if not failures:

@@ -41,6 +41,7 @@ def assert_all_of(project, version):
         *(("folder", fault) for fault in FAULTS),
         ("s3_in_memory", "kill"),
         *(pytest.param("s3_in_memory", fault, marks=pytest.mark.slow) for fault in FAULTS if fault != "kill"),
+        *(pytest.param("hdfs", fault, marks=pytest.mark.slow) for fault in FAULTS),
     ],
 )
 def test_a_fault_at_any_write_leaves_outputs_that_belong_together(request, tmp_path, kind, fault):

@@ -17,6 +17,7 @@ _TAKE_PATHS = re.compile(
     r"pyspark\.(sql\.(streaming\.)?readwriter|sql\.catalog|(core\.)?(context|rdd)|ml\.util|mllib\..+"
     r"|streaming\.(context|dstream))|delta\.tables"
 )
+_STAGING = re.compile(r".*/\.paceline-outputs/\.staging-[^/]+", re.DOTALL)
 _HADOOP_PATH = "org.apache.hadoop.fs.Path"
 # What comes before a path in SQL: parquet.`...`, LOCATION '...', OPTIONS (path '...') and their kin.
 _BEFORE_A_PATH = r"""\w`?\.`|\b(?:location|(?<!local\s)directory|path['"]?\s*=?)\s*['"]"""
@@ -31,7 +32,12 @@ def keep_local(description: Mapping[str, Any]) -> None:
 
 
 def _folder_of(location: str) -> str:
-    """For a glob, the folder that it starts in."""
+    """For a glob, the folder that it starts in.
+
+    For a staged output, all of the run's staging: what a script writes beside it must be found there.
+    """
+    if staging := _STAGING.match(location):
+        return staging[0]
     fixed = re.split(r"[*?\[{]", location)[0]
     return location if fixed == location else fixed.rpartition("/")[0]
 

@@ -24,7 +24,7 @@ from paceline.store.state import remove_file
 class PublishError(Exception):
     """The attempt has failed, and its staged outputs are as they were before it.
 
-    Only if S3 stops answering in the middle are they left for a repair, and then the message says so.
+    Only if S3 or HDFS stops answering in the middle are they left for a repair, and then the message says so.
     """
 
 

@@ -51,7 +51,7 @@ public class GuardedAttempt {
     }
 
     static String placeOf(String path) {
-        return path.replaceFirst("^file:/*", "/").replaceFirst("^s3a:", "s3:") + "/";
+        return path.replaceFirst("^file:/*", "/").replaceFirst("^s3a:", "s3:").replaceFirst("^(hdfs://[^/]*):8020/", "$1/") + "/";
     }
 
     void note(String op, String path) {

@@ -191,6 +191,8 @@ def _checked(answer: list[bytes], uri: str) -> list[bytes]:
     # HDFS reports a file on the way to a path as a matter of permissions.
     if number == errno.EACCES and b"is not a directory" in fields[0]:
         number = errno.ENOTDIR
+    if fields[0].startswith(b"End of File Exception between"):
+        raise OSError(number, "HDFS's name node closed the connection", uri)
     raise OSError(number, _first_line(fields[0]), uri)
 
 

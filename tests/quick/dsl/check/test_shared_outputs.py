@@ -13,7 +13,8 @@ def locks(pipeline):
 
 
 @pytest.mark.parametrize(
-    ("first", "second"), [("t", "./t/"), ("t/day=1", "t"), ("table:T", "table:default.t")]
+    ("first", "second"),
+    [("t", "./t/"), ("t/day=1", "t"), ("table:T", "table:default.t"), ("hdfs://n:8020/t", "hdfs://N/t")],
 )
 def test_writers_that_update_or_append_share_an_output_and_take_turns(first, second):
     found = locks(load(wired(a=writes(first), b=writes(second, "append"), c=writes("other"))))
