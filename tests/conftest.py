@@ -17,6 +17,8 @@ def pytest_configure():
 def _group(item):
     if "shared_session" in item.fixturenames:
         return _RUNNERS if item.path.parent.name == "runners" else _SHARED
+    if item.path.parent.name == "masters":  # there is one network for the test hosts
+        return "masters"
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     if "hdfs" in (*item.fixturenames, parameters.get("project"), *parameters.get("route", ())):
         return "hdfs"

@@ -33,7 +33,7 @@ _BOOT = """
     mount --bind "$SPARK" /run/spark; mount --bind "$SHARED" /run/shared
     printf '127.0.0.1 localhost\\n%s %s\\n' "$ADDRESS" "$NAME" >/run/hosts; mount --bind /run/hosts /etc/hosts
     cd /; for folder in "$@"; do [ ! -d "$folder" ] || mount -t tmpfs tmpfs "$folder"; done
-    mkdir -p "$SHARED"; mount --bind /run/shared "$SHARED"
+    mkdir -p "$SHARED"; [ -z "$SHARES" ] || mount --bind /run/shared "$SHARED"
     /run/spark/bin/spark-class org.apache.spark.deploy.worker.Worker \\
         --host "$ADDRESS" --cores "$CORES" --memory 3g --work-dir /tmp/work "$MASTER" &
     wait
@@ -61,11 +61,18 @@ class Standalone:
 
     def __init__(self, folder, cores):
         self.master = f"spark://{EDGE}:{_PORT}"
-        self.spark = {"master": self.master, "memory": "512m", "conf": dict(QUICK_JVM)}
+        # Or a fetch from a host that has lost power waits for over a minute.
+        conf = {
+            **QUICK_JVM,
+            "spark.shuffle.io.connectionCreationTimeout": "5s",
+            "spark.shuffle.io.maxRetries": 0,
+        }
+        self.spark = {"master": self.master, "memory": "512m", "conf": conf}
         self.env = {}
         self.shared = folder / "shared"
         self.shared.mkdir()
         self.hosts = {}
+        self.master_process = None
         self._folder, self._cores, self._booted = folder, cores, 0
 
     def state(self):
@@ -77,16 +84,17 @@ class Standalone:
     def active(self):
         return [each["id"] for each in self.state()["activeapps"]]
 
-    def boot(self, count):
+    def boot(self, count, shares=True):
         for _ in range(count):
-            self._boot()
+            self._boot(shares)
         wait_for(lambda: (self.state() or {}).get("aliveworkers") == len(self.hosts), "the workers")
 
-    def _boot(self):
+    def _boot(self, shares):
         self._booted += 1
         name, address = f"worker{self._booted}", f"10.78.0.{10 + self._booted}"
         hidden = dict.fromkeys(map(str, (SPARK_HOME.parent, sys.prefix, _CHECKOUT, self._folder, "/tmp")))
         given = {"NAME": name, "ADDRESS": address, "MASTER": self.master, "CORES": str(self._cores)}
+        given["SHARES"] = "yes" if shares else ""
         apart = shlex.split("unshare --net --mount --uts --pid --mount-proc --fork --kill-child")
         with (self._folder / f"{name}.log").open("w") as log:
             host = self.hosts[name] = subprocess.Popen(
@@ -99,10 +107,13 @@ class Standalone:
         wait_for(lambda: os.readlink(f"/proc/{host.pid}/ns/net") != ours, "the host's network")
         _ip(f"link add {name} master spark-lan up type veth peer name eth0 netns {host.pid}")
 
-    def kill_worker(self, host, _executor_pid):
-        """The worker with all that runs on its host. Another host takes its place."""
+    def power_off(self, host):
         self.hosts[host].kill()
         self.hosts.pop(host).wait()
+
+    def kill_worker(self, host, _executor_pid):
+        """The worker with all that runs on its host. Another host takes its place."""
+        self.power_off(host)
         self.boot(1)
 
 
@@ -116,7 +127,7 @@ def running_standalone(folder, workers=2, cores=2):
         afterwards.callback(_ip, "link delete spark-lan")
         _ip(f"address add {EDGE}/24 dev spark-lan")
         options = f"--host {EDGE} --port {_PORT} --webui-port {_WEB_PORT}".split()
-        master = subprocess.Popen(
+        master = cluster.master_process = subprocess.Popen(
             [SPARK_HOME / "bin/spark-class", "org.apache.spark.deploy.master.Master", *options],
             env=_daemon_environment(SPARK_HOME) | {"SPARK_LOCAL_IP": EDGE},
             stdout=log,

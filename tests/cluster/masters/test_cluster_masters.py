@@ -14,7 +14,9 @@ from cluster_kit import EXAMPLES, Project, runtime_processes, wait_for
 from jar_kit import build_jar
 from master_kit import pack_environment, running_standalone, running_yarn
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+from paceline.system.processes import kill_tree
+
+pytestmark = pytest.mark.slow
 
 WAITING = "The wait counts against the deadline."
 UPPER = """
@@ -47,6 +49,13 @@ INTERRUPTED = """
     sums = sc.parallelize(range(100), 4).map(lambda n: (n % 2, n)).reduceByKey(lambda a, b: a + b, 2)
     sums.map(pause).saveAsTextFile(sys.argv[-1])
 """
+# Half of it goes with the killed executor, and is made again by the code of an application that has ended.
+HOLDS = """
+    import helper
+    from paceline import app
+    app.write(1, sc.parallelize(range(8), 8).map(lambda n: f"{helper.NAME} {n}"))
+"""
+READS_HELD = "from paceline import app; app.read(1).saveAsTextFile(sys.argv[-1])"
 
 
 @pytest.fixture(scope="module", params=["standalone", "yarn"])
@@ -78,19 +87,22 @@ def test_scripts_and_jars_run_with_a_packed_environment_and_survive_a_killed_wor
     project.write("helper.py", "NAME = 'sibling'")
     project.write("note.txt", "added")
     project.add("shared", ON_EXECUTORS, o=["out/shared"], files=["note.txt"])
-    project.add("interrupted", INTERRUPTED, o=["out/sums"], after=["shared"])
-    project.add("own", ON_EXECUTORS, o=["out/own"], files=["note.txt"], isolated=True, after=["interrupted"])
+    project.add("holds", HOLDS, o=["mem:held"], after=["shared"])
+    project.add("interrupted", INTERRUPTED, o=["out/sums"], after=["holds"])
+    project.add("reads", READS_HELD, i=["#holds.o1"], o=["out/held"], after=["interrupted"])
+    project.add("own", ON_EXECUTORS, o=["out/own"], files=["note.txt"], isolated=True, after=["reads"])
     project.add("jar", path=build_jar(project, "Upper.java", UPPER, "Upper"), i=["#own.o1"], o=["out/jar"])
-    for each in project.applications[2:]:
+    for each in project.applications[-2:]:
         each["spark"] = {"executors": 1, "cores": 1, "memory": "512m"}
     run = project.start()
     host, pid = run.await_signal("victim").split()
     cluster.kill_worker(host, int(pid))
-    outcome = run.finish(800).expect()
+    outcome = run.finish().expect()
     assert project.lines("out/shared") == project.lines("out/own") == ["sibling 42 added True"] * 2
     assert project.lines("out/jar") == ["SIBLING 42 ADDED TRUE"] * 2
     assert project.lines("out/sums") == ["0 2450", "1 2500"]
-    assert outcome["interrupted"]["attempts"] == 1
+    assert project.lines("out/held") == [f"sibling {n}" for n in range(8)]
+    assert outcome["interrupted"]["attempts"] == outcome["holds"]["attempts"] == 1
     await_only(cluster)
     wait_for(
         lambda: not [each for each in runtime_processes() - before if "paceline" in str(each.cmdline())],
@@ -110,6 +122,28 @@ def test_no_application_is_left_however_a_run_ends(cluster, ending):
     else:
         run.process.send_signal(signal.Signals[ending])
     run.finish().expect({"failure": 1, "SIGINT": 130, "SIGKILL": -9}[ending])
+    await_only(cluster)
+
+
+def test_ctrl_c_leaves_no_application_nor_does_a_kill_of_all_that_waits_behind_it(cluster):
+    if cluster.master != "yarn":
+        pytest.skip("a standalone master drops a waiting application by itself")
+
+    def submitted(count):
+        project = project_on(cluster, {"spark.yarn.queue": "single"})
+        project.add("a", "signal('running'); time.sleep(600)")
+        run = project.start()
+        wait_for(lambda: len(cluster.active()) == count, "the application")
+        return run
+
+    first, holder = submitted(1), cluster.active()
+    waiting = submitted(2)
+    kill_tree(waiting.process.pid)
+    waiting.finish().expect(-9)
+    await_only(cluster, *holder)
+    first.await_signal("running")
+    first.process.send_signal(signal.SIGINT)
+    first.finish().expect(130)
     await_only(cluster)
 
 
@@ -150,17 +184,22 @@ class TestWithAWarmSessionThatFillsTheCluster:
     def borrow(self, cluster, warm):
         return project_on(cluster, warm=warm / ".paceline", **warm.spark)
 
-    def run_example(self, project, name, prepare):
+    def with_example(self, cluster, warm, name, prepare):
+        project = self.borrow(cluster, warm)
         shutil.copytree(EXAMPLES / name, project.folder, dirs_exist_ok=True)
         subprocess.run(prepare, cwd=project.folder, env=os.environ | {"PYTHON": sys.executable}, check=True)
         project.write("master.json", json.dumps({"spark": project.spark}))
-        outcome = project.call("run", "pipeline.json", "master.json", "--deadline", "5m", "--json").expect()
-        assert outcome.result["met"] and "Warning: The warm session" not in outcome.stderr
+        return project
+
+    def run_example(self, project, deadline):
+        outcome = project.call("run", "pipeline.json", "master.json", "--deadline", deadline, "--json")
+        print(outcome.stderr)
+        assert outcome.expect().result["met"] and "Warning: The warm session" not in outcome.stderr
         return outcome
 
     def test_the_languages_example_meets_its_deadline(self, cluster, warm):
-        project = self.borrow(cluster, warm)
-        self.run_example(project, "languages", ["./build"])
+        project = self.with_example(cluster, warm, "languages", ["./build"])
+        self.run_example(project, "1m")
         assert [line.partition(":")[0] for line in project.lines("out/totals.txt")] == [
             "shop 0",
             "shop 1",
@@ -168,23 +207,33 @@ class TestWithAWarmSessionThatFillsTheCluster:
         ]
 
     def test_the_mllib_example_meets_its_deadline(self, cluster, warm):
-        project = self.borrow(cluster, warm)
-        outcome = self.run_example(project, "mllib", [sys.executable, "make_data.py"])
+        project = self.with_example(cluster, warm, "mllib", [sys.executable, "make_data.py"])
+        lines, out = project.lines, "out"
+        if cluster.master == "yarn":
+            hdfs, digits = cluster.hadoop, "data/generated/digits.csv"
+            lines, out = hdfs.lines, hdfs.new_folder()
+            hdfs.write(f"{out}/digits.csv", (project / digits).read_text())
+            text = (project / "pipeline.json").read_text().replace(digits, f"{out}/digits.csv")
+            project.write("pipeline.json", text.replace('"out/', f'"{out}/'))
+        outcome = self.run_example(project, "150s")
         assert list(outcome.statuses.values()) == ["succeeded"] * 7
-        assert len(project.lines("out/svm-3/data")) == 1 + 1797
-        assert json.loads(*project.lines("out/svm-3/score"))["score"] > 0.6
+        assert len(lines(f"{out}/svm-3/data")) == 1 + 1797
+        assert json.loads(*lines(f"{out}/svm-3/score"))["score"] > 0.6
 
-    def test_ports_may_be_on_hdfs(self, cluster, warm):
-        if cluster.master != "yarn":
-            pytest.skip("it has no HDFS")
-        project, folder = self.borrow(cluster, warm), cluster.hadoop.new_folder()
-        cluster.hadoop.write(f"{folder}/in.txt", "a\nb\n")
-        copy = "sc.textFile(sys.argv[1], 1).map(lambda line: line * 2).saveAsTextFile(sys.argv[2])"
-        project.add("there", copy, i=[f"{folder}/in.txt"], o=[f"{folder}/out"])
-        project.add("back", copy, i=["#there.o1"], o=["out"])
-        project.run().expect()
-        assert cluster.hadoop.read(f"{folder}/out/part-00000") == "aa\nbb\n"
-        assert project.lines("out") == ["aaaa", "bbbb"]
+    def test_a_task_on_another_host_is_stopped_before_it_repeats_an_effect(self, cluster, warm, tmp_path):
+        needs_other_hosts(cluster)
+        project = self.borrow(cluster, warm)
+        code = """
+            def alert(_):
+                with open(HERE / "alerts", "a") as alerts:
+                    print("sent", file=alerts)
+            sc.parallelize([1], 1).map(alert).count()
+            Path(sys.argv[1]).write_text(sys.argv[2])
+        """
+        project.add("a", code, o=["out"], levels=[1, 2])
+        (project / ".paceline").rename(tmp_path / "state")  # where the workers do not see it
+        outcome = project.run("--deadline", "1h", "--state", tmp_path / "state").expect()
+        assert (outcome["a"]["level"], project.lines("alerts")) == (1, ["sent"])
 
     def test_paths_that_executors_do_not_share_are_refused(self, cluster, warm, tmp_path):
         needs_other_hosts(cluster)

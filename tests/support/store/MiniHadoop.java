@@ -131,6 +131,11 @@ public class MiniHadoop {
                 hdfs.triggerHeartbeats();
                 files = hdfs.getFileSystem(active);
             }
+            case "stop-name-node" -> hdfs.shutdownNameNode(active);
+            case "start-name-node" -> {
+                hdfs.restartNameNode(active, true);
+                hdfs.triggerHeartbeats();
+            }
             case "applications" -> {
                 for (ApplicationReport each : yarn.getApplications()) found.add(each.getApplicationId() + "=" + each.getYarnApplicationState());
             }

@@ -34,6 +34,7 @@ _CLIENT = {
 _SERVER = {
     **_CLIENT,
     "dfs.namenode.fs-limits.min-block-size": 0,
+    "dfs.heartbeat.interval": 1,
     "yarn.scheduler.capacity.root.queues": "default",
     "yarn.scheduler.capacity.root.default.capacity": 100,
     "yarn.scheduler.capacity.maximum-am-resource-percent": 1,
@@ -133,6 +134,20 @@ class Hadoop:
 
     def fail_over(self):
         self._ask("fail-over")
+
+    @contextmanager
+    def name_node_down(self):
+        """For a cluster that has only one."""
+        self._ask("stop-name-node")
+        try:
+            yield
+        finally:
+            self._ask("start-name-node")
+
+    def lines(self, uri):
+        """Sorted, of all the parts below a folder."""
+        parts = (name for name in self.names(uri) if name.rpartition("/")[2].startswith("part-"))
+        return sorted(line for name in parts for line in self.read(f"{uri}/{name}").splitlines())
 
     def applications(self):
         """YARN's state of each, such as RUNNING or KILLED, by id."""
