@@ -27,6 +27,7 @@ from paceline.dsl.inspect.imports import AppUse, app_use
 from paceline.dsl.parse.merging import Merged, merge
 from paceline.dsl.parse.reading import Document, read_source
 from paceline.dsl.pipeline import Application, Pipeline, Settings, Source
+from paceline.dsl.repeating import with_enclosed_writers
 from paceline.dsl.schema.findings import Findings, Position
 from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.selection import select
@@ -150,7 +151,8 @@ class PipelineFiles:
             )
             findings.warn(ports[reader.id].inputs[0].place, message)
         return replace(
-            taking_turns(pipeline), warnings=tuple(map(str, _presentable(findings.warnings, pipeline)))
+            with_enclosed_writers(taking_turns(pipeline)),
+            warnings=tuple(map(str, _presentable(findings.warnings, pipeline))),
         )
 
 

@@ -208,6 +208,7 @@ class Application:
     With a `metric`, `value` holds the default values.
     `waits_for` only orders: those ids must have ended first, however they ended. They are not `upstream`.
     `repeatable` is None unless the file says. No template passes it the `inputs` at `untold_inputs`.
+    An `enclosed_writer` has a staged output within one of its direct inputs, and is not in its `after`.
     One that runs `always` has there what the file gives as its `after`.
     `clusters` are those that it may run on; a pipeline that names none has one, called "". For each,
     `transfers` has the ids of those that must copy an input there first, by the input's position. They are
@@ -262,6 +263,7 @@ class Application:
     repeatable: bool | None = None
     untold_inputs: tuple[int, ...] = ()
     sampling: tuple[Sampling, ...] = ()
+    enclosed_writer: str = ""
     clusters: tuple[str, ...] = ("",)
     transfers: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     cluster_times: Mapping[str, StatedTimes] = field(default_factory=dict)

@@ -2,8 +2,12 @@
 
 import os
 import re
+from dataclasses import replace
+from functools import cache
 
-from paceline.dsl.pipeline import Application, Edge, Pipeline
+from paceline.dsl.backfill.writes import WriteIndex
+from paceline.dsl.locations import addresses, glob_patterns
+from paceline.dsl.pipeline import Application, DirectInput, Edge, Pipeline
 
 _PYTHON = re.compile(r"python[\d.]*|.*\.py")
 
@@ -26,6 +30,8 @@ def runs_once_because(application: Application) -> str | None:
         return None if application.repeatable else "it has repeatable: false"
     if not application.outputs:
         return "it has no outputs"
+    if application.enclosed_writer:
+        return f"one of its inputs takes in an output of {application.enclosed_writer}"
     if application.before_attempt:
         return "it has a before-attempt command"
     if not application.interruptible:
@@ -35,6 +41,32 @@ def runs_once_because(application: Application) -> str | None:
             f"Paceline cannot see what else a {'JAR' if application.kind == 'jar' else application.kind} does"
         )
     return None
+
+
+def with_enclosed_writers(pipeline: Pipeline) -> Pipeline:
+    """A second attempt would find this run's first result in a folder that the first attempt read."""
+    writes = WriteIndex()
+    for application in pipeline.applications:
+        for output in (each for each in application.outputs if (each.kind, each.write) == ("path", "staged")):
+            for address in addresses(output.location, "path"):
+                writes.add(address, application.id, 0)
+    writers_in = cache(
+        lambda location: [
+            found.application
+            for text in glob_patterns(location)
+            for address in addresses(text, "path")
+            for found in writes.overlapping(address)
+        ]
+    )
+
+    def marked(application: Application) -> Application:
+        direct = (
+            each for each in application.inputs if isinstance(each, DirectInput) and each.kind == "path"
+        )
+        writers = {name for port in direct for name in writers_in(port.location)} - set(application.after)
+        return replace(application, enclosed_writer=min(writers)) if writers else application
+
+    return replace(pipeline, applications=tuple(map(marked, pipeline.applications)))
 
 
 def is_watched_for_effects(application: Application) -> bool:

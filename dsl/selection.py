@@ -36,7 +36,7 @@ def select(pipeline: Pipeline, ids: Sequence[str]) -> frozenset[str]:
         if text in (f"+{name}", f"+{name}+"):
             selected |= with_ancestors(pipeline, named[name])
         if text in (f"{name}+", f"+{name}+"):
-            selected |= _with_descendants(pipeline, named[name])
+            selected |= with_descendants(pipeline, named[name])
     if findings.faults:
         raise PipelineError(findings.faults)
     selected.update(each for name in tuple(selected) for each in pipeline.by_id[name].transfer_ids)
@@ -51,7 +51,7 @@ def with_ancestors(pipeline: Pipeline, names: set[str]) -> set[str]:
     return found
 
 
-def _with_descendants(pipeline: Pipeline, names: set[str]) -> set[str]:
+def with_descendants(pipeline: Pipeline, names: set[str]) -> set[str]:
     found = set(names)
     for application in pipeline.applications:
         if found.intersection(application.runs_after):

@@ -7,10 +7,12 @@ writes are described in paceline/store/outputs/write_notes.py.
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from importlib.machinery import PathFinder
 from types import FrameType
 from typing import Any
 
@@ -67,6 +69,13 @@ class _Watcher:
         sys.addaudithook(self._audit)
         if self._watches and "pyspark" in sys.modules:
             self._watch_spark()
+        if self._watches:  # Arrow writes in native code, for pandas too.
+            _once_imported(
+                "pyarrow.dataset", lambda module: self._watch_call(module, "write_dataset", "base_dir")
+            )
+            _once_imported(
+                "pyarrow.parquet", lambda module: self._watch_call(module.ParquetWriter, "__init__", "where")
+            )
 
     def _note(self, op: str, text: str) -> None:
         with contextlib.suppress(FileNotFoundError), open(self._notes, "a", encoding="utf-8") as file:
@@ -126,6 +135,19 @@ class _Watcher:
         )
         return None if is_own else f"{doing} {path}"
 
+    def _watch_call(self, owner: Any, name: str, path_parameter: str) -> None:
+        """Of a function whose second parameter is the path that it writes."""
+        call = getattr(owner, name)
+
+        @functools.wraps(call)
+        def watched(*arguments: Any, **named: Any) -> Any:
+            place = arguments[1] if len(arguments) > 1 else named.get(path_parameter)
+            if self._watches and (effect := self._change("wrote to", place)):
+                self._found(effect)
+            return call(*arguments, **named)
+
+        setattr(owner, name, watched)
+
     def _watch_spark(self) -> None:
         """What is written other than through Spark's analyzer, which WriteGuard.java watches."""
         from py4j.java_gateway import JavaMember
@@ -166,6 +188,27 @@ class _Watcher:
             changed = paths[1:] if name == "copyFromLocalFile" else paths
             return next(filter(None, (self._change("changed", each) for each in changed)), None)
         return None
+
+
+def _once_imported(name: str, change: Callable[[Any], None]) -> None:
+    class Finder:
+        @staticmethod
+        def find_spec(wanted: str, path: Any, target: object = None) -> Any:
+            spec: Any = PathFinder.find_spec(wanted, path) if wanted == name else None
+            if spec:
+                execute = spec.loader.exec_module
+
+                def execute_and_change(module: Any) -> None:
+                    execute(module)
+                    change(module)
+
+                spec.loader.exec_module = execute_and_change
+            return spec
+
+    if name in sys.modules:
+        change(sys.modules[name])
+    else:
+        sys.meta_path.insert(0, Finder)
 
 
 def _is_hadoop_path(argument: Any) -> bool:

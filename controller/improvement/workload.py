@@ -30,17 +30,10 @@ def improvement_of(
     soonest = [at for task, at in state.deadlines.due.items() if task in members or task in state.pending]
 
     def task_for(index: int, task: Task) -> Task:
-        task = replace(
-            task,
-            waits_for=(),
-            awaits="",
-            early_ports={},
-            memory_parents=(),
-            learns_with="",
-            sites=(),
-            deadline=None,
-            serves=None,
-        )
+        task = replace(task, waits_for=(), awaits="", early_ports={}, learns_with="", sites=())
+        task = replace(task, deadline=None, serves=None)
+        # The session still holds every memory port that a member reads.
+        task = replace(task, memory_parents=(), memory_inputs=())
         if index not in members:
             return replace(task, selected=False, stored=None)
         level, measured = candidates.level(index), candidates.measured[index]

@@ -219,7 +219,7 @@ class RunStore:
                 attempts.staged_outputs(self._storages, self.run, application, attempt),
                 [each.location for each in application.outputs if each.write == "replace"],
                 effects,
-                self._improvement.outdated_for(application),
+                self._improvement.outdated_for(application, with_later=effects == "refuse"),
                 has_samples=bool(application.sampled_at(level)),
             )
             away = self._deliveries.prepare(application, attempt, cluster, self._journal)

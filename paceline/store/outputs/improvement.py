@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from paceline.dsl.pipeline import Application, Edge
-from paceline.dsl.selection import with_ancestors
+from paceline.dsl.selection import with_ancestors, with_descendants
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import JointPublishBegan, PublishBegan
 from paceline.store.journal.file import Journal
@@ -54,9 +54,23 @@ class Improvement:
             )
         ]
 
-    def outdated_for(self, application: Application) -> list[str]:
+    def outdated_for(self, application: Application, *, with_later: bool) -> list[str]:
+        """The real paths that it may not read. Its own and later ones were older at its first attempt."""
+        pipeline = self._fingerprints.pipeline
+        later = map(
+            pipeline.by_id.__getitem__, with_descendants(pipeline, {application.id}) if with_later else ()
+        )
+        outputs = (
+            output
+            for each in later
+            for output in staging.staged_outputs(self._storages, self._folder.run, each, 0)
+        )
         return sorted(
-            {str(path) for each in self.upstream_outputs(application) for path in (each.named, each.target)}
+            {
+                str(path)
+                for each in (*self.upstream_outputs(application), *outputs)
+                for path in (each.named, each.target)
+            }
         )
 
     def publish(self, number: int, names: Collection[str], at: float, *, overwrite: bool) -> None:

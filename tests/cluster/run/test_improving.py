@@ -66,6 +66,11 @@ EFFECTS = {
     "rdd": ("sc.parallelize([1], 1).saveAsTextFile(str(HERE / 'rdd'))", "wrote to "),
     "each": ("spark.range(1).foreachPartition(list)", "called foreachPartition"),
     "task": ("sc.parallelize([1], 1).map(lambda _: (HERE / 'task').write_text('')).count()", "wrote to "),
+    "arrow": (
+        "import pandas\n"
+        "pandas.DataFrame({'a': [1], 'b': [1]}).to_parquet(HERE / 'arrow', partition_cols=['a'])",
+        "wrote to ",
+    ),
     "hadoop": (
         "path = sc._jvm.org.apache.hadoop.fs.Path(str(HERE / 'made'))\n"
         "print(path.getFileSystem(sc._jsc.hadoopConfiguration()).getClass().getName())\n"
@@ -80,6 +85,7 @@ READERS = {
         "recorded the paths of its input files",
     ),
 }
+RUNNING_TOTAL = "spark.read.text(str(HERE / 'totals')).selectExpr('string(count(*))').write.text(sys.argv[1])"
 
 
 @pytest.mark.slow
@@ -89,7 +95,11 @@ def test_each_kind_of_effect_is_seen_and_no_reader_mixes_two_results(project):
     for name, (code, _) in READERS.items():
         project.add(f"{name}-in", WRITES_ITS_LEVEL, o=[f"out/{name}-in"], levels=[1, 2], spark=False)
         project.add(name, f"{code}\nPath(sys.argv[2]).touch()", i=[f"#{name}-in.o1"], o=[f"out/{name}"])
+    project.add("total", RUNNING_TOTAL, o=["totals/day=2"], levels=[1, 2])
+    (project / "totals/day=1").mkdir(parents=True)
+    (project / "totals/day=1/part").write_text("1\n")
     outcome = project.run("--deadline", "1h").expect()
+    assert project.lines("totals/day=2") == ["1"] and outcome["total"]["attempts"] == 2
     assert {outcome[name]["level"] for name in outcome.statuses} == {1}
     for name, (_, effect) in EFFECTS.items():
         assert outcome[name]["attempts"] == 1

@@ -23,6 +23,7 @@ def random_graph(random):
             "after": [each.id for each in applications if random.random() < 0.05],
             "locks": ("shared",) * (random.random() < 0.2),
             "repeatable": random.random() < 0.7,
+            "kind": random.choice(["path", "path", "memory"]),
         }
         applications.append(fed(f"a{index}", average, worst, **keys))
     load = workload(applications, 0.0, slots=random.randint(1, 3))

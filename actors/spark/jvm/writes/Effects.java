@@ -68,7 +68,8 @@ public class Effects {
 
     private static void checkRead(GuardedAttempt attempt, String path) {
         for (Object each : attempt.rules.get("outdated")) {
-            if (!GuardedAttempt.placeOf(path).startsWith(GuardedAttempt.placeOf(((JsonNode) each).asText()))) continue;
+            String read = GuardedAttempt.placeOf(path), outdated = GuardedAttempt.placeOf(((JsonNode) each).asText());
+            if (!read.startsWith(outdated) && !outdated.startsWith(read)) continue;
             attempt.note("outdated", path);
             throw new IllegalStateException(path + " still holds the result that is being improved.");
         }

@@ -213,6 +213,28 @@ def test_memory_ports_are_those_of_the_result_that_stands(tmp_path, seconds, lev
     assert project.result.met and not project.backend.sessions[0].ports
 
 
+def test_a_reader_is_improved_on_the_memory_port_of_a_producer_that_is_too_slow_to_improve(tmp_path):
+    project = FirstRun(tmp_path)
+    project.add("load", o=["mem:rows"], seconds=(2, 5000), average=[2, 5000], worst=[2, 5000])
+    project.add("train", i=["#load.o1"], o=["out/train"], seconds=(2, 3), average=[2, 3], worst=[2, 5000])
+    project.run(deadline=100)
+    assert project.holds("train") == "train2(load1())" and project.ran == ["load", "train", "train"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "writer"), [("out/days", "total"), ("out/d*", "total"), ("out/late", "keep")]
+)
+def test_a_step_whose_input_folder_gains_this_run_s_result_is_not_repeated(tmp_path, folder, writer):
+    project = FirstRun(tmp_path)
+    for name in ("days", "late"):
+        (tmp_path / "out" / name).mkdir(parents=True)
+    project.add("total", i=[folder], o=["out/days/today"], seconds=(1, 2))
+    project.add("keep", i=["#total.o1"], o=["out/late/today"])
+    found = plan(project.load(), deadline=600)
+    assert found.applications[0].runs_once == f"one of its inputs takes in an output of {writer}"
+    assert not found.improves
+
+
 def test_a_session_that_dies_for_good_in_an_improvement_takes_nothing_from_a_complete_result(project):
     def end_spark():
         project.backend.starts_sessions = False

@@ -28,6 +28,8 @@ EFFECTS = {
     "import os; os.system('rm kept')": "ran the program rm",
     "import subprocess; subprocess.run(['rm', 'kept'])": "ran the program rm",
     f"{OWN_SERVER}socket.create_connection(server.getsockname())": "connected to 127.0.0.1",
+    "import pyarrow as a, pyarrow.parquet as p; p.write_to_dataset(a.table({'n': [1]}), 'rows')": "wrote to ",
+    "import pyarrow as a, pyarrow.parquet as p; p.write_table(a.table({'n': [1]}), 'kept')": "wrote to ",
     "import psycopg2": "used psycopg2",
 }
 
