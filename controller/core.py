@@ -12,6 +12,7 @@ from paceline.controller.decide.dispatch import Dispatcher
 from paceline.controller.decide.learning import Learning
 from paceline.controller.decide.pace import PaceGauge
 from paceline.controller.decide.rescue import likely_end
+from paceline.controller.decide.staleness import Staleness, commit
 from paceline.controller.decide.starts import Starter
 from paceline.controller.decide.untimed import forgo_long_timeouts, unbounded
 from paceline.controller.decide.waiting import Waiting
@@ -65,13 +66,14 @@ class Controller:
         self._state = RunState(workload, attempts)
         self._outcomes = Outcomes(self._state)
         self._dispatcher = Dispatcher(workload)
-        self._starter = Starter(self._state, self._outcomes, self._dispatcher)
         self._watch = Watch(self._state, self._dispatcher.certificate, self._dispatcher.at_risk)
         self._allowances = Allowances(self._state, self._dispatcher.certificate)
         self._waiting = Waiting(self._state, self._dispatcher.certificate)
         self._keeper = DeadlineKeeper(self._state, self._dispatcher.certificate)
         self._candidates = Candidates(self._state)
         self._withholding = Withholding(self._state, self._candidates, self._dispatcher.certificate)
+        self._staleness = Staleness(self._state, self._outcomes, self._candidates, self._withholding.review)
+        self._starter = Starter(self._state, self._outcomes, self._dispatcher, self._staleness)
         self._improver = Improver(self._state, self._candidates, self._withholding, Controller)
         self._held_up: set[int] = set()
         self._gauge = PaceGauge(allows_for_chance=workload.takes_risk)
@@ -126,6 +128,7 @@ class Controller:
             if self._candidates.closed and not (state.pending or state.running):
                 self._finished = True
                 yield from self._starter.placer.transfers.settle_idle() if self._starter.placer else ()
+                yield from self._staleness.warnings()
                 yield self._ending or self._outcomes.verdict()
                 return
 
@@ -214,6 +217,8 @@ class Controller:
         self._starter.placer = Placer(state, self._outcomes) if state.clusters else None
         yield from self._starter.update()
         yield from self._starter.place(self._now)
+        self._staleness.begin(self._now)
+        yield from self._starter.leave(self._now)
         if workload.deadline is None or not state.pending:
             return
         forgo_long_timeouts(state, self._now)
@@ -323,6 +328,8 @@ class Controller:
         state.expire_back_offs(now)
         yield from self._starter.place(self._now)
         self._allowances.shorten(now)
+        self._staleness.keep_up(now, self._dispatcher.certificate)
+        yield from self._starter.leave(now)
         remaining = state.remaining(now)
         if self._outcomes.may_withdraw() and not self._dispatcher.certificate.cover(remaining.required()):
             yield from self._outcomes.withdraw_upgrades()
@@ -372,6 +379,10 @@ class Controller:
 
     def _attend_to_waits(self) -> Iterator[Instruction]:
         state, now = self._state, self._now
+        for task in self._waiting.of_no_use(now):
+            late_input, limit = state.tasks[task].awaits, wording.limit(self.workload)
+            commit(state, [task], f"{late_input} has not arrived, so there is no room for it within {limit}")
+            yield from self._starter.dispatch(now)
         if late := self._waiting.out_of_time(now):
             yield from self._outcomes.drop(late)
             yield from self._starter.update()

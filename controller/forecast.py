@@ -9,8 +9,10 @@ from paceline.controller import wording
 from paceline.controller.core import Controller
 from paceline.controller.decide.deadlines import DeadlineKeeper
 from paceline.controller.decide.dispatch import Dispatcher
+from paceline.controller.decide.staleness import Staleness, commit
 from paceline.controller.decide.untimed import Reserve, forgo_long_timeouts, unbounded
-from paceline.controller.decide.waiting import latest_start
+from paceline.controller.decide.waiting import latest_start, refreshing
+from paceline.controller.improvement.candidates import Candidates
 from paceline.controller.messages import Finish, Settle, Warn
 from paceline.controller.placement.placer import Placer
 from paceline.controller.policies import sweeps
@@ -59,7 +61,8 @@ def _by_first_plan(workload: Workload) -> Trace | None:
     """A long backfill is foretold by one plan for all of it. To play each event would take minutes."""
     tasks = workload.tasks
     is_long = len(tasks) > LARGEST_PLAYED and any(task.waits_for for task in tasks)
-    if not is_long or (workload.paced and workload.policy != "best"):
+    may_be_stale = any(task.stale_level for task in tasks)
+    if not is_long or may_be_stale or (workload.paced and workload.policy != "best"):
         return None
     if (opening := Controller(workload).opening()) is None:
         return None
@@ -109,8 +112,12 @@ def shortest_promise(workload: Workload) -> float | None:
     None if some time is unknown.
     """
     workload = workload.for_the_run_alone()
-    remaining = _opening_state(replace(workload, upgrade=False), safest=True).remaining(0.0)
-    if not _all_bounded(remaining.required()):
+    state = _opening_state(replace(workload, upgrade=False), safest=True)
+    commit(state, state.leavable - state.optional, "")
+    remaining = state.remaining(0.0)
+    if not (left := set(remaining.required().pending) - state.committed.keys()):
+        return 0.0
+    if not all(remaining.tasks[task].bounded for task in left):
         return None
     dispatcher = Dispatcher(workload)
     dispatcher.certify(replace(remaining, deadline=0.0))
@@ -120,6 +127,11 @@ def shortest_promise(workload: Workload) -> float | None:
 def promised_deadlines(workload: Workload) -> dict[str | None, bool]:
     """Whether each deadline is promised beside the others. None is the run's. Optional work has no entry."""
     state, dispatcher = _opening_state(replace(workload, upgrade=False)), Dispatcher(workload)
+    outcomes = Outcomes(state)
+    staleness = Staleness(state, outcomes, Candidates(state), lambda _: None)
+    staleness.begin(0.0)
+    for _ in chain(staleness.settle(0.0), Refills(state, outcomes).update()):
+        pass
     forgo_long_timeouts(state, 0.0)
     remaining = state.remaining(0.0)
     required = remaining.required()
@@ -148,7 +160,7 @@ def top_quality_deadline(workload: Workload) -> float | None:
     for step in range(CHECKS if len(tops) <= LARGEST_CHECKED else 0):
         settled = at_average_times(replace(workload, deadline=deadline)).settled
         reached = ((workload.tasks[task], top) for task, top in tops.items())
-        if all(
+        if not any(each.stale for each in settled.values()) and all(
             (level := settled[task.id].level) and task.values[level - 1] >= top.value for task, top in reached
         ):
             break
@@ -202,8 +214,9 @@ def latest_arrivals(workload: Workload) -> dict[str, float]:
     required, certificate = whole.required(), Certificate()
     certificate.search(required)
     groups = [(required, state.awaiting.intersection(required.pending))]
-    for task in state.awaiting & whole.optional:
-        groups.append((whole.without(whole.optional - whole.ahead_of(task) - {task}), {task}))
+    for task in state.awaiting & (whole.optional | state.leavable):
+        kept = whole.without(whole.optional - whole.ahead_of(task) - {task})
+        groups.append((refreshing(state, kept, task), {task}))
     is_all_waiting = all(state.parents[task] for task in state.pending.keys() - state.awaiting)
     for remaining, tasks in groups:
         start = latest_start(remaining, remaining.worst, certificate, tasks)

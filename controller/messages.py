@@ -121,7 +121,7 @@ class AttemptFailed:
 
 @dataclass(frozen=True)
 class InputsArrived:
-    """All that it `awaits` is there. `stored` has the levels of the results that turn out to stand."""
+    """All that it `awaits` is there. `stored` has the results that stand if nothing before them runs."""
 
     now: float
     application: str
@@ -224,6 +224,7 @@ class Settle:
     """An application's last word: given once, and again after each `Reopen` or published improvement.
 
     Only a skip has a `cause`. One that is `provisional` holds only within an improvement.
+    One that is reused though it is out of date is `stale`.
     """
 
     application: str
@@ -232,6 +233,7 @@ class Settle:
     reason: str
     cause: SkipCause | None = None
     provisional: bool = False
+    stale: bool = False
 
 
 @dataclass(frozen=True)
@@ -292,6 +294,7 @@ class Warn:
         "estimate",
         "runs-once",
         "improvement",
+        "stale",
         "cluster",
     ]
     message: str

@@ -28,7 +28,7 @@ from paceline.controller.messages import (
 )
 from paceline.controller.progress.time_left import FIRST_REPORT, SOONEST_REPORT, TimeLeft, next_report
 from paceline.controller.state.remaining import TOLERANCE
-from paceline.controller.workload import Cluster, Workload
+from paceline.controller.workload import LEFT, Cluster, Workload
 
 # The seconds that an application takes at a level. The controller learns them only as they pass.
 # For an elastic one they are those of its floor of rounds, and it goes on to fill its allowance.
@@ -71,7 +71,7 @@ class Trace:
     def value(self, workload: Workload) -> float:
         outcomes = ((task, self.settled[task.id]) for task in workload.tasks)
         return sum(
-            task.values[settle.level - 1]
+            task.value_at(LEFT if settle.stale else settle.level)
             for task, settle in outcomes
             if settle.level and settle.status in ("succeeded", "reused")
         )

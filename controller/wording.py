@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from paceline.controller.workload import Task, Workload
+from paceline.controller.workload import LEFT, Task, Workload
 
 MOST_NAMES = 5
 
@@ -67,6 +67,8 @@ def percent(chance: float) -> str:
 
 
 def level(task: Task, number: int) -> str:
+    if number == LEFT:
+        return "its stale result"
     return f"level {number} of {len(task.values)}" if len(task.values) > 1 else "its only level"
 
 

@@ -18,6 +18,8 @@ from paceline.dsl.pipeline import DEFAULT_RISK, Application, Edge, Pipeline, Set
 SECONDS_PER_HOUR = 3600
 # With no deadline of its own, a run plans for this many times its applications' last and all its work.
 _HORIZON_FACTOR = 4
+# In place of a level: the application does not run, and its outputs stay as they are.
+LEFT = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +78,10 @@ class Task:
     `deadline` is its own, as the user gave it. It `serves` the task with the soonest deadline that cannot
     end before it, which may be itself.
 
+    With a `stale_level` it may be left as it is, which is worth `stale_value`; if `stale_pinned`, it must be.
+    `stale_about` describes that old result, which an attempt spoils if it `writes_in_place`.
+    `unchanged` is the level of a stored result that stands if the stale ones before it are left.
+
     Only where clusters are named does it have `sites`, and its times are then those on `cluster`. A
     transfer's `cluster` is the one that it copies to, and it is not among the `parents` of its readers.
     """
@@ -116,6 +122,15 @@ class Task:
     is_transfer: bool = False
     deadline: float | None = None
     serves: int | None = None
+    stale_level: int | None = None
+    stale_value: float = 0.0
+    stale_pinned: bool = False
+    stale_about: str = ""
+    writes_in_place: bool = False
+    unchanged: int | None = None
+
+    def value_at(self, level: int) -> float:
+        return self.stale_value if level == LEFT else self.values[level - 1]
 
     @property
     def pool(self) -> str:
@@ -206,7 +221,8 @@ class Workload:
     @cached_property
     def improves(self) -> bool:
         """Whether time that is left over may go on further passes."""
-        return self.improve and self.paced and any(each.repeatable and each.values[1:] for each in self.tasks)
+        may_gain = (each for each in self.tasks if each.values[1:] or each.stale_level)
+        return self.improve and self.paced and any(each.repeatable for each in may_gain)
 
     @property
     def takes_risk(self) -> bool:

@@ -86,6 +86,11 @@ class PipelineFiles:
                 found.add(name)
         return frozenset(found)
 
+    def default_of(self, name: str, values: Mapping[str, str]) -> str | None:
+        """What a parameter would be if only the others were given."""
+        others = {each: value for each, value in values.items() if each != name}
+        return resolve_parameters(self._merged.top, others, self.today, Findings()).get(name)
+
     def pipeline(
         self, parameters: Mapping[str, object], *, check_inputs: bool, only: Sequence[str] = ()
     ) -> Pipeline:

@@ -92,6 +92,14 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class StaleOk:
+    """A result younger than `age` seconds may be left as it is, and is then worth `value`."""
+
+    age: float
+    value: float = 0.0
+
+
+@dataclass(frozen=True)
 class AddedFile:
     path: str
     render: bool = False
@@ -264,6 +272,7 @@ class Application:
     untold_inputs: tuple[int, ...] = ()
     sampling: tuple[Sampling, ...] = ()
     enclosed_writer: str = ""
+    stale_ok: StaleOk | None = None
     clusters: tuple[str, ...] = ("",)
     transfers: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     cluster_times: Mapping[str, StatedTimes] = field(default_factory=dict)

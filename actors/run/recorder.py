@@ -8,6 +8,7 @@ from typing import Any
 from paceline.controller.messages import Settle, Warn
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import redact
+from paceline.dsl.selection import with_descendants
 from paceline.failures import cause_of
 from paceline.store.journal.records import ApplicationSettled, Notice, Record
 from paceline.store.journal.redaction import without_secrets
@@ -60,18 +61,31 @@ class Recorder:
         application = self._pipeline.by_id[instruction.application]
         self.has_failure |= instruction.status == "failed"
         has_outputs = instruction.status in ("succeeded", "reused")
-        self.record(
-            ApplicationSettled(
-                self._clock.now(),
-                application.id,
-                instruction.status,
-                instruction.level,
-                # The stored form of a skip has its cause as the reason, and the words as the detail.
-                instruction.cause or instruction.reason,
-                instruction.reason if instruction.cause else "",
-                tuple(output.location for output in application.outputs) if has_outputs else (),
-                self._store.shares_read(application) if instruction.status == "reused" else (),
-            )
+        settled = ApplicationSettled(
+            self._clock.now(),
+            application.id,
+            instruction.status,
+            instruction.level,
+            # The stored form of a skip has its cause as the reason, and the words as the detail.
+            instruction.cause or instruction.reason,
+            instruction.reason if instruction.cause else "",
+            tuple(output.location for output in application.outputs) if has_outputs else (),
+            self._store.shares_read(application) if instruction.status == "reused" else (),
+        )
+        self.record(self._as_stale(settled) if instruction.stale else settled)
+
+    def _as_stale(self, settled: ApplicationSettled) -> ApplicationSettled:
+        name = settled.application
+        stale, later = self._store.left.offered[name], with_descendants(self._pipeline, {name}) - {name}
+        followers = tuple(each for each in self._pipeline.by_id if each in later)
+        return replace(
+            settled,
+            status="stale",
+            outputs=stale.locations,
+            shares=stale.stored.shares,
+            made_in=stale.stored.run,
+            age=stale.age,
+            followers=followers,
         )
 
     def summary(self, error: str) -> str:

@@ -1,6 +1,7 @@
 """Chooses what starts now, and at what level. No start is made that the certificate cannot cover."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -17,7 +18,7 @@ from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.schedules import RUN, by_deadline, ends_in, longest_path_first, path_lengths
 from paceline.controller.schedule.slack import level_in_slack, with_shares
 from paceline.controller.state.remaining import RemainingWork, with_descendants
-from paceline.controller.workload import Option, Workload
+from paceline.controller.workload import LEFT, Option, Workload
 
 # How many ready tasks may be turned down at one event before only the certificate's own are tried.
 PATIENCE = 3
@@ -166,9 +167,8 @@ class Dispatcher:
             )
             if not self._workload.limits(remaining.tasks[task]):
                 reason = ": it has no deadline"
-            starts.append(
-                Choice(task, option.level, wording.level(remaining.tasks[task], option.level) + reason)
-            )
+            reason = wording.level(remaining.tasks[task], option.level) + reason
+            starts.append(Choice(task, option.level, why if option.level == LEFT else reason))
             return remaining.starting(task, option)
 
         early = [task for task in order if task in remaining.early]
@@ -248,8 +248,17 @@ class Dispatcher:
         tasks = filter(remaining.can_start_early, intent.order if remaining.early else ())
         return self._first_covered(remaining, intent, islice(tasks, PATIENCE), set())
 
+    def _why_left(self, remaining: RemainingWork, task: int) -> str:
+        limit = wording.limit(self._workload)
+        starts = (remaining.starting(task, each).required() for each in remaining.options[task][1:2])
+        if any(map(copy(self.certificate).cover, starts)):
+            return f"the time within {limit} is worth more to the rest of the run"
+        return f"there is no room for it within {limit}"
+
     def _reason(self, remaining: RemainingWork, task: int, option: Option) -> str:
-        options = remaining.options[task]
+        if option.level == LEFT:
+            return self._why_left(remaining, task)
+        options = [each for each in remaining.options[task] if each.level != LEFT]
         if len(remaining.tasks[task].values) == 1:
             why = ""
         elif not remaining.tasks[task].timed:

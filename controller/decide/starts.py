@@ -3,20 +3,25 @@
 from collections.abc import Iterator, Sequence
 
 from paceline.controller.decide.dispatch import Choice, Dispatcher
+from paceline.controller.decide.staleness import Staleness, commit
 from paceline.controller.messages import Instruction, Prepare, Start
 from paceline.controller.placement.placer import Placer
 from paceline.controller.state.outcomes import Outcomes
 from paceline.controller.state.refills import Refills
 from paceline.controller.state.run_state import RunState
+from paceline.controller.workload import LEFT
 
 
 class Starter:
     """It is given a `placer` when a run on several clusters begins."""
 
-    def __init__(self, state: RunState, outcomes: Outcomes, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self, state: RunState, outcomes: Outcomes, dispatcher: Dispatcher, staleness: Staleness
+    ) -> None:
         self._state = state
         self._outcomes = outcomes
         self._dispatcher = dispatcher
+        self._staleness = staleness
         self._refills = Refills(state, outcomes)
         self.placer: Placer | None = None
 
@@ -35,11 +40,15 @@ class Starter:
     def dispatch(self, now: float) -> Iterator[Instruction]:
         state = self._state
         may_start = state.starting_since is None
+        yield from self.leave(now)
         while state.pending:
             remaining = state.with_running_ends(state.remaining(now), now)
             decision = self._dispatcher.decide(remaining, may_start=may_start)
             for choice in decision.starts:
                 yield from self._start(choice, now)
+            if left := list(self.leave(now)):
+                yield from left
+                continue
             waits = state.held or state.awaiting or not may_start or state.waits_for_a_cluster()
             if state.running or state.withheld or (decision.wanted and waits):
                 yield from self._prepare_ahead(decision.wanted)
@@ -50,6 +59,13 @@ class Starter:
             if not in_the_way:
                 yield from self._prepare_ahead(decision.wanted)
                 return
+            yield from self.update()
+            yield from self.leave(now)
+
+    def leave(self, now: float) -> Iterator[Instruction]:
+        """Settles what is stale or unchanged, and due."""
+        while settled := list(self._staleness.settle(now)):
+            yield from settled
             yield from self.update()
 
     def _in_the_way(self) -> list[int]:
@@ -65,6 +81,10 @@ class Starter:
         state, task = self._state, choice.task
         if state.ordering.holds_back(task):
             yield from self._outcomes.drop(state.remaining(now).ahead_of(task))
+        if choice.level == LEFT:
+            commit(state, [task], choice.reason)
+        if choice.level == LEFT or state.is_unchanged(task):
+            return
         name, attempt, cluster = state.tasks[task].id, state.attempts[task], state.tasks[task].cluster
         if task not in state.prepared:
             yield Prepare(name, attempt, cluster)
@@ -86,6 +106,7 @@ class Starter:
                 task in state.pending
                 and task not in state.prepared
                 and task not in state.awaiting
+                and task not in state.committed
                 and upstream_ready
             ):
                 state.prepared.add(task)

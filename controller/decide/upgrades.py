@@ -58,15 +58,15 @@ def rerun_with(tasks: Sequence[Task], roots: Collection[int]) -> set[int]:
 
 
 def _higher(task: Task, level: int) -> list[Option]:
-    return [
-        option for option in task.options if option.level > level and option.value > task.values[level - 1]
-    ]
+    return [option for option in task.options if option.level > level and option.value > task.value_at(level)]
 
 
 def _opened(tasks: Sequence[Task], stored: Mapping[int, int], roots: Sequence[int]) -> Upgrades | None:
     """None if some descendant would have to end lower than it is, or have its effects a second time."""
-    rerun = rerun_with(tasks, roots).intersection(stored)
-    if any(tasks[task].appends or tasks[task].has_effects for task in rerun):
+    reached = rerun_with(tasks, roots)
+    rerun = reached.intersection(stored)
+    done = (tasks[task] for task in reached if task in stored or tasks[task].unchanged)
+    if any(task.appends or task.has_effects for task in done):
         return None
     improved = with_descendants(tasks, roots)
     upgrades: Upgrades = {}
@@ -110,14 +110,14 @@ def _most_valuable(remaining: RemainingWork, stored: Mapping[int, int], roots: S
 def _gain_per_second(tasks: Sequence[Task], stored: Mapping[int, int], root: int) -> float:
     upgrades = _opened(tasks, stored, [root]) or {}
     cheapest = [(task, options[0]) for task, options in upgrades.items()]
-    gain = sum(option.value - tasks[task].values[stored[task] - 1] for task, option in cheapest)
+    gain = sum(option.value - tasks[task].value_at(stored[task]) for task, option in cheapest)
     return gain / (sum(option.average for _, option in cheapest) + TOLERANCE)
 
 
 def _total_value(remaining: RemainingWork, stored: Mapping[int, int], upgrades: Upgrades) -> float | None:
     """What the run can be expected to leave, kept results included; None if its worst case does not fit."""
     kept = {task for task in stored if task not in upgrades}
-    value = sum(remaining.tasks[task].values[stored[task] - 1] for task in sorted(kept))
+    value = sum(remaining.tasks[task].value_at(stored[task]) for task in sorted(kept))
     options = [upgrades.get(task, each) for task, each in enumerate(remaining.options)]
     remaining = replace(
         remaining.keeping(kept),

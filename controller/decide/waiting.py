@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from paceline.controller import wording
+from paceline.controller.decide.pace import stretched
 from paceline.controller.messages import Warn
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.schedules import fallback_end, quick_orders
@@ -34,6 +35,17 @@ def latest_start(
         middle = (low + high) / 2
         low, high = (middle, high) if fits(middle) else (low, middle)
     return low
+
+
+def refreshing(state: RunState, remaining: RemainingWork, task: int) -> RemainingWork:
+    """With the time that the task takes if it is not left stale."""
+    if task not in state.leavable:
+        return remaining
+    option = stretched(state.tasks[task].options[0], state.stretch(task))
+    averages, worsts = list(remaining.usual.fallback), list(remaining.worst.fallback)
+    averages[task], worsts[task] = option.average, option.worst
+    usual, worst = replace(remaining.usual, fallback=averages), replace(remaining.worst, fallback=worsts)
+    return replace(remaining, usual=usual, worst=worst)
 
 
 class Waiting:
@@ -95,13 +107,32 @@ class Waiting:
         """The optional tasks that can wait no longer. One with no room yet may get some as others end."""
         state, late = self._state, []
         whole = state.remaining(now)
-        for task in sorted(state.awaiting & whole.optional):
+        for task in sorted(state.awaiting & whole.optional - state.leavable):
             remaining = whole.without(whole.optional - whole.ahead_of(task) - {task})
             moment = self._moment(remaining, remaining.worst, [task], now)
             is_idle = not state.running and (state.starting_since is None or state.start_deferred)
             if moment is not None and moment > now + LEAD:
                 self._moments[task] = moment
             elif moment is not None or is_idle or now >= self._moments.get(task, math.inf):
+                late.append(task)
+        return late
+
+    def of_no_use(self, now: float) -> list[int]:
+        """The tasks that may be left stale, and would have no time to run even if their input came now."""
+        state, late = self._state, []
+        if not (state.workload.paced and (tasks := sorted(state.awaiting & state.leavable))):
+            return []
+        required = state.remaining(now).required()
+        last = self._moment(required, required.worst, set(tasks).intersection(required.pending), now)
+        for task in tasks:
+            whole = refreshing(state, state.remaining(now), task)
+            remaining = whole.without(whole.optional - whole.ahead_of(task) - {task})
+            moment = self._moment(remaining, remaining.worst, [task], now)
+            if moment is None and now < self._moments.get(task, math.inf):
+                moment = self._moment(remaining, remaining.usual, [task], now)
+            if moment is not None and (moment := min(moment, moment if last is None else last)) > now + LEAD:
+                self._moments[task] = moment
+            else:
                 late.append(task)
         return late
 

@@ -15,7 +15,7 @@ from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.state.attempt import OVERRUN_USUAL, RunningAttempt
 from paceline.controller.state.remaining import TOLERANCE, RemainingWork
 from paceline.controller.state.run_state import RunState
-from paceline.controller.workload import Option
+from paceline.controller.workload import LEFT, Option
 
 # An overrun is looked at this long after the worst time, so that an end on the dot is not one.
 MOMENT = 10 * TOLERANCE
@@ -157,7 +157,7 @@ class Watch:
                 and not attempt.killed_for
             ):
                 optional = task in state.optional
-                if optional or quicker_levels(state.permitted(task), attempt.option):
+                if optional or quicker_levels(state.open_to(task), attempt.option):
                     remaining = remaining or state.still_hoped(
                         state.with_running_ends(state.remaining(now), now)
                     )
@@ -172,10 +172,10 @@ class Watch:
             if review.again:
                 self.alarms.append(review.again)
             elif review.stop:
-                permitted = self._state.permitted(task)
+                permitted = self._state.open_to(task)
                 slowdown = attempt.slowdown(now) if attempt.will_overrun(now) else 1.0
                 lower = [stretched(option, slowdown) for option in quicker_levels(permitted, attempt.option)]
-                cure = "stopping it" if task in self._state.optional else "a rerun at a lower level"
+                cure = "stopping it" if self._may_go_without(task) else "a rerun at a lower level"
                 reason = (
                     f"it may take too long, so {cure} is the better bet for {wording.limit(self._workload)}"
                 )
@@ -195,16 +195,19 @@ class Watch:
             if moment is not None and moment > now + TOLERANCE:
                 self.alarms.append(moment)
             elif moment is not None:
-                cure = "stopping it" if droppable else "a rerun at a lower level"
+                cure = "stopping it" if self._may_go_without(task) else "a rerun at a lower level"
                 reason = f"only {cure} can still meet {wording.limit(self._workload)}"
                 yield from self._restart_lower(task, attempt, self._open_to_rerun(task, attempt, now), reason)
                 remaining = replace(
                     state.remaining(now).required(), deadline=remaining.deadline, due=remaining.due
                 )
 
+    def _may_go_without(self, task: int) -> bool:
+        return task in self._state.optional or self._state.open_to(task)[0].level == LEFT
+
     def _open_to_rerun(self, task: int, attempt: RunningAttempt, now: float) -> Sequence[Option]:
         """Where progress has measured the slowdown, a level in between is open too, if it fits as slowly."""
-        fallback, *others = self._state.permitted(task)
+        fallback, *others = self._state.open_to(task)
         if not attempt.will_overrun(now):
             return (fallback,)
         lower = (option for option in others if option.level < attempt.option.level)

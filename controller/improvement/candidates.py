@@ -11,6 +11,7 @@ from paceline.controller import wording
 from paceline.controller.messages import AttemptSucceeded, Warn
 from paceline.controller.state.remaining import with_descendants
 from paceline.controller.state.run_state import RunState
+from paceline.controller.workload import LEFT
 
 
 class Candidates:
@@ -54,6 +55,15 @@ class Candidates:
                 "or `repeatable: false` to have it wait for the final result",
             )
 
+    def note_left(self, task: int) -> None:
+        """For one that is stale, or rests on what is. An improvement is stopped before any effect of it."""
+        state, application = self._state, self._state.tasks[task]
+        needs_copies = any(site.transfers for site in application.sites)
+        is_barred = application.has_effects or application.stale_pinned or state.is_without_input(task)
+        if application.repeatable and application.timed and not (is_barred or needs_copies):
+            option = application.option_at(self.level(task)) if self.level(task) else application.options[0]
+            self.measured[task], self.publishing[task] = {option.level: option.average}, 0.0
+
     def update(self, *, closing: bool) -> None:
         """Call before memory ports are freed."""
         self.closed |= closing
@@ -62,7 +72,8 @@ class Candidates:
             self._state.withheld = set()
 
     def level(self, task: int) -> int:
-        return self._state.finished[task].level or 1
+        settle = self._state.finished[task]
+        return LEFT if settle.stale else settle.level or 1
 
     def ceiling(self, task: int) -> int:
         return self._ceilings.get(task, len(self._state.tasks[task].values))
@@ -72,7 +83,7 @@ class Candidates:
         present = self.level(task)
         if level > present:
             self._ceilings[task] = (present + level) // 2 if failed else level - 1
-        elif failed:
+        if self.ceiling(task) == LEFT or (failed and level <= present):
             self._once.add(task)
 
     def roots(self) -> set[int]:
@@ -123,8 +134,10 @@ class Candidates:
         return (*application.reads_published, *(() if application.repeatable else application.parents))
 
     def _higher(self, task: int, level: int) -> bool:
-        values = self._state.tasks[task].values
-        return any(value > values[level - 1] for value in values[level : self.ceiling(task)])
+        application = self._state.tasks[task]
+        return any(
+            value > application.value_at(level) for value in application.values[level : self.ceiling(task)]
+        )
 
     def _final(self) -> set[int]:
         final: set[int] = set()
@@ -140,14 +153,15 @@ class Candidates:
 
     def _has_begun(self, task: int) -> bool:
         state = self._state
-        return task in state.running or task in state.finished or state.attempts[task] > 1
+        is_decided = task in state.finished or task in state.committed
+        return task in state.running or is_decided or state.attempts[task] > 1
 
     def _may_repeat(self, task: int) -> bool:
         state = self._state
         if not state.tasks[task].repeatable or task in self._once or task in state.refilling:
             return False
         if task in state.running or task in state.pending:
-            return True
+            return task not in state.committed
         if state.tasks[task].cluster in (*state.clusters.lost, *state.clusters.starting):
             return False
         ports = state.tasks[task].memory_inputs

@@ -114,6 +114,7 @@ class Improver:
         self.current = None
         for task in published:
             state.finished[task] = current.made[task]
+            state.kept.discard(task)
             if task in state.filled:
                 state.filled[task] = set(state.tasks[task].memory_outputs)
             yield current.made[task]

@@ -17,6 +17,7 @@ from paceline.controller.messages import (
     Settle,
     Start,
 )
+from paceline.controller.workload import LEFT
 
 if TYPE_CHECKING:
     from paceline.controller.core import Controller
@@ -43,6 +44,7 @@ class Pass:
         self._unsettled = set(self.chosen.values())
         self._starts: dict[int, tuple[Start, float]] = {}
         self.made: dict[int, Settle] = {}
+        self._failures: list[str] = []
         self.trouble = ""
         self.has_failure = self.has_taught = self.is_over = self._is_stopping = False
 
@@ -83,6 +85,7 @@ class Pass:
         task = self.chosen[start.application]
         present, level = self._candidates.level(task), wording.level(self._tasks[task], start.level)
         why = f"in place of level {present}" if start.level > present else "again, on improved input"
+        why = "in place of its stale result" if present == LEFT else why
         start = replace(start, reason=f"pass {self.number}: {level}, {why}", pass_number=self.number)
         self._starts[task] = start, now
         return start
@@ -109,13 +112,11 @@ class Pass:
             self.trouble = self.trouble or self._late()
         elif task in self._starts:
             self._rule_out(task, failed=True)
-            if not self.has_failure:
-                fate = "failed" if settle.status == "failed" else "was skipped"
-                level = wording.level(self._tasks[task], self._starts[task][0].level)
-                self.trouble, self.has_failure = (
-                    f"{settle.application} {fate} at {level}: {settle.reason}",
-                    True,
-                )
+            fate = "failed" if settle.status == "failed" else "was skipped"
+            level = wording.level(self._tasks[task], self._starts[task][0].level)
+            self._failures.append(f"{settle.application} {fate} at {level}: {settle.reason}")
+            if not self._is_stopping:
+                self.trouble, self.has_failure = "; ".join(self._failures[: wording.MOST_NAMES]), True
 
     def _rule_out(self, task: int, *, failed: bool) -> None:
         level = self._starts[task][0].level

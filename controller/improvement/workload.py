@@ -33,7 +33,7 @@ def improvement_of(
         task = replace(task, waits_for=(), awaits="", early_ports={}, learns_with="", sites=())
         task = replace(task, deadline=None, serves=None)
         # The session still holds every memory port that a member reads.
-        task = replace(task, memory_parents=(), memory_inputs=())
+        task = replace(task, memory_parents=(), memory_inputs=(), stale_level=None, unchanged=None)
         if index not in members:
             return replace(task, selected=False, stored=None)
         level, measured = candidates.level(index), candidates.measured[index]

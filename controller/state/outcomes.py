@@ -87,6 +87,15 @@ class Outcomes:
             self._state.filled[task] = set(ports)
         return self._settle(task, "succeeded", attempt.option.level, attempt.reason)
 
+    def leave(self, task: int) -> Settle:
+        """For one that is unchanged, or committed to being stale."""
+        state, application = self._state, self._tasks[task]
+        if state.is_unchanged(task):
+            return self._reuse(task, state.unchanged[task], "it was made from the same input")
+        cause = f"after {self._rerun_after[task]}, " if task in self._rerun_after else ""
+        reason = f"left as {application.stale_about}: {cause}{state.committed[task]}"
+        return self._settle(task, "reused", application.stale_level, reason, stale=True)
+
     def cancel(self, task: int, reason: str) -> Settle:
         attempt = self._state.running.get(task)
         return self._settle(task, "cancelled", attempt.option.level if attempt else None, reason)
@@ -202,6 +211,9 @@ class Outcomes:
                 if reader in self._state.pending:
                     yield from self.give_up_waiting(reader, reason)
             return
+        if task in self._state.leavable:
+            self._state.recommit({task: reason} | self._state.committed)
+            return
         if self._tasks[task].optional:
             yield from self._drop(task, reason)
             return
@@ -215,10 +227,12 @@ class Outcomes:
         state.awaiting.discard(task)
         for each in sorted(with_descendants(self._tasks, [task])) if stored else ():
             parents = (parent for parent in self._tasks[each].parents if self._tasks[parent].selected)
-            stands = all(p in state.finished and state.finished[p].status == "reused" for p in parents)
+            stands = state.kept.issuperset(parents)
             level = stored.get(self._tasks[each].id)
             if level and stands and each in state.pending and each not in state.awaiting:
                 yield self._reuse(each, level, "the late input is the same as before")
+            elif level and each in state.pending and any(other.stale_level for other in self._tasks):
+                state.unchanged[each] = level
 
     def skip(self, roots: Collection[int], cause: SkipCause, reason: str) -> Iterator[Settle]:
         """Whatever is unsettled of these tasks and their descendants."""
@@ -255,9 +269,13 @@ class Outcomes:
         level: int | None,
         reason: str,
         cause: SkipCause | None = None,
+        *,
+        stale: bool = False,
     ) -> Settle:
         state = self._state
-        settle = Settle(self._tasks[task].id, status, level, reason, cause)
+        settle = Settle(self._tasks[task].id, status, level, reason, cause, stale=stale)
+        if status == "reused":
+            state.kept.add(task)
         if status in ("succeeded", "reused"):
             state.finished[task] = settle
         elif task in state.refilling and status != "failed":

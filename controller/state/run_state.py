@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from paceline.controller.decide.pace import Pace, stretched
+from paceline.controller.distribution import Distribution
 from paceline.controller.messages import ClusterLost, SessionLost, SessionReady, SessionResized, Settle
 from paceline.controller.slots import TRANSFER_SLOTS, transfer_pool
 from paceline.controller.state.attempt import RunningAttempt, ends
@@ -13,7 +14,7 @@ from paceline.controller.state.clusters import Clusters
 from paceline.controller.state.deadlines import Deadlines
 from paceline.controller.state.ordering import Ordering
 from paceline.controller.state.remaining import RemainingWork, Scenario, with_descendants
-from paceline.controller.workload import Option, Workload
+from paceline.controller.workload import LEFT, Option, Workload
 
 # A session with no cores at all is waiting for some; its times must stay finite.
 LEAST_SHARE = 0.05
@@ -27,6 +28,9 @@ class RunState:
     in the present session, with the memory ports that they still hold. While `start_deferred`, all
     the work is behind those `awaiting` late inputs, and the session's start has not begun. Those `withheld`
     wait for the final result, and those that `may_rerun` in an improvement keep their memory inputs.
+
+    Those `leavable` may still be left stale. Those `committed` will not run, each for its reason. `kept` are
+    the finished tasks whose results this run has not replaced. On those, the levels in `unchanged` stand.
 
     A transfer's children are the pending tasks that wait for it. With none it is `idle`, and not pending.
     One that has failed for good is idle too, and has its error in `broken`.
@@ -81,9 +85,16 @@ class RunState:
         self._options = list(self._permitted)
         self._averages = [options[0].average for options in self._options]
         self._worsts = [options[0].worst for options in self._options]
+        self.leavable = {index for index, task in enumerate(tasks) if task.stale_level}
+        self.unchanged = {index: task.unchanged for index, task in enumerate(tasks) if task.unchanged}
+        self.committed: dict[int, str] = {}
+        self.kept: set[int] = set()
+        for task in self.leavable:
+            self.permit(task, self._permitted[task])
 
     def permit(self, task: int, options: Sequence[Option]) -> None:
         self._permitted[task] = options
+        options = self.open_to(task)
         paced = tuple(
             self._pace.applied(stretched(option, self.stretch(task)), by_choice=option is not options[0])
             for option in options
@@ -93,6 +104,34 @@ class RunState:
 
     def permitted(self, task: int) -> Sequence[Option]:
         return self._permitted[task]
+
+    def open_to(self, task: int) -> Sequence[Option]:
+        """The permitted levels, led by being left stale where that is weighed against them."""
+        options, workload = self._permitted[task], self.workload
+        is_weighed = task in self.leavable and workload.paced and workload.policy == "best"
+        if not (task in self.committed or (is_weighed and self.tasks[task].timed)):
+            return options
+        no_time = options[0].distribution and Distribution.exactly(0.0)
+        left = Option(LEFT, self.tasks[task].stale_value, 0.0, 0.0, distribution=no_time)
+        return (
+            (left,) if task in self.committed else (left, *(each for each in options if each.level != LEFT))
+        )
+
+    def recommit(self, committed: Mapping[int, str]) -> None:
+        changed, self.committed = self.committed.keys() ^ committed.keys(), dict(committed)
+        self.awaiting -= committed.keys()
+        for task in changed:
+            self.permit(task, self._permitted[task])
+            if task not in committed and self.is_without_input(task):
+                self.awaiting.add(task)
+
+    def is_without_input(self, task: int) -> bool:
+        return bool(self.tasks[task].awaits) and task not in self._arrived
+
+    def is_unchanged(self, task: int, left: Collection[int] = ()) -> bool:
+        """Whether its stored result stands, given that those `left` will not run either."""
+        parents = (each for each in self.tasks[task].parents if self.tasks[each].selected)
+        return task in self.unchanged and all(each in self.kept or each in left for each in parents)
 
     def stretch(self, task: int) -> float:
         """How many times as long it takes for the cores that its session has lost."""
@@ -169,7 +208,7 @@ class RunState:
             self.pending = dict.fromkeys(sorted([*self.pending, *transfers]))
         for task in transfers:
             self.permit(task, self._permitted[task])
-            if self.tasks[task].awaits and task not in self._arrived:
+            if self.is_without_input(task):
                 self.awaiting.add(task)
 
     def note_arrival(self, task: int) -> None:
@@ -220,6 +259,9 @@ class RunState:
     def start(self, task: int, level: int, now: float, reason: str) -> None:
         del self.pending[task]
         self.prepared.discard(task)
+        if task in self.leavable and self.tasks[task].writes_in_place:
+            self.leavable.remove(task)
+            self.permit(task, self._permitted[task])
         option = next(option for option in self._permitted[task] if option.level == level)
         early = bool(self.parents[task])
         option = stretched(option, self.stretch(task))
@@ -241,6 +283,9 @@ class RunState:
         self.held.pop(task, None)
         self.awaiting.discard(task)
         self.withheld.discard(task)
+        self.leavable.discard(task)
+        self.committed.pop(task, None)
+        self.unchanged.pop(task, None)
         self._ready.pop(task, None)
         self.prepared.discard(task)
         self._release_children(task)
@@ -252,7 +297,7 @@ class RunState:
 
     def untimed(self) -> list[str]:
         """Not the elastic ones, which take the time that they are given."""
-        left = (self.tasks[task] for task in (*self.running, *self.pending))
+        left = (self.tasks[task] for task in (*self.running, *self.pending) if task not in self.committed)
         return [task.id for task in left if not (task.timed or task.elastic)]
 
     def still_due(self) -> dict[int, float]:

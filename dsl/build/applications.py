@@ -11,6 +11,7 @@ from paceline.dsl.build.ports import Ports
 from paceline.dsl.build.quality import with_quality
 from paceline.dsl.build.sampling import samples_by_level, with_sampling
 from paceline.dsl.build.settings import anchor_program, deadline_in
+from paceline.dsl.build.stale_ok import with_stale_ok
 from paceline.dsl.check.template_use import check_templates
 from paceline.dsl.clusters.block import chosen_clusters
 from paceline.dsl.inspect.imports import AppUse
@@ -86,6 +87,7 @@ def build_application(
     application = with_quality(application, keys, own, findings)
     if "levels" not in keys.damaged:
         application = with_sampling(application, ports, instance.scope, findings)
+    application = with_stale_ok(application, keys, own, findings)
     passed = check_templates(application, keys, ports, instance.scope, findings)
     return replace(application, untold_inputs=_untold_inputs(application, passed))
 

@@ -168,6 +168,9 @@ class DefaultKeys(Keys):
         "When its outputs must be in place, in any form of the run's deadline."
     )
     optional: values.Flag | None = _key("May be dropped, with all that needs it, to save the deadline.")
+    stale_ok: values.Staleness | None = _key(
+        "When time is short, its last result may be left as it is, if that is younger than this."
+    )
     retries: values.Count | None = _key("Further attempts after a failure.")
     retry_delay: values.Seconds | None = _key("The pause before each retry. Default: 1s, doubling up to 60s.")
     always: values.Flag | None = _key("Runs once those in its `after` have ended, however they ended.")
@@ -233,7 +236,9 @@ class FileKeys(SettingKeys):
         "Entries here change single keys of those with the same id in earlier files."
     )
     todo: Names | None = _key("What is left to fill in, as `paceline init` lists it. Each is a fault.")
-    on_event: values.Command | None = _key("A command told of a likely miss, a failure and the end.")
+    on_event: values.Command | None = _key(
+        "A command told of a likely miss, a failure, a stale result and the end."
+    )
     parameters: dict[values.Name, values.Parameter | None] | None = _key(
         "Values for templates; null is required. A default may be a date template: {today-1d}."
     )

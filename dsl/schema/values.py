@@ -16,7 +16,7 @@ from pydantic import PlainValidator
 from paceline.dsl.deadline import parse_deadline, parse_duration
 from paceline.dsl.parse import limits
 from paceline.dsl.parse.tree import number_or_text
-from paceline.dsl.pipeline import FromEnvironment, Item, Level, Metric, Scalar
+from paceline.dsl.pipeline import FromEnvironment, Item, Level, Metric, Scalar, StaleOk
 from paceline.dsl.schema.findings import Findings
 from paceline.dsl.templates import as_text, references
 
@@ -235,6 +235,16 @@ def worth(value: object) -> float | Metric:
     return Metric(name(value["metric"]), value["goal"])
 
 
+def stale_ok(value: object) -> StaleOk | bool:
+    given = value if isinstance(value, dict) else {"age": value}
+    age = None if isinstance(given.get("age"), bool) else parse_duration(str(given.get("age")))
+    if age is None and _FLAGS.get(str(value).lower()) is False:
+        return False
+    if age is None or not given.keys() <= {"age", "value"}:
+        raise ValueError('must be an age such as 3d or 36h, or {"age": "3d", "value": NUMBER}, or false')
+    return StaleOk(positive_amount(age), amount(given.get("value", 0)))
+
+
 def storage(value: object) -> str:
     spelled = text(value).replace("serialized", "serialised")
     if spelled not in ("memory", "serialised", "disk"):
@@ -301,6 +311,10 @@ Cpus = Annotated[float, _read_by(cpus, float | str)]
 Gpus = Annotated[float, _read_by(gpus, float | str)]
 LevelSetting = Annotated[Level, _read_by(level, str | float | bool | dict[str, str | float | bool])]
 Worth = Annotated[float | Metric, _read_by(worth, float | str)]
+Staleness = Annotated[
+    StaleOk | bool,
+    _read_by(stale_ok, float | str | Literal[False] | dict[Literal["age", "value"], float | str]),
+]
 Storage = Annotated[
     Literal["memory", "serialised", "disk"],
     _read_by(storage, Literal["memory", "serialised", "serialized", "disk"]),

@@ -25,6 +25,7 @@ from paceline.api.result import Result
 from paceline.api.runs import result_of
 from paceline.api.sampling import require_samples
 from paceline.api.sessions import conditions_for, provider_for
+from paceline.api.stale import with_stale
 from paceline.controller.core import Controller, may_run
 from paceline.controller.messages import Finish, Instruction, Prepare, RunBegan, Settle, Warn
 from paceline.controller.timing import Observation, StartUp
@@ -36,9 +37,10 @@ from paceline.store.history_owners import with_owners
 from paceline.store.journal.recorded_run import RecordedRun
 from paceline.store.journal.records import Record, RunEnded, RunOpened
 from paceline.store.journal.redaction import without_secrets
-from paceline.store.reuse.assessment import Verdict, assess
+from paceline.store.reuse.assessment import Verdict
 from paceline.store.reuse.conditions import without_late_sizes
 from paceline.store.reuse.outages import refuse_blind_reruns
+from paceline.store.reuse.staleness import assess_with_stale
 from paceline.store.run_store import RunStore
 from paceline.system.clock import instant
 from paceline.system.signals import Interrupted, Signals, noting_signals
@@ -165,9 +167,17 @@ class _Execution:
         conditions = without_late_sizes(conditions_for(job, provider, stored, survey), job.pipeline, awaited)
         with_effects = {name for name, verdict in verdicts.items() if verdict.effect}
         workloads = workloads_of(job, stored, conditions, awaited, with_effects)
+        workloads = tuple(with_stale(each, job.pipeline, verdicts) for each in workloads)
+        self._store.left.offered = {name: each.stale for name, each in verdicts.items() if each.stale}
         keep_outline(self._store.folder, job.pipeline, workloads[0], self._secrets)
         began = RunBegan(job.clock.now())
         answer = Controller(workloads[0]).handle(began)
+        if (
+            any(isinstance(each, Warn) and each.kind == "likely-miss" for each in answer)
+            and not job.pipeline.backfill
+        ):
+            for name in (name for name, each in verdicts.items() if each.not_stale):
+                self._recorder.notice("reuse", f"{name} cannot be left stale: {verdicts[name].not_stale}")
         prepared = (each.application for each in answer if isinstance(each, Prepare))
         request = RunRequest(
             job,
@@ -188,10 +198,11 @@ class _Execution:
 
     def _verdicts(self) -> Mapping[str, Verdict]:
         job = self._job
-        verdicts = assess(
+        verdicts = assess_with_stale(
             job.pipeline,
             job.state,
             self._environ,
+            time.time() - job.clock.now(),
             force=job.force or bool(job.profile_levels),
             resuming=job.resumes,
             selected=job.selected,

@@ -51,6 +51,15 @@ class Hook:
             return
         grace = _GRACE if signals.received else 0.0
         with contextlib.suppress(Interrupted), signals.interruptible(grace):
+            for each in result.stale:  # Not sooner, since an improvement may refresh it.
+                message = next(one.reason for one in result.applications if one.id == each.application)
+                self._send(
+                    "stale",
+                    result.elapsed,
+                    application=each.application,
+                    message=message,
+                    stale=each.to_dict(),
+                )
             self._drain(grace / 2 or _LIMIT)
             self._abandon()
             self._send("end", result.elapsed, result=result.to_dict())

@@ -20,6 +20,7 @@ from paceline.api.result import ApplicationResult, Result, days_of, held_to
 from paceline.api.sampling import require_samples, simulated_shares, with_samples
 from paceline.api.sessions import conditions_for, provider_for
 from paceline.api.settings import Folder, Overrides, overridden
+from paceline.api.stale import with_stale
 from paceline.controller import simulation, wording
 from paceline.controller.estimation.estimator import Estimator
 from paceline.controller.estimation.start_up import estimate_start_up
@@ -39,8 +40,8 @@ from paceline.dsl.secrets import secret_values, shown_parameters
 from paceline.dsl.selection import select
 from paceline.store.history import history_of, read_history
 from paceline.store.outputs.admission import require_writable
-from paceline.store.reuse.assessment import assess
 from paceline.store.reuse.conditions import conditions_of, without_late_sizes
+from paceline.store.reuse.staleness import assess_with_stale
 from paceline.store.state import state_folder
 from paceline.system.clock import Clock, instant
 from paceline.wording import counted
@@ -170,7 +171,9 @@ def plan(
     pipeline = overridden(pipeline, settings)
     with reaching_folders(pipeline, address):
         folder, selected = state_folder(pipeline, state), select(pipeline, only)
-        verdicts = assess(pipeline, folder, os.environ, force=force, selected=selected)
+        verdicts = assess_with_stale(
+            pipeline, folder, os.environ, moment(pipeline, now).timestamp(), force=force, selected=selected
+        )
         require_writable(pipeline, folder, os.environ, verdicts, selected, overwrite=overwrite)
         require_samples(pipeline, verdicts, selected)
         stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
@@ -194,7 +197,7 @@ def plan(
     conditions = without_late_sizes(conditions, pipeline, awaited)
 
     def workload(deadline: float | None, deadlines: Mapping[str, float]) -> Workload:
-        return workload_for(
+        made = workload_for(
             pipeline,
             state=folder,
             conditions=conditions,
@@ -206,6 +209,7 @@ def plan(
             awaited=awaited,
             with_effects={name for name, verdict in verdicts.items() if verdict.effect},
         )
+        return with_stale(made, pipeline, verdicts)
 
     deadlines, opening = application_deadlines(pipeline, selected, moment(pipeline, now))
     warnings += opening

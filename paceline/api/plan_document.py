@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from paceline.api.result import DayResult, ImprovementResult
+from paceline.api.stale import about
 from paceline.controller import forecast, simulation, wording
 from paceline.controller.messages import BeginPass, EndPass, Settle
 from paceline.controller.state.remaining import TOLERANCE
@@ -28,6 +29,7 @@ class PlannedApplication:
     `latest_arrival`, it still fits the deadline at worst. `runs_once` is why no improvement repeats it.
     `promised` is for a `deadline` of its own, and is None if it may be dropped.
     `cluster` is where it runs, or a transfer copies to.
+    `stale_ok` says at which result it may be left, or why it may not.
     """
 
     id: str
@@ -50,6 +52,7 @@ class PlannedApplication:
     promised: bool | None = None
     cluster: str | None = None
     sampled_inputs: list[ShareRead] = field(default_factory=list)
+    stale_ok: str | None = None
 
 
 @dataclass(frozen=True)
@@ -166,10 +169,17 @@ def plan_of(
                 promised=promises.get(task.id),
                 latest_arrival=latest.get(task.id),
                 runs_once=runs_once_because(pipeline.by_id[task.id]),
+                stale_ok=_stale_ok(verdicts[task.id]),
             )
             for task in workload.tasks
         ),
     )
+
+
+def _stale_ok(verdict: Verdict) -> str | None:
+    if verdict.stale:
+        return f"may be left as {about(verdict.stale)}"
+    return f"cannot be left stale: {verdict.not_stale}" if verdict.not_stale else None
 
 
 def _planned(
@@ -179,8 +189,10 @@ def _planned(
     planned = PlannedApplication(task.id, action, settle.reason, settle.level, len(task.values))
     value = task.values[settle.level - 1] if settle.level else None
     planned = replace(planned, value=value, value_source=task.value_source or None)
+    if settle.stale:
+        return replace(planned, action="stale", reason=settle.reason, value=max(task.stale_value, 0.0))
     if settle.status == "reused":
-        return replace(planned, why=verdict.reason, reason=settle.reason)
+        return replace(planned, why=verdict.reason if verdict.level else settle.reason, reason=settle.reason)
     if settle.status == "succeeded":
         stands = f"it is stored at level {verdict.level}, but " + (
             "a mem: port is needed" if span and span.refill else "it or something upstream can be improved"

@@ -9,6 +9,8 @@ from paceline.store.journal.records import ShareRead
 from paceline.wording import percent
 
 RESULT_VERSION = 1
+# The statuses of an application whose outputs can be used.
+DELIVERED = ("succeeded", "reused", "stale")
 # A day has the first of these that one of its applications has. A plan has actions in place of statuses.
 _MOST_TELLING = (
     *("failed", "cancelled", "running", "retrying", "waiting", "succeeded", "skipped", "reused"),
@@ -89,6 +91,23 @@ class ImprovementResult:
 
 
 @dataclass(frozen=True)
+class StaleOutputs:
+    """An application that was left as an earlier `run` made it, `age` seconds before this one began.
+
+    The results of those that it `affects` rest on these `outputs`.
+    """
+
+    application: str
+    run: str
+    age: float
+    outputs: tuple[str, ...]
+    affects: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "outputs": list(self.outputs), "affects": list(self.affects)}
+
+
+@dataclass(frozen=True)
 class DayResult:
     """One value of a backfill. `applications` has each one's status, by its id in the file."""
 
@@ -125,6 +144,7 @@ class Result:
     parameters: dict[str, str] = field(default_factory=dict)
     days: tuple[DayResult, ...] = ()  # of a backfill
     improvements: tuple[ImprovementResult, ...] = ()
+    stale: tuple[StaleOutputs, ...] = ()
 
     @property
     def met(self) -> bool | None:
@@ -153,4 +173,5 @@ class Result:
             "applications": [each.to_dict() for each in self.applications],
             **({"days": [*map(asdict, self.days)]} if self.days else {}),
             **({"improvements": [each.to_dict() for each in self.improvements]} if self.improvements else {}),
+            **({"stale": [each.to_dict() for each in self.stale]} if self.stale else {}),
         }

@@ -1,11 +1,19 @@
 """Reads past and present runs from their journals."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from paceline.api.result import ApplicationResult, ImprovementResult, Result, days_of, held_to
+from paceline.api.result import (
+    DELIVERED,
+    ApplicationResult,
+    ImprovementResult,
+    Result,
+    StaleOutputs,
+    days_of,
+    held_to,
+)
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.secrets import REDACTED, shown_parameters
 from paceline.failures import led_by_cause
@@ -49,6 +57,7 @@ def result_of(run: RecordedRun) -> Result:
         parameters,
         days,
         tuple(_improvement_result(run, each) for each in run.passes),
+        stale=tuple(_stale_outputs(recorded)),
     )
 
 
@@ -57,6 +66,13 @@ def _with_deadline(result: ApplicationResult, run: RecordedRun, elapsed: float) 
     unsettled = ended.at if ended and result.status == "succeeded" else None  # a crash may come in between
     delivered = run.delivered.get(result.id, unsettled)
     return held_to(result, run.opened.deadlines.get(result.id), delivered, result.reason, elapsed)
+
+
+def _stale_outputs(applications: Mapping[str, RecordedApplication]) -> Iterator[StaleOutputs]:
+    for name, each in applications.items():
+        if (settled := each.settled) and settled.status == "stale":
+            affects = (other for other in settled.followers if applications[other].state in DELIVERED)
+            yield StaleOutputs(name, settled.made_in, settled.age, settled.outputs, tuple(affects))
 
 
 def _improvement_result(run: RecordedRun, recorded: RecordedPass) -> ImprovementResult:
@@ -90,7 +106,7 @@ def _application_result(
         attempts=len(recorded.attempts),
         outputs=settled.outputs if settled else (),
         log=started.log if started else None,
-        error=None if status in ("succeeded", "reused") else error,
+        error=None if status in DELIVERED else error,
         metrics=dict(ended.metrics) if ended else {},
         cluster=started.cluster or None if started else None,
         sampled_inputs=list(recorded.shares),

@@ -5,11 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from paceline.api.plan_document import Plan
-from paceline.api.result import Result
+from paceline.api.result import DELIVERED, Result
 from paceline.controller.workload import Option
 from paceline.store.journal.outline import Outline
-
-DELIVERED = ("succeeded", "reused")
 
 
 @dataclass(frozen=True)
@@ -57,9 +55,12 @@ class Step:
     missed: bool = False
     is_transfer: bool = False
     cluster: str | None = None
+    stale_value: float = 0.0
 
     @property
     def value(self) -> float:
+        if self.status == "stale":
+            return self.stale_value
         return self.values[self.level - 1] if self.values and self.level and self.status in DELIVERED else 0.0
 
     @property
@@ -185,6 +186,7 @@ def steps_in(outline: Outline) -> dict[str, Step]:
             options=sorted(task.options, key=lambda option: option.level) if task.timed else (),
             counts=task.selected and task.id not in transfers,
             is_transfer=task.id in transfers,
+            stale_value=max(task.stale_value, 0.0),
         )
         for task in outline.workload.tasks
     }

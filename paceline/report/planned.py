@@ -22,6 +22,7 @@ from paceline.wording import assignments, counted
 _STATUSES = {
     "run": "succeeded",
     "reuse": "reused",
+    "stale": "stale",
     "drop": "dropped",
     "fail": "failed",
     "cancel": "cancelled",
@@ -66,6 +67,7 @@ def _step(step: Step, planned: PlannedApplication) -> Step:
     if planned.deadline is not None and planned.end is not None:
         margin = planned.deadline - planned.end
         step = replace(step, margin=margin, missed=margin < 0)
+    step = replace(step, stale_value=planned.value or 0.0)
     if planned.start is None or planned.end is None or planned.level is None:
         return step
     return replace(step, planned=Bar(step.id, planned.level, planned.start, planned.end, "planned"))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from paceline.api.result import ApplicationResult, samples_in
+from paceline.api.result import ApplicationResult, StaleOutputs, samples_in
 from paceline.api.runs import read_run, result_of
 from paceline.controller import forecast, wording
 from paceline.controller.workload import Workload
@@ -87,9 +87,21 @@ def _summary(run: RecordedRun, outline: Outline | None, log_ends: Mapping[str, s
         name_of(run.opened.sources),
         run.opened.started_at,
         steps,
-        notes=[note for note in (result.reason, "" if outline else _NO_OUTLINE) if note],
+        notes=[
+            note
+            for note in (result.reason, *map(_of_stale, result.stale), "" if outline else _NO_OUTLINE)
+            if note
+        ],
         outlined=outline is not None,
         profiling=run.opened.profiling,
+    )
+
+
+def _of_stale(stale: StaleOutputs) -> str:
+    affects = f" It is behind the results of {wording.names(stale.affects)}." if stale.affects else ""
+    age = wording.duration(round(stale.age))
+    return (
+        f"{stale.application} is stale: its outputs are from run {stale.run}, {age} before this one.{affects}"
     )
 
 
@@ -167,7 +179,7 @@ def _decisions(records: Sequence[r.Record]) -> Iterator[Decision]:
                 yield Decision(record.at, record.application, "failed", record.reason)
             case r.AttemptEnded(error=str(error), nothing_to_do=False):
                 yield Decision(record.at, record.application, "stop", cause_of(error), attempt=record.attempt)
-            case r.ApplicationSettled(status="reused" | "skipped" | "cancelled"):
+            case r.ApplicationSettled(status="reused" | "stale" | "skipped" | "cancelled"):
                 action = "dropped" if record.reason == "dropped" else record.status
                 why = record.detail or record.reason
                 yield Decision(record.at, record.application, action, why, record.level)

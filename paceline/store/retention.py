@@ -123,7 +123,7 @@ def _unused(results: Results, kept: Runs, removed: frozenset[str], before: float
         for run in filter(None, kept.values())
         for backfill in [run.opened.backfill]
         for name, each in run.applications.items()
-        if each.settled and each.settled.status == "reused"
+        if each.settled and each.settled.status in ("reused", "stale")
         for key in possible_keys(name, each.settled.outputs, backfill)
     }
     unused = set()

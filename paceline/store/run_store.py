@@ -43,6 +43,7 @@ from paceline.store.reuse.appended_days import AppendedDays
 from paceline.store.reuse.assessment import assess, stored_level
 from paceline.store.reuse.code import UNSEEN, command_files
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
+from paceline.store.reuse.left_results import LeftResults
 from paceline.store.reuse.results import (
     StoredResult,
     forget_result,
@@ -113,6 +114,7 @@ class RunStore:
         self._deliveries = Deliveries(fingerprints.pipeline, storages, folder)
         self._input_copies = InputCopies(fingerprints.pipeline, storages, folder.run)
         self._samples = SampleFolders(fingerprints.pipeline, storages, folder, self._journal)
+        self.left = LeftResults(fingerprints, storages)
         self._salt = salt_of(folder.state)
         self.lock_fd = folder.create()
         self._closes_lock = True
@@ -207,6 +209,7 @@ class RunStore:
                 level,
                 cluster,
             )
+            snapshot = replace(snapshot, result=self.left.marked(application, snapshot.result))
             if application.day:
                 self._begin_day(application, application.day, snapshot)
             self._snapshots[application.id, attempt] = snapshot
@@ -343,6 +346,7 @@ class RunStore:
                 number, names, time.time() - self._started_at, overwrite=self._overwrite
             )
         for held in map(self._improvement.held.__getitem__, names):
+            self.left.in_use.pop(held.application.id, None)
             self._end_day(held.application, held.result, held.key)
 
     def forget_held(self) -> None:
@@ -405,6 +409,9 @@ class RunStore:
 
     def existing(self, application: Application) -> tuple[OutputRecord, ...]:
         """The outputs of an application that does not run, as it last published them."""
+        if stale := self.left.in_use.get(application.id):
+            ports = zip(stale.locations, stale.stored.outputs, strict=True)
+            return tuple(OutputRecord(location, stale.level, each) for location, each in ports)
         stored = read_result(self._run_folder.state, self._fingerprints.key(application))
         level = stored_level(self._fingerprints, application, stored) if stored else None
         fingerprints = stored.outputs if stored else (None,) * len(application.outputs)
@@ -435,7 +442,7 @@ class RunStore:
     def _snapshot_to_publish(self, application: Application, attempt: int) -> attempts.Snapshot:
         if (snapshot := self._snapshots.get((application.id, attempt))) is None:
             raise PublishError(f"attempt {attempt} of {application.id} is over, and cannot publish")
-        return snapshot
+        return replace(snapshot, result=self.left.as_read(application, snapshot.result))
 
     def _reviewed(
         self, application: Application, attempt: int, level: int, staged: Sequence[str]

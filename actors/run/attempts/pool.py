@@ -45,6 +45,8 @@ class ActorPool:
             self.levels[application_id] = improvement.levels[application_id]
             self._passes[application_id] = improvement._passes[application_id]
             self._sessions[application_id] = improvement._sessions[application_id]
+            if application_id in self._context.request.store.left.offered:
+                self._redirect_readers(application_id)
 
     def prepare(self, application_id: str, cluster: str = "", *, early: bool = False) -> None:
         application = self._pipeline.by_id[application_id]
@@ -96,6 +98,8 @@ class ActorPool:
             return
         if settle.status in ("succeeded", "reused") and settle.level:
             self.levels[application.id] = settle.level
+        if settle.stale:
+            self._context.request.store.left.leave(application.id)
         if settle.status == "reused" or settle.cause == "unselected":
             self._futures.fulfil(application.id, self._context.request.store.existing(application))
 
@@ -120,6 +124,13 @@ class ActorPool:
         self._futures.withdraw_early(attempt.application.id)
         del self.running[attempt.application.id]
         on_end(attempt)
+
+    def _redirect_readers(self, application_id: str) -> None:
+        """Those made ahead were given the paths of its stale result."""
+        store, by_id = self._context.request.store, self._pipeline.by_id
+        self._futures.fulfil(application_id, store.existing(by_id[application_id]))
+        for name in [each for each in self._prepared if application_id in by_id[each].upstream]:
+            self.prepare(name, self._prepared[name].cluster)
 
     def _dismiss(self, application_id: str) -> None:
         if handle := self._prepared.pop(application_id, None):

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Mapping
 from functools import partial
 
@@ -16,8 +17,9 @@ from paceline.dsl.pipeline import DirectInput, Wait
 from paceline.store.arrivals import STILL_CHANGING, Arrivals, described, waited_inputs
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.records import InputAwaited
-from paceline.store.reuse.assessment import Verdict, assess
+from paceline.store.reuse.assessment import Verdict
 from paceline.store.reuse.outages import blind_reruns
+from paceline.store.reuse.staleness import assess_with_stale
 
 # In seconds. Each look at S3 is a request that is paid for.
 _PAUSE = 1.0
@@ -101,7 +103,7 @@ class LateInputs:
 
     async def _announce(self, arrived: list[str]) -> None:
         verdicts = await self._in_thread(partial(self._verdicts, arrived))
-        stored = {name: verdict.level for name, verdict in verdicts.items() if verdict.level}
+        stored = {name: level for name, each in verdicts.items() if (level := each.level or each.unchanged)}
         job = self._request.job
         refusals = blind_reruns(job.pipeline, verdicts, job.selected) if verdicts else {}
         for name in filter(self._awaited.__contains__, arrived):
@@ -118,10 +120,11 @@ class LateInputs:
         try:
             if request.profiling or not any(request.store.has_result(job.pipeline.by_id[n]) for n in arrived):
                 return {}
-            return assess(
+            return assess_with_stale(
                 job.pipeline,
                 job.state,
                 request.environ,
+                time.time() - self._clock.now(),
                 force=job.force,
                 resuming=job.resumes,
                 selected=job.selected,

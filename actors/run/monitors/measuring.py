@@ -47,7 +47,7 @@ class AttemptTimer:
         # An improvement is published later, which is taken to last as long as it did the first time.
         unpublished = 0.0
         if attempt.start.pass_number > 1:
-            unpublished = max(self._publishing[application.id] - attempt.publishing, 0.0)
+            unpublished = max(self._publishing.get(application.id, 0.0) - attempt.publishing, 0.0)
         elif not attempt.start.refill:
             self._publishing[application.id] = attempt.publishing
         conditions = self._request.conditions.on(attempt.cluster)

@@ -31,6 +31,7 @@ App = Annotated[str | None, typer.Option("--app", metavar="ID", help="Only this 
 _STYLES = {
     "succeeded": "green",
     "reused": "cyan",
+    "stale": "yellow",
     "running": "blue",
     "failed": "red",
     "refused": "red",
@@ -169,6 +170,8 @@ def _verdict(result: "Result") -> "Text":
         line.append(f"; deadline of {_seconds(result.deadline)}{outcome}")
     if result.missed and result.status != "refused":
         line.append_text(_text(f"; deadline missed for {names([each.id for each in result.missed])}", "red"))
+    if result.stale:
+        line.append_text(_text(f"; stale: {names([each.application for each in result.stale])}", "yellow"))
     return line + _text(f" ({result.reason})" if result.reason else "")
 
 

@@ -181,7 +181,7 @@ def _lasting_style(record: r.Record) -> str | None:
             return "none"
         case r.AttemptEnded(error=str(), nothing_to_do=False) | r.ApplicationSettled(status="failed"):
             return "red"
-        case r.Notice() | r.ApplicationSettled(reason="dropped"):
+        case r.Notice() | r.ApplicationSettled(reason="dropped") | r.ApplicationSettled(status="stale"):
             return "yellow"
     return None
 
@@ -196,7 +196,7 @@ def _most_telling(rows: Mapping[str, RecordedApplication], room: int) -> list[st
         return sorted((name for name in rows if rows[name].state in states), key=latest_first)
 
     turns = zip_longest(
-        those("failed"), those("succeeded", "reused", "cancelled", "skipped"), those("waiting")
+        those("failed"), those("succeeded", "reused", "stale", "cancelled", "skipped"), those("waiting")
     )
     improving = (name for name in rows if rows[name].improving)
     ranked = [*improving, *those("running"), *those("retrying"), *filter(None, chain.from_iterable(turns))]

@@ -104,6 +104,7 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
         if each.value is not None and each.value_source:
             yield "Value", f"{each.id} at level {each.level} is worth {each.value:.2f} ({each.value_source})"
     yield from _samples(plan)
+    yield from _stale_results(plan)
     yield from _late_inputs(plan)
     yield from _improvements(plan)
     if plan.critical_path and not plan.days:
@@ -174,6 +175,12 @@ def _samples(plan: Plan) -> Iterator[tuple[str, str]]:
             yield "", f"Its level, {each.level} of {each.levels}: {each.reason}"
     if sampling[MOST_NAMES:]:
         yield "Sample", f"and those of {counted(len(sampling) - MOST_NAMES, 'more application')}"
+
+
+def _stale_results(plan: Plan) -> Iterator[tuple[str, str]]:
+    allowed = [each for each in plan.applications if each.stale_ok and each.action != "stale"]
+    for each in () if plan.days else allowed[:MOST_NAMES]:
+        yield "If time is short", f"{each.id} {each.stale_ok}"
 
 
 def _late_inputs(plan: Plan) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ STATUS_STYLES = {
     "failed": "red",
     "succeeded": "green",
     "reused": "cyan",
+    "stale": "yellow",
     "cancelled": "yellow",
     "skipped": "dim",
     "waiting": "dim",

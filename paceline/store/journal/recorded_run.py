@@ -116,9 +116,8 @@ class RecordedApplication:
         improved = replace(self, attempts=tuple(attempts))
         if not (self.settled and (started := improved.started)):
             return improved
-        return replace(
-            improved, settled=replace(self.settled, at=at, level=started.level, reason=started.reason)
-        )
+        settled = replace(self.settled, at=at, status="succeeded", level=started.level, reason=started.reason)
+        return replace(improved, settled=settled)
 
 
 class RecordedRun:
@@ -165,6 +164,10 @@ class RecordedRun:
             case AttemptStarted() | AttemptEnded() | ApplicationSettled() | InputAwaited():
                 before = self.applications.get(record.application, RecordedApplication())
                 self.applications[record.application] = before.after(record)
-                if isinstance(record, ApplicationSettled) and record.status in ("succeeded", "reused"):
+                if isinstance(record, ApplicationSettled) and record.status in (
+                    "succeeded",
+                    "reused",
+                    "stale",
+                ):
                     moment = record.at if record.status == "succeeded" else 0.0
                     self.delivered.setdefault(record.application, moment)

@@ -113,16 +113,23 @@ class InputAwaited:
 
 @dataclass(frozen=True)
 class ApplicationSettled:
-    """`shares` are those that a reused result was made from."""
+    """`shares` are those that a reused result was made from.
+
+
+    A `stale` one was `made_in` a run `age` seconds before this one. Its `followers` rest on it.
+    """
 
     at: float
     application: str
-    status: Literal["succeeded", "reused", "failed", "cancelled", "skipped"]
+    status: Literal["succeeded", "reused", "stale", "failed", "cancelled", "skipped"]
     level: int | None
     reason: str
     detail: str
     outputs: tuple[str, ...]
     shares: tuple[ShareRead, ...] = ()
+    made_in: str = ""
+    age: float = 0.0
+    followers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -192,6 +192,8 @@ class Snapshot:
             lineage=fingerprints.lineage(application),
             origin=fingerprints.origin(application),
             reusable=application.reuse,
+            made_at=taken_at_ns / 1e9,
+            today=fingerprints.pipeline.today.isoformat(),
         )
         kept = targets(storages, application, "append") | targets(storages, application, "update")
         before = {port: path.listing() or {} for port, path in kept.items()}

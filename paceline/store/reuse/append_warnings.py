@@ -69,3 +69,17 @@ def _appends(application: Application) -> list[Output]:
 
 def _places(outputs: Sequence[Output]) -> str:
     return " and ".join(each.location for each in outputs)
+
+
+def made_on_stale(application: Application, stored: StoredResult) -> str:
+    return (
+        f"{application.id} appended its rows in run {stored.run}, when {', '.join(stored.on_stale)} was "
+        "stale, and does not append them again. To have them made anew, remove them and run again."
+    )
+
+
+def again_after_stale(application: Application, stored: StoredResult) -> str:
+    return (
+        f"{application.id} appends again, since an input has arrived that run {stored.run} went without. "
+        f"The rows that it appended then, when {', '.join(stored.on_stale)} was stale, are still there."
+    )

@@ -6,11 +6,12 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from types import MappingProxyType
 
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Application, DirectInput, Edge, Pipeline
 from paceline.dsl.secrets import redact
-from paceline.dsl.selection import require_memory_producers
+from paceline.dsl.selection import require_memory_producers, with_ancestors
 from paceline.store.arrivals import Arrivals, described, waited_inputs
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
@@ -21,9 +22,10 @@ from paceline.store.reuse.appended_days import AppendedDays
 from paceline.store.reuse.code import UNREADABLE, content_digest
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 from paceline.store.reuse.inputs import input_fingerprint, input_fingerprints
+from paceline.store.reuse.left_results import sources_of
 from paceline.store.reuse.old_results import OldResults
 from paceline.store.reuse.outputs import OutputCheck
-from paceline.store.reuse.results import StoredResult, read_result, result_path
+from paceline.store.reuse.results import StaleResult, StoredResult, read_result, result_path
 from paceline.store.reuse.verdicts import Verdict as Verdict
 from paceline.store.reuse.verdicts import done_out_of_order, spread_reruns
 from paceline.wording import counted
@@ -38,15 +40,18 @@ def assess(
     resuming: str | None = None,
     selected: Collection[str] | None = None,
     arrived: Collection[str] = (),
+    left: Mapping[str, StaleResult] = MappingProxyType({}),
+    may_stand: Collection[str] = (),
 ) -> Mapping[str, Verdict]:
     """A verdict for every application. One outside `selected` will not run, so it makes no other stale.
 
-    The late inputs of those in `arrived` are known to be whole.
+    The late inputs of those in `arrived` are known to be whole. Those `left` are taken to stay stale,
+    and the appends that `may_stand` would then be reused.
     """
     chosen = frozenset(pipeline.by_id if selected is None else selected)
     require_memory_producers(pipeline, chosen)
     fingerprints = Fingerprints(pipeline, environ)
-    assessor = _Assessor(fingerprints, Storages.of(pipeline, environ), state, force, resuming)
+    assessor = Assessor(fingerprints, Storages.of(pipeline, environ), state, force, resuming)
     verdicts: dict[str, Verdict] = {}
     for application in pipeline.applications:
         rerunning = [
@@ -59,10 +64,11 @@ def assess(
             awaits = redact(assessor.awaited_by(application), fingerprints.secrets)
         if awaits:
             verdict = Verdict(None, f"it waits for {awaits}")
-        verdicts[name] = Verdict(
-            verdict.level, redact(verdict.reason, fingerprints.secrets), awaits=awaits, effect=verdict.effect
-        )
-    spread_reruns(pipeline, verdicts, chosen, assessor.is_done, assessor.kept_appends)
+        verdicts[name] = replace(verdict, reason=redact(verdict.reason, fingerprints.secrets), awaits=awaits)
+        if verdict.level is None and name in left:
+            verdicts[name] = assessor.leave(name, left[name])
+    kept = {*assessor.kept_appends, *left, *(name for name, each in verdicts.items() if each.stands_alone)}
+    spread_reruns(pipeline, verdicts, chosen, assessor.is_done, kept, may_stand)
     running = {name for name in chosen if verdicts[name].level is None}
     for name, warning in chain(
         assessor.warnings(verdicts, chosen), _appended_in_part(pipeline, state, running)
@@ -139,7 +145,7 @@ def _left_no_result(folder: RunFolder, entries: list[Entry]) -> set[str]:
     }
 
 
-class _Assessor:
+class Assessor:
     def __init__(
         self, fingerprints: Fingerprints, storages: Storages, state: Path, force: bool, resuming: str | None
     ) -> None:
@@ -160,6 +166,7 @@ class _Assessor:
         }
         journals = resume_chain(state, resuming)
         self.kept_appends: dict[str, str | None] = {}  # in a backfill, with what has changed since
+        self._moved: set[str] = set()
         self._resumed_runs = journals.keys()
         self._finished = {each for entries in journals.values() for each in _finished(entries)}
         self._force = force or any(
@@ -176,6 +183,23 @@ class _Assessor:
     def awaited_by(self, application: Application) -> str:
         return ", ".join(map(described, filter(self._absent_because, waited_inputs(application))))
 
+    def leave(self, name: str, stale: StaleResult) -> Verdict:
+        """Those that follow are judged as if it stayed stale."""
+        self._results[name] = stale.stored
+        self._moved.update([name] * stale.is_moved)
+        return Verdict(stale.level, "it is left stale", stale=stale)
+
+    def level_as_made(self, application: Application, stored: StoredResult) -> tuple[int | None, str]:
+        """The level of a result that is out of date in nothing but its inputs. Otherwise what else it is."""
+        level = stored_level(self._fingerprints, application, stored)
+        if level is None or level < application.min_level:
+            return None, "its last result is at a level that it may no longer have"
+        changes = chain(
+            self._code_and_setting_changes(application, stored, level),
+            self._outputs.changes(application, stored),
+        )
+        return (None, change) if (change := next(changes, None)) else (level, "")
+
     def verdict(self, application: Application, rerunning: list[str]) -> Verdict:
         stored = self._results[application.id]
         done = self.is_done(application.id)
@@ -185,6 +209,8 @@ class _Assessor:
                     return self._keep_append(application, earlier, rerunning)
             if stored and not application.appends and self._is_of_its_day(application, stored):
                 done = done or stored.in_backfill
+            if stored and stored.on_stale and (kept := self._keep_append_on_stale(application, stored)):
+                return kept
         if not done and (reason := self._never_reused_because(application)):
             return Verdict(None, reason)
         if stored is None:
@@ -220,6 +246,23 @@ class _Assessor:
         self.kept_appends[application.id] = next(changes, None)
         return Verdict(max(level, application.min_level), f"it appended this day in run {stored.run}")
 
+    def _keep_append_on_stale(self, application: Application, stored: StoredResult) -> Verdict | None:
+        """The refresh of what was stale brings no new rows, so they must not be appended a second time."""
+        pipeline = self._fingerprints.pipeline
+        above = map(pipeline.by_id.__getitem__, with_ancestors(pipeline, {application.id}))
+        if stored.lineage != self._fingerprints.lineage(application) or any(
+            map(self._unknowable_because, above)
+        ):
+            return None
+        level = self.level_as_made(application, stored)[0]
+        if not (
+            level
+            and stored.sources.items() <= sources_of(self._fingerprints, self._storages, application).items()
+        ):
+            return None
+        reason = f"it appended these rows in run {stored.run}"
+        return Verdict(level, reason, append_warnings.made_on_stale(application, stored), stands_alone=True)
+
     def warnings(
         self, verdicts: Mapping[str, Verdict], selected: Collection[str]
     ) -> Iterator[tuple[str, str]]:
@@ -245,6 +288,8 @@ class _Assessor:
                 or self._has_new_data(each, stored)
             ):
                 with_new_data.add(each.id)
+                if stored and MISSING in stored.sources.values():
+                    yield each.id, append_warnings.again_after_stale(each, stored)
             elif each.appends and each.id not in backfilled and not any(self._outputs.changes(each, stored)):
                 yield each.id, append_warnings.same_input(each, stored, verdicts[each.id].reason)
 
@@ -349,7 +394,10 @@ class _Assessor:
         ):
             if number in other_days_write or (direct_only and not isinstance(port, DirectInput)):
                 continue
-            if isinstance(port, Edge) and self._is_remade_for_its_day(application, stored, port.producer):
+            if isinstance(port, Edge) and (
+                port.producer in self._moved
+                or self._is_remade_for_its_day(application, stored, port.producer)
+            ):
                 continue
             source = self._fingerprints.pipeline.source_of(port)
             if (

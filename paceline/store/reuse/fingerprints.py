@@ -121,6 +121,10 @@ class Fingerprints:
         """Of an append: its arguments, and those of all that it follows on its own day."""
         return self._lineages[application.id] if application.appends else ""
 
+    def call_key(self, application: Application) -> str:
+        """Of what it is given and where it writes, whatever its level."""
+        return self._key_of([*_place_texts(application), *self._call_texts(application)])
+
     def origin(self, application: Application) -> str:
         """Of an append: the pipeline's files, and what it reads and writes."""
         if not application.appends:

@@ -27,6 +27,8 @@ class StoredResult:
     An append's `lineage` and `origin` tell it whether other rows of that day were meant: see fingerprints.py.
     `removed` has the files that it deleted or cut short, and `left` a fingerprint of all that was then there.
     If it `had_effect`, it was seen to do something outside its staged outputs.
+    `made_at` is the Unix time at which its attempt began, and `today` that run's `{today}`.
+    If an append rests `on_stale` applications, `sources` has fingerprints of the direct inputs above it.
     """
 
     FORMAT: ClassVar[str] = "paceline-result"
@@ -55,10 +57,30 @@ class StoredResult:
     origin: str = ""
     had_effect: bool = False
     shares: tuple[ShareRead, ...] = ()
+    made_at: float = 0.0
+    today: str = ""
+    on_stale: tuple[str, ...] = ()
+    sources: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def token(self) -> str:
         return f"{self.run}/{self.attempt}"
+
+
+@dataclass(frozen=True)
+class StaleResult:
+    """A result that may be used though it is out of date. If it is `pinned`, it must be.
+
+    If it `is_moved`, its `locations` are those of an earlier date. So were the inputs at `dated_inputs`.
+    """
+
+    stored: StoredResult
+    level: int
+    age: float
+    locations: tuple[str, ...]
+    is_moved: bool
+    dated_inputs: frozenset[int]
+    pinned: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from paceline.dsl.pipeline import Application, DirectInput, Pipeline
+from paceline.store.reuse.results import StaleResult
 from paceline.wording import counted
 
 
@@ -17,6 +18,10 @@ class Verdict:
     warning: str | None = None
     awaits: str = ""  # the inputs that it must wait for
     effect: bool = False  # its stored result was seen to have one, so a rerun would have it twice
+    stands_alone: bool = False  # it is reused even if an upstream application reruns
+    stale: StaleResult | None = None  # what it may be left at
+    not_stale: str = ""  # why it may not, though it has stale-ok
+    unchanged: int | None = None  # the level that can be reused if those before it are left stale
 
 
 def spread_reruns(
@@ -25,14 +30,16 @@ def spread_reruns(
     selected: Collection[str],
     is_done: Callable[[str], bool],
     kept: Collection[str],
+    may_stand: Collection[str],
 ) -> None:
     """A memory port is gone with its session, so a consumer that runs takes the producer with it.
 
     All that follows the producer then runs too, and so sees the same data. Where that would repeat an append,
     or on a resume the producer is done, its result stands, and the controller refills its ports alone.
-    Those that are `kept` never run.
+    Those that are `kept` never run, and the appends that `may_stand` perhaps do not.
     """
     before_appends = {each.id for each in pipeline.applications if each.appends and verdicts[each.id].level}
+    before_appends.update(may_stand)
     for application in reversed(pipeline.applications):
         if application.id in before_appends:
             before_appends.update(application.upstream)

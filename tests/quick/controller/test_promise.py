@@ -16,6 +16,7 @@ from controller_support import (
     warnings,
     with_deadlines,
     with_memory_ports,
+    with_stale_results,
     workload,
 )
 
@@ -47,6 +48,7 @@ def promised_case(seed, policy):
         stored = dict(list(stored.items())[: len(stored) // 2])
     settings = {"on_miss": random.choice(["finish", "stop"]), "improve": False}  # see test_improvement.py
     load = workload(applications, 0, policy, random.randint(1, 4), settings, start_up=start_up, stored=stored)
+    load = with_stale_results(Random(f"stale {seed}"), load) if seed % 3 == 0 else load
     load = replace(load, deadline=shortest_promise(load) + random.choice([0, 0, random.uniform(0, 25)]))
     actual = {
         each.id: [worst * random.choice([0, 1, 1, random.random()]) for worst in each.worst]
@@ -62,12 +64,13 @@ def check_promise(seed, policy):
     assert not trace.spans or trace.elapsed <= load.deadline, seed
     assert not {"likely-miss", "overrun"} & set(warnings(trace)), seed
     assert len(trace.spans) == list(statuses(trace).values()).count("succeeded"), seed
+    return sum(each.stale for each in trace.settled.values())
 
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_no_miss_when_the_lowest_levels_fit_and_no_time_passes_its_worst(policy):
-    for seed in range(80 if policy == "best" else 400):
-        check_promise(seed, policy)
+    left_stale = sum(check_promise(seed, policy) for seed in range(80 if policy == "best" else 400))
+    assert left_stale > 5
 
 
 def check_each_promise(seed, policy):
@@ -172,6 +175,7 @@ def check_faults(seed):
         selected=frozenset(each.id for each in applications if seed % 10 or random.random() < 0.7),
     )
     load = with_deadlines(random, replace(load, deadline=load.deadline or 60)) if seed % 5 == 4 else load
+    load = with_stale_results(Random(f"stale {seed}"), load) if seed % 4 < 2 else load
     driver, events = Driver(load), [RunBegan(0.5)]
     answers = [driver.send(events[0])]
     while not driver.contract.finished:

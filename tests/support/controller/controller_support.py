@@ -129,7 +129,7 @@ class Contract:
         self.prepared, self.running, self.settled = {}, {}, {}
         self.killed, self.offered = set(), set()
         self.ready = self.finished = False
-        self.attempts = Counter()
+        self.attempts, self.first_word = Counter(), {}
         # The good last words, the memory ports that the session holds, and the attempts that use it.
         self.done, self.held, self.in_session = {}, set(), set()
 
@@ -202,8 +202,13 @@ class Contract:
         assert (order.cause is not None) == (order.status == "skipped")
         if name in self.done:
             assert order == self.done[name] or order.status in ("succeeded", "failed")
+        elif order.stale:
+            assert self.tasks[name].stale_level and self.settled.keys() | self.done.keys() >= {
+                *self.parents(name)
+            }
         elif order.status == "reused":
-            assert all(self.settled[other].status in ("reused", "skipped") for other in self.parents(name))
+            assert all(self.first_word[other].status in ("reused", "skipped") for other in self.parents(name))
+        self.first_word.setdefault(name, order)
         if order.status == "succeeded" and name == self.succeeded and name in self.in_session:
             self.held |= {(name, port) for port in self.tasks[name].memory_outputs}
         if order.status in ("succeeded", "reused"):
@@ -298,3 +303,27 @@ def with_deadlines(random, load):
         for task, each in zip(load.tasks, shape.tasks, strict=True)
     )
     return replace(load, tasks=tasks, deadline=shape.deadline, bound=shape.bound)
+
+
+def may_be_stale(load, worths, unchanged=None):
+    """`worths` has what each is worth if it is left, and `unchanged` the levels that then stand."""
+    tasks = (replace(task, unchanged=(unchanged or {}).get(task.id)) for task in load.tasks)
+    tasks = (
+        replace(task, stale_level=1, stale_value=worths[task.id], early_ports={})
+        if task.id in worths
+        else task
+        for task in tasks
+    )
+    return replace(load, tasks=tuple(tasks))
+
+
+def with_stale_results(random, load):
+    """Some of the tasks that must run may be left, and some of those after them would then stand."""
+    open_to = [task for task in load.tasks if task.stored is None]
+    worths = {
+        task.id: random.choice([0, random.uniform(0, max(task.values))])
+        for task in open_to
+        if not task.memory_outputs and random.random() < 0.4
+    }
+    followers = (task for task in open_to if task.parents and random.random() < 0.5)
+    return may_be_stale(load, worths, {task.id: task.options[0].level for task in followers})

@@ -12,6 +12,7 @@ from traced_pipeline import (
     PARTS,
     Scripts,
     add_night_keys,
+    allow_stale_results,
     deliver,
     grows,
     leave_room_to_improve,
@@ -37,7 +38,7 @@ from paceline.store.journal.records import (
 from paceline.store.journal.run_folders import run_folders
 from paceline.store.outputs.recovery import repair
 
-GOOD = ("succeeded", "reused")
+GOOD = ("succeeded", "reused", "stale")
 
 
 class CheckedBackend(FaultyBackend):
@@ -272,6 +273,53 @@ class ImprovingSchedule(Schedule):
             assert record.pass_number == 1 or self._pipeline.by_id[record.application].interruptible, (
                 f"{record.application} was repeated"
             )
+
+
+class StaleSchedule(Schedule):
+    """A first night has time for all. The second is short and has faults, and is then run again with time."""
+
+    FIRST, SECOND = "2026-01-01", "2026-01-02"
+
+    def __init__(self, seed, folder):
+        super().__init__(seed, folder)
+        allow_stale_results(self._document, self._random)
+        self._waits = dict.fromkeys(self._waits, ())
+
+    def play(self):
+        self._settings = {}
+        self._load(self.FIRST)
+        self._execute(self._new_run, faults=False)
+        self._settings = {"deadline": 600}
+        self._load(self.SECOND)
+        status = self._execute(self._new_run, faults=self._random.random() < 0.7)
+        if status not in ("succeeded", "unsafe"):
+            status = self._execute(self._resume, faults=False)
+        if status == "succeeded":
+            self._settings = {}
+            self._execute(self._new_run, faults=False)
+            assert not self._recorded().stale, "a run with time has left something stale"
+        return self.seen
+
+    def _check(self, result, backend):
+        for each in result.stale:
+            for output in self._pipeline.by_id[each.application].outputs:
+                assert whole(output.location)["day"] == self.FIRST, f"{output.location} is not the old result"
+        self.seen["result is stale"] += len(result.stale)
+        self.seen["stale result is refreshed in its run"] += any(
+            "in place of its stale result" in each.reason for each in result.applications
+        )
+        on_stale = {
+            each.id
+            for each in result.applications
+            if any(f"{each.id} appended its rows" in one for one in result.warnings)
+        }
+        self.seen["append on a stale result is kept"] += len(on_stale)
+        self._out_of_date = on_stale | {each.application for each in result.stale}
+        super()._check(result, backend)
+
+    def _check_success_is_true(self, application, level):
+        if application.id not in self._out_of_date:
+            super()._check_success_is_true(application, level)
 
 
 def check_order(pipeline, records):

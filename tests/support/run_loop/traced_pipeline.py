@@ -83,6 +83,24 @@ def leave_room_to_improve(document, random):
             keys["repeatable"] = True
 
 
+def allow_stale_results(document, random):
+    """Their worst times do not fit ten minutes, though the averages of some do."""
+    for keys, ports in zip(document["spark-applications"], document["configuration"], strict=True):
+        is_staged = all(isinstance(each, str) and not each.startswith("mem:") for each in ports["o"])
+        if ports["o"] and is_staged and "always" not in keys and random.random() < 0.8:
+            keys |= {
+                "stale-ok": "2d",
+                "average": random.choice([[0.3, 0.6], [900, 900]]),
+                "worst": [900, 900],
+            }
+        if ports["o"] and all(isinstance(each, str) for each in ports["o"]):
+            keys["repeatable"] = True
+        # Runs follow each other at once by the real clock, so no input would ever have been quiet.
+        for late in (each for each in ports["i"] if isinstance(each, dict)):
+            late.pop("quiet-for", None)
+            late["marker"] = "_DONE"
+
+
 async def deliver(port, day, delay):
     """Writes a late input part by part, and its marker last."""
     await asyncio.sleep(delay)

@@ -4,7 +4,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from fault_schedules import ImprovingSchedule, Schedule
+from fault_schedules import ImprovingSchedule, Schedule, StaleSchedule
 from faulty_backend import HARMFUL, HARMLESS, ON_DISK
 
 from paceline.actors.messages import Mail
@@ -62,6 +62,12 @@ def test_a_fault_at_any_point_of_an_improvement_leaves_outputs_that_belong_toget
 @pytest.mark.parametrize("first", range(0, 3_000, 500))
 def test_so_it_does_in_three_thousand(tmp_path, first):
     assert play(range(first, first + 500), tmp_path, ImprovingSchedule).keys() >= IN_AN_IMPROVEMENT
+
+
+@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 1000), marks=pytest.mark.slow)])
+def test_a_stale_night_and_its_refresh_break_no_guarantee(tmp_path, seeds):
+    seen = play(seeds, tmp_path, StaleSchedule)
+    assert seen["result is stale"] and seen["stale result is refreshed in its run"]
 
 
 def trust_an_exit_with_0_though_the_session_died(patch):
