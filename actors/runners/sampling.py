@@ -11,7 +11,7 @@ from paceline.store.backends.base import DirectPath
 from paceline.store.backends.local import LocalPath
 from paceline.store.journal.records import ShareRead
 from paceline.store.sampling.formats import CannotSample
-from paceline.store.sampling.sample import Sample, pattern_of, reader_of, refusal
+from paceline.store.sampling.sample import NO_DATA, Sample, pattern_of, reader_of, refusal
 from paceline.store.sampling.shares import Taken, shares_read
 from paceline.store.state import Listing
 from paceline.system.clock import instant
@@ -79,7 +79,7 @@ class Samples:
         name = self._application.id
         for each in self.shares():
             share, asked = each["share"] or 0.0, each["asked"]
-            if not asked / _FAR_OFF <= share <= asked * _FAR_OFF:
+            if each["reason"] != NO_DATA and not asked / _FAR_OFF <= share <= asked * _FAR_OFF:
                 yield (
                     f"{name} read {percent(share)} of input {each['input']} and not {percent(asked)}, since "
                     "a sample has at least one row or file from every folder."

@@ -21,7 +21,9 @@ _OF_SEVERAL_FILES = {
     "a Paimon table": re.compile(r"(?:^|/)snapshot/snapshot-\d+$"),
     "a Lance or Zarr data set": re.compile(r"(?:^|/)(?:_versions/\d+\.manifest|\.zarray|zarr\.json)$"),
 }
-_DOCUMENT = re.compile(r"(?:readme|licen[cs]e|notice)(?:\.\w+)?|desktop\.ini|thumbs\.db", re.IGNORECASE)
+_DOCUMENT = re.compile(
+    r"(?:readme|licen[cs]e|notice)(?:\.(?:md|txt|rst))?|desktop\.ini|thumbs\.db", re.IGNORECASE
+)
 # A writer's leftovers, and Parquet's list of the row groups of every file.
 _LEFT_OUT = re.compile(r"(?:^|/)(?:_temporary/|\.spark-staging|\.?_metadata(?:\.crc)?$)|\._COPYING_$")
 _VARYING = re.compile(r"=[^/]*|[0-9a-f-]*\d[0-9a-f-]*")

@@ -27,3 +27,7 @@ class RowPicker:
         self.seen += count
         self.kept += len(picked)
         return picked
+
+    def count_as_kept(self, count: int) -> None:
+        self.seen += count
+        self.kept += count

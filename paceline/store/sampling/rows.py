@@ -32,11 +32,13 @@ def cut(part: Part, kind: Format, target: Path, needed: int | None) -> RowPicker
 def _cut_lines(
     source: BinaryIO, sample: BinaryIO, picker: RowPicker, kind: Format, needed: int | None
 ) -> None:
+    above = 0
     for number, rows in enumerate(text_rows.blocks_of(source, kind)):
         kept = []
         if number == 0 and kind not in (Format.JSON_LINES, Format.LIBSVM):
             length = text_rows.heading_length(rows)
             sample.write(b"".join(rows[:length]))
+            above = sum(map(text_rows.is_filled, rows[:length]))
             rows, kept = rows[length:], [0]
         elif number == 0 and rows[0].startswith(BYTE_ORDER_MARK):
             sample.write(BYTE_ORDER_MARK)
@@ -44,6 +46,8 @@ def _cut_lines(
         if needed is not None and 0 <= needed - picker.seen < len(rows):
             kept = [needed - picker.seen]
         sample.write(b"".join(rows[at] for at in picker.pick(len(rows), kept).tolist()))
+    # What was kept beyond one header may be rows with empty fields, and the share must not hide those.
+    picker.count_as_kept(max(0, above - 1))
 
 
 def _cut_array(source: BinaryIO, sample: BinaryIO, picker: RowPicker, line_break: bytes) -> None:

@@ -24,6 +24,8 @@ from paceline.wording import counted
 
 Method = Literal["whole", "files", "rows", "files and rows"]
 
+NO_DATA = "it has no data"
+
 # Linux takes 128 KiB in one argument or variable, and a variable may hold the path twice.
 _LONGEST_GLOB = 50_000
 _PLAIN_NAME = re.compile(r"[\w.=@+%/ -]+")
@@ -92,7 +94,7 @@ class Sample:
     def reason(self) -> str:
         """How it is taken, and why."""
         if self.method == "whole":
-            return "its files are too few to leave one out" if self._parts else "it has no data"
+            return "its files are too few to leave one out" if self._parts else NO_DATA
         files, cut = counted(len(self._parts), "file"), counted(len(self._cut), "file")
         if not self._whole:
             source = f" from {cut}" if self._parts[1:] else ""

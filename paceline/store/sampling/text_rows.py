@@ -139,13 +139,21 @@ def _after_space(text: str, at: int) -> int:
     return match.end() if match else at
 
 
+def is_filled(row: bytes) -> bool:
+    """Neither blank nor a comment."""
+    return row.removeprefix(BYTE_ORDER_MARK).strip()[:1] not in (b"", b"#")
+
+
 def heading_length(rows: Sequence[bytes]) -> int:
     """How many of a file's first rows come before the first that looks like data.
 
     That one is kept too, so a header that looks like data is safe.
     """
-    texts = [row.removeprefix(BYTE_ORDER_MARK).strip() for row in rows]
-    filled = list(islice(((at, text) for at, text in enumerate(texts) if text and text[:1] != b"#"), 200))
+    filled = list(
+        islice(
+            ((at, row.removeprefix(BYTE_ORDER_MARK)) for at, row in enumerate(rows) if is_filled(row)), 200
+        )
+    )
     if not filled:
         return 0
     usual = median_low(len(_FIELD.findall(text)) for _, text in filled)

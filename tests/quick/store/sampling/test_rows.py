@@ -74,6 +74,12 @@ def test_all_that_stands_above_the_data_is_kept(tmp_path, heading, end):
     assert lines[: len(heading)] == heading and is_drawn_from(lines[len(heading) :], ROWS)
 
 
+def test_rows_that_are_taken_for_a_heading_count_in_the_share(tmp_path):
+    (tmp_path / "a.csv").write_text("id,note\n" + "".join(f"{n},{'x' * (n >= 40)}\n" for n in range(100)))
+    sample, share = drawn(tmp_path / "a.csv", 0.1, tmp_path)
+    assert share == (len(sample.read_text().splitlines()) - 1) / 100
+
+
 def test_a_quote_that_is_never_closed_is_refused_until_the_file_says_what_a_row_is(tmp_path):
     lines = [b"%d\ttext" % n for n in range(400)]
     lines[350] = b'350\t"so it begins'
