@@ -14,31 +14,37 @@ from trial_kit import new_project, timed
 _SLACK = 1.0
 
 
+def copy_example(project):
+    ignored = shutil.ignore_patterns("out", "data", ".paceline")
+    shutil.copytree(EXAMPLES / "sample", project.folder, ignore=ignored, dirs_exist_ok=True)
+    subprocess.run([sys.executable, project / "make_data.py"], check=True)
+
+
+def measure(project):
+    # A session's first job is slow, so its time is not kept.
+    project.call("run", "pipeline.yaml", "--policy", "fixed:1").expect()
+    (project / ".paceline/history.msgpack").unlink()
+    print(project.call("profile", "pipeline.yaml").expect().stdout)
+    for level in (1, 2, 3):
+        plan = project.call("plan", "pipeline.yaml", "--force", "--json", "--policy", f"fixed:{level}")
+        worst = plan.expect()["train"]["worst"] + plan.result["start_up"]["worst"] + plan.result["shutdown"]
+        deadline = round(worst + _SLACK)
+        running = project.begin("run", "pipeline.yaml", "--force", "--json", "--deadline", deadline)
+        outcome, seconds = timed(running.finish)
+        (sample,) = outcome["train"]["sampled_inputs"]
+        (score,) = map(json.loads, project.lines("out/score"))
+        print(
+            f"deadline {deadline} s: {seconds:.1f} s by the wall clock, exit {outcome.code}, "
+            f"{outcome['train']['attempts']} attempts, share {sample['share']:.3f}, "
+            f"{score['rows']} rows, accuracy {score['accuracy']:.3f}"
+        )
+
+
 def main():
     with new_project() as project:
-        ignored = shutil.ignore_patterns("out", "data", ".paceline")
-        shutil.copytree(EXAMPLES / "sample", project.folder, ignore=ignored, dirs_exist_ok=True)
-        subprocess.run([sys.executable, project / "make_data.py"], check=True)
+        copy_example(project)
         project.call("up", "pipeline.yaml").expect()
-        # A session's first job is slow, so its time is not kept.
-        project.call("run", "pipeline.yaml", "--policy", "fixed:1").expect()
-        (project / ".paceline/history.msgpack").unlink()
-        print(project.call("profile", "pipeline.yaml").expect().stdout)
-        for level in (1, 2, 3):
-            plan = project.call("plan", "pipeline.yaml", "--force", "--json", "--policy", f"fixed:{level}")
-            worst = (
-                plan.expect()["train"]["worst"] + plan.result["start_up"]["worst"] + plan.result["shutdown"]
-            )
-            deadline = round(worst + _SLACK)
-            running = project.begin("run", "pipeline.yaml", "--force", "--json", "--deadline", deadline)
-            outcome, seconds = timed(running.finish)
-            (sample,) = outcome["train"]["sampled_inputs"]
-            (score,) = map(json.loads, project.lines("out/score"))
-            print(
-                f"deadline {deadline} s: {seconds:.1f} s by the wall clock, exit {outcome.code}, "
-                f"{outcome['train']['attempts']} attempts, share {sample['share']:.3f}, "
-                f"{score['rows']} rows, accuracy {score['accuracy']:.3f}"
-            )
+        measure(project)
 
 
 if __name__ == "__main__":
