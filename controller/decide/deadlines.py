@@ -75,7 +75,7 @@ class DeadlineKeeper:
         remaining = state.still_hoped(state.remaining(now).required()).without_run_deadline()
         late = deadlines.passed.intersection(remaining.due, [*remaining.pending, *state.running])
         for tasks in self._by_deadline(late):
-            yield self._warning(tasks, "has passed, with work still to do" + self._cause(remaining, tasks))
+            yield self._warning(tasks, "has come, with work still to do" + self._cause(remaining, tasks))
         deadlines.warned |= late
         remaining = state.still_hoped(remaining)
         soonest = at_soonest(remaining, state.running)

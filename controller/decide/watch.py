@@ -243,4 +243,4 @@ class Watch:
                 f"the run is likely to miss {limit}, and to end at {wording.end(self._workload, end)}{cause}",
             )
         else:
-            yield Warn("likely-miss", f"the run has passed {limit}, with work still to do{cause}")
+            yield Warn("likely-miss", f"the run has reached {limit}, with work still to do{cause}")

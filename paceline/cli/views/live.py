@@ -139,7 +139,8 @@ class RunView:
             line.append(f" | predicted end {_clock(end)}")
             if deadline is not None:
                 word, style = ("early", "green") if end <= deadline else ("late", "red")
-                line.append(f", {_clock(abs(deadline - end))} {word}", style)
+                gap = abs(deadline - end)
+                line.append(f", {_clock(gap)} {word}" if round(gap) else ", at the deadline", style)
             if (first := self._first_prediction) is not None and abs(end - first) > _NOTABLE_MOVE * first:
                 line.append(f" ({_clock(first)} at first)", "dim")
         return line
