@@ -375,3 +375,24 @@ def test_a_copy_that_a_failed_attempt_has_changed_is_not_read_again(tmp_path):
     project.extras["train"] = spoil
     assert project.run()["train"].attempts == 2 and project.result.status == "succeeded"
     assert not project.stale()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(40))
+def test_a_cluster_lost_among_late_inputs_optional_steps_and_improvements_hangs_nothing(tmp_path, seed):
+    random = Random(seed)
+    project = random_graph(seed, tmp_path, levels=[1, 2], average=[2, 6], worst=[8, 300])
+    late = {"path": f"{random.choice(NAMES)}/late", "wait": 40, "marker": "_SUCCESS"}
+    random.choice(project.configuration)["i"].append(late)
+    project.applications["s4"]["optional"] = random.random() < 0.5
+    project.top |= {"deadline": random.randint(30, 150), "slots": random.choice([1, 2, None])}
+    arrive = [partial(project.write, f"{late['path']}/{name}", "") for name in ("rows", "_SUCCESS")]
+    project.timers += [(random.choice([3, 25, 500]), lambda: [each() for each in arrive])]
+    project.lose(random.choice(NAMES), at=random.uniform(0, 70))
+    project.run()
+    assert project.result.status != "succeeded" or not project.stale()
+    project.nodes.down.clear()
+    for each in arrive:
+        each()
+    project.run()
+    assert project.result.status == "succeeded" and not project.stale() and not project.leftovers()
