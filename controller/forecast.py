@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from random import Random
+from statistics import fmean, pstdev
 
 from paceline.controller import wording
 from paceline.controller.core import Controller
@@ -33,6 +34,8 @@ from paceline.controller.workload import Option, Workload
 # Counted in tasks placed.
 SAMPLING_WORK = 200_000
 MOST_DRAWS = 2000
+# A large run needs no more draws than these if they end this far from the deadline.
+FEWEST_DRAWS, CLEAR_DEVIATIONS = 12, 10
 LARGEST_CHECKED = 60
 LARGEST_PLAYED = 160
 CHECKS = 12
@@ -144,8 +147,11 @@ def promised_deadlines(workload: Workload) -> dict[str | None, bool]:
     return {None: RUN not in lost} | {workload.tasks[task].id: task not in lost for task in listed}
 
 
-def top_quality_deadline(workload: Workload) -> float | None:
-    """A deadline under which, at average times, everything runs at its most valuable level."""
+def top_quality_deadline(workload: Workload, shortest: float | None = None) -> float | None:
+    """A deadline under which, at average times, everything runs at its most valuable level.
+
+    A caller that has the `shortest` promise saves the search for it.
+    """
     workload = workload.for_the_run_alone()
     remaining = _opening(replace(workload, deadline=None))
     left = (remaining.tasks[task] for task in remaining.pending)
@@ -155,7 +161,7 @@ def top_quality_deadline(workload: Workload) -> float | None:
         return 0.0
     tops = {task: sweeps.most_valuable(remaining.options[task]) for task in remaining.pending}
     plan = sweeps.rescheduled(Assessor(replace(remaining, deadline=0.0)), tops)
-    deadline = max(plan.lateness, shortest_promise(workload) or 0.0)
+    deadline = max(plan.lateness, shortest or shortest_promise(workload) or 0.0)
     # That is where a sound plan exists. A policy may want more, so a small graph is tried, in growing steps.
     for step in range(CHECKS if len(tops) <= LARGEST_CHECKED else 0):
         settled = at_average_times(replace(workload, deadline=deadline)).settled
@@ -168,34 +174,38 @@ def top_quality_deadline(workload: Workload) -> float | None:
     return deadline
 
 
-def chance_of_meeting(workload: Workload) -> float | None:
+def chance_of_meeting(workload: Workload, shortest: float | None = None) -> float | None:
     """The share of random runs that meet the deadline at the fallback levels, none passing a worst time.
 
     Where it takes no risk, the controller leaves those levels only when the worst case fits.
     """
     state = _opening_state(replace(workload.for_the_run_alone(), upgrade=False))
     remaining = state.remaining(0.0).required()
-    if not remaining.pending or remaining.fits(shortest_promise(workload) or 0.0):
+    if not remaining.pending or remaining.fits(shortest or shortest_promise(workload) or 0.0):
         return 1.0
     if not all(remaining.tasks[task].timed for task in remaining.pending):
         return None  # A timeout says nothing of how likely a time is.
     random, seconds = Random(0), list(remaining.usual.fallback)
     order = longest_path_first(remaining, remaining.usual, seconds)
-    draws, met = min(SAMPLING_WORK // len(order) + 1, MOST_DRAWS), 0
-    for _ in range(draws):
+    ends: list[float] = []
+    for _ in range(min(SAMPLING_WORK // len(order) + 1, MOST_DRAWS)):
+        is_large = len(ends) == FEWEST_DRAWS and len(order) > LARGEST_PLAYED
+        if is_large and abs(remaining.deadline - fmean(ends)) > CLEAR_DEVIATIONS * pstdev(ends):
+            break
         for task in order:
             seconds[task] = _draw(remaining.options[task][0], random)
         opens = _draw(state.start_up, random) if state.start_up else 0.0
-        met += remaining.fits(play(remaining, replace(remaining.usual, opens=opens), order, seconds)[0])
-    return met / draws
+        ends.append(play(remaining, replace(remaining.usual, opens=opens), order, seconds)[0])
+    return fmean(map(remaining.fits, ends))
 
 
 def risk_taken(workload: Workload, chance: float | None) -> float | None:
     """The chance of a miss that the run may take, given its `chance_of_meeting`. None if it takes none."""
     if not (workload.takes_risk and any(task.options[0].distribution for task in workload.tasks)):
         return None
-    remaining = _opening(replace(workload, upgrade=False))
-    if not remaining.has_measured_times():
+    state = _opening_state(replace(workload, upgrade=False))
+    commit(state, state.leavable - state.optional, "")
+    if not (remaining := state.remaining(0.0)).has_measured_times():
         return None
     # `chance` allows for the stated times and the start-up, and these draws for the tails that it leaves out.
     usual = replace(remaining.required(), worst=remaining.usual)

@@ -133,12 +133,12 @@ def plan_of(
     promises = forecast.promised_deadlines(workload) if workload.has_application_deadlines else {}
     trace = forecast.at_average_times(workload)
     shortest = forecast.shortest_promise(with_every_level)
-    top = forecast.top_quality_deadline(with_every_level)
+    top = forecast.top_quality_deadline(with_every_level, shortest)
     promised = chance = None
     if deadline is not None:
         promised = shortest is not None and (shortest + shutdown if shortest else 0.0) <= deadline + TOLERANCE
         promised = promised and promises.get(None, True)
-        chance = None if shortest is None else forecast.chance_of_meeting(workload)
+        chance = None if shortest is None else forecast.chance_of_meeting(workload, shortest)
     last = trace.standing
     warnings = [warning.message for _, warning in trace.warnings]
     latest = forecast.latest_arrivals(workload)

@@ -6,6 +6,7 @@ work to a free slot, so this errs on the side of caution. Times that the user st
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -41,8 +42,15 @@ class Sampler:
 
     def __init__(self, task_count: int) -> None:
         self._count = min(max(DRAWS_IN_ALL // task_count, FEWEST_DRAWS), MOST_DRAWS)
-        self._shares: dict[int, Floats] = {}
+        self._task_count = task_count
         self._drawn: dict[int, tuple[Distribution, Floats]] = {}
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """A row for each task."""
+        even = np.tile((np.arange(self._count) + 0.5) / self._count, (self._task_count, 1))
+        shuffled = np.random.default_rng(0).permuted(even, axis=1)
+        return np.hstack([np.tile(QUANTILES, (self._task_count, 1)), shuffled])
 
     def ends(self, remaining: RemainingWork, order: Sequence[int]) -> Ends:
         ends, _ = self._play(remaining, order, None)
@@ -81,9 +89,6 @@ class Sampler:
     def _draws(self, task: int, distribution: Distribution | None, otherwise: float) -> Floats | float:
         if distribution is None:
             return otherwise
-        if task not in self._shares:
-            order = np.random.default_rng(task).permutation(self._count)
-            self._shares[task] = np.append(QUANTILES, (order + 0.5) / self._count)
         if task not in self._drawn or self._drawn[task][0] is not distribution:
             draws = np.interp(self._shares[task], distribution.shares, distribution.times)
             self._drawn[task] = distribution, draws

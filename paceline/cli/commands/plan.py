@@ -1,5 +1,6 @@
 """The commands that look ahead: `plan` and `simulate`."""
 
+import gc
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -42,6 +43,7 @@ def plan(
     as_json: o.Json = False,
 ) -> int:
     """Say what a run would do, and whether its deadline can be promised. Starts nothing."""
+    gc.set_threshold(100_000)  # A long backfill makes many objects and little garbage.
     from paceline.api import plan as planning
 
     pipeline = _load(files, set_values, now, settings, over, in_order, only or ())
