@@ -30,7 +30,7 @@ from paceline.controller.state.remaining import TOLERANCE, RemainingWork
 from paceline.controller.workload import Option, Workload
 
 # One start on a graph may add this share of the risk that the run has left.
-SHARE_OF_A_START = 0.5
+SHARE_OF_A_START = 0.9
 # So small a share of the risk needs no second thought.
 NEGLIGIBLE = 0.02
 # Work is not thrown away, nor an alarm set, for less than this share of the task's value.
@@ -215,7 +215,7 @@ class AtRisk:
         share = 1 - float(risk_limit(self._risk, floor))
         end = min(float(np.quantile(ends.drawn, share)), required.deadline) + TOLERANCE
         # Where a stated time decides the end, every quantile fits.
-        own = max(int(np.searchsorted(QUANTILES, share + TOLERANCE)) - 1, 0)
+        own = max(int(np.searchsorted(QUANTILES, 1 - self._risk + TOLERANCE)) - 1, 0)
         pooled = max(int(np.searchsorted(ends.at_quantiles, end)) - 1, 0)
         return QUANTILES[min(pooled, own)], QUANTILES[own]
 
