@@ -12,7 +12,7 @@ from paceline.actors.runners.process.findings import Findings
 from paceline.actors.session.master import queue
 from paceline.actors.session.master.hosts import describe_needs
 from paceline.actors.session.spec import SessionSpec
-from paceline.actors.spark.executor.python import PYTHON, python_settings
+from paceline.actors.spark.executor.python import NAMED_PYTHON, python_settings
 
 
 def queued_mark(scratch: str | Path) -> Path:
@@ -37,5 +37,5 @@ def settings_on_master(
     settings = {"spark.paceline.watch": str(file)}
     if python:
         settings |= python_settings(Path(scratch), conf, python)
-        settings |= {"spark.pyspark.python": settings[PYTHON], "spark.pyspark.driver.python": python}
+        settings |= {"spark.pyspark.python": settings[NAMED_PYTHON], "spark.pyspark.driver.python": python}
     return settings

@@ -13,6 +13,7 @@ import psutil
 import pyspark
 
 from paceline.actors.session.spec import FromSession, SessionFailed, SessionSpec, ToSession
+from paceline.actors.spark.executor import startup
 from paceline.actors.spark.host import Host
 from paceline.actors.spark.properties import write_properties
 from paceline.dsl.pipeline import SparkSettings
@@ -70,7 +71,6 @@ def _as_uri(source: str, name: str) -> str:
 def prepare_shared_driver(order: SessionSpec, conf: dict[str, str], hidden: Mapping[str, str]) -> None:
     """Call before PySpark starts its JVM. That reads `hidden` from a private file."""
     conf.setdefault("spark.scheduler.mode", "FAIR")
-    conf |= {**installed_release().shared_conf, **conf}
     conf["spark.python.daemon.module"] = "paceline.actors.spark.executor.daemon"
     properties = write_properties(order.workdir / f"spark-{os.getpid()}.properties", hidden)
     os.environ.update(
@@ -79,6 +79,9 @@ def prepare_shared_driver(order: SessionSpec, conf: dict[str, str], hidden: Mapp
         PYSPARK_SUBMIT_ARGS=shlex.join(["--properties-file", properties, "pyspark-shell"]),
     )
     os.environ.pop("PYSPARK_GATEWAY_PORT", None)
+    if installed_release().driver_has_workers:
+        paths = (*startup.__path__, os.environ.get("PYTHONPATH"))
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     if order.settings.conf_dir:
         os.environ["SPARK_CONF_DIR"] = order.settings.conf_dir
 

@@ -65,7 +65,8 @@ _PRIVATE = _family(
     """default.parallelism log.level hadoopRDD python.profile files.ignoreCorruptFiles
     files.ignoreMissingFiles files.maxPartitionBytes files.openCostInBytes sql.debug.maxToStringFields
     sql.queryExecutionListeners sql.streaming.streamingQueryListeners hadoop.validateOutputSpecs
-    hadoop.mapreduce hadoop.mapred hadoop.parquet hadoop.orc hadoop.avro hadoop.textinputformat""",
+    hadoop.mapreduce hadoop.mapred hadoop.parquet hadoop.orc hadoop.avro hadoop.textinputformat """
+    + installed_release().private_keys,
 )
 # Read once for a whole JVM, or by Paceline as well when it publishes.
 _CONTEXT = _any_of(

@@ -20,13 +20,16 @@ class SparkRelease:
     hadoop: str
     web_identity_provider: str
     java_folder: str
+    # Variables that turn a setting's default round: the setting, and the value that does so.
+    sql_variables: Mapping[str, tuple[str, str]]
     # Paceline's Java files import Spark 3.5's names. These take their place.
     java_imports: Mapping[str, str] = field(default_factory=dict)
-    # What the shared session starts with, unless the pipeline says otherwise.
-    shared_conf: Mapping[str, str] = field(default_factory=dict)
+    # Whether the driver starts Python workers too, as it does to plan a data source that is written in Python.
+    driver_has_workers: bool = False
     # A result of this release is reused only by those that have the same mark. 3.5's results have none.
     result_mark: str | None = None
     # Settings after "spark." that Spark 3.5 does not have, by their scope in `dsl/check/spark_keys.py`.
+    private_keys: str = ""
     context_keys: str = ""
     tuning_keys: str = ""
 
@@ -38,6 +41,7 @@ _3_5 = SparkRelease(
     hadoop="3.3.4",
     web_identity_provider="com.amazonaws.auth.WebIdentityTokenCredentialsProvider",
     java_folder="spark3",
+    sql_variables={"SPARK_ANSI_SQL_MODE": ("spark.sql.ansi.enabled", "true")},
 )
 _4_0 = SparkRelease(
     name="4.0",
@@ -46,6 +50,10 @@ _4_0 = SparkRelease(
     hadoop="3.4.1",
     web_identity_provider="software.amazon.awssdk.auth.credentials.WebIdentityTokenFileCredentialsProvider",
     java_folder="spark4",
+    sql_variables={
+        "SPARK_ANSI_SQL_MODE": ("spark.sql.ansi.enabled", "false"),
+        "SPARK_SQL_LEGACY_CREATE_HIVE_TABLE": ("spark.sql.legacy.createHiveTableByDefault", "true"),
+    },
     result_mark="4",
     java_imports={
         "org.apache.spark.sql.SparkSession": "org.apache.spark.sql.classic.SparkSession",
@@ -53,8 +61,8 @@ _4_0 = SparkRelease(
         "scala.collection.Seq": "scala.collection.immutable.Seq",
         "javax.servlet": "jakarta.servlet",
     },
-    # With it, an executor would fetch every JAR and load every class again for each application.
-    shared_conf={"spark.sql.artifact.isolation.enabled": "false"},
+    driver_has_workers=True,
+    private_keys="checkpoint.dir",
     context_keys="api.mode",
     tuning_keys="""sql.artifact.isolation sql.resultQueryStage.maxThreadThreshold
     sql.shuffleExchange.maxThreadThreshold log.legacyTaskNameMdc log.structuredLogging shutdown.timeout""",

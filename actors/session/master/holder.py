@@ -22,7 +22,7 @@ from paceline.actors.session.master.queue import QueueWait
 from paceline.actors.session.spec import FromSession, MasterInfo, SessionInfo, SessionSpec, ToSession
 from paceline.actors.spark import host
 from paceline.actors.spark.driver.upkeep import rehearse
-from paceline.actors.spark.executor.python import PYTHON, python_settings
+from paceline.actors.spark.executor.python import NAMED_PYTHON, python_settings
 from paceline.actors.spark.java_classes import compile_into
 from paceline.system.processes import Channel
 
@@ -115,7 +115,7 @@ class _Holder:
         if order.settings.is_remote:
             conf |= python_settings(Path(tempfile.mkdtemp(dir=order.workdir)), conf, sys.executable)
         holding.prepare_shared_driver(order, conf, hidden=conf)
-        os.environ["PYSPARK_PYTHON"] = conf.get(PYTHON, sys.executable)
+        os.environ["PYSPARK_PYTHON"] = conf.get(NAMED_PYTHON, sys.executable)
         SparkContext._ensure_initialized()
         compile_into(self._classes, ("common", "writes", "session"), SparkContext._gateway)
 

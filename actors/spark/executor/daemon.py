@@ -23,6 +23,8 @@ from paceline.actors.spark.workspace import VARIABLE, Workspace
 
 # Set only where a master, and not Ray, started the executor.
 _EXECUTOR_FOLDER = os.environ.get(FOLDER_VARIABLE)
+# With spark.sql.pyspark.worker.logging.enabled, Spark 4 reads a worker's log records from its standard output.
+_WORKER_LOGGING = "PYSPARK_SPARK_SESSION_UUID"
 _TICK = 0.25
 _IDLE_TICKS = 40
 
@@ -71,6 +73,13 @@ class _Worker:
         return True
 
 
+def serve_without_daemon() -> None:
+    """For a worker that the driver starts directly."""
+    workspace = Workspace.from_environment()
+    _move_in(workspace)
+    _print_to(workspace.open_log_for_tasks())
+
+
 def _move_in(workspace: Workspace) -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     workspace.adopt()
@@ -108,11 +117,13 @@ def _unzip_pyspark(executor_folder: Path) -> None:
 
 
 def _print_to(log: int | None) -> None:
-    if log is not None:
+    if log is None:
+        return
+    os.dup2(log, 2)
+    if _WORKER_LOGGING not in os.environ:
         os.dup2(log, 1)
-        os.dup2(log, 2)
-        os.close(log)
         sys.stdout = sys.stderr  # which, unlike the daemon's standard output, is not held back in a buffer
+    os.close(log)
 
 
 def _has_children() -> bool:

@@ -11,8 +11,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from paceline.actors.spark.executor.shipping import pack
+from paceline.system.spark_release import installed_release
 
 PYTHON = "spark.paceline.python"
+# The one that a script's functions name. An executor starts its own in that one's place.
+NAMED_PYTHON = "spark.paceline.namedPython"
 # In the daemon's environment: the executor's own folder, where Spark puts files and unpacks archives.
 FOLDER_VARIABLE = "PACELINE_EXECUTOR_FOLDER"
 _SCRIPT_NAME, _MODULES_NAME = "paceline-python", "paceline-modules.zip"
@@ -41,7 +44,11 @@ def python_settings(folder: Path, conf: Mapping[str, str], drivers_python: str) 
     walked = os.walk(package, followlinks=True)
     sources = [Path(parent, name) for parent, _, names in walked for name in names if name.endswith(".py")]
     pack(modules, [(path, str(path.relative_to(package.parent))) for path in sources])
-    return {PYTHON: f"./{_SCRIPT_NAME}", "spark.paceline.files": f"{script.as_uri()} {modules.as_uri()}"}
+    return {
+        PYTHON: f"./{_SCRIPT_NAME}",
+        NAMED_PYTHON: drivers_python if installed_release().driver_has_workers else f"./{_SCRIPT_NAME}",
+        "spark.paceline.files": f"{script.as_uri()} {modules.as_uri()}",
+    }
 
 
 def _candidates(conf: Mapping[str, str], drivers_python: str) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from paceline.actors.spark.script.settings import SettingCannotTakeEffect
 from paceline.dsl.check.spark_keys import result_properties
+from paceline.system.spark_release import installed_release
 
 _OPTION_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "SPARK_SUBMIT_OPTS")
 _FOLDER_VARIABLES = ("HADOOP_CONF_DIR", "YARN_CONF_DIR")
@@ -23,6 +24,7 @@ class JvmStart:
 
     def __init__(self, own_variables: Mapping[str, str]) -> None:
         self._variables = own_variables
+        self._environ = dict(os.environ)
         self._zone = os.environ.get("TZ")
         self._offset = time.strftime("GMT%z")
 
@@ -42,6 +44,15 @@ class JvmStart:
                 system.setProperty(key, value)
                 if key == "user.timezone":
                     tenant.setTimeZone(value)
+
+    def sql_defaults(self, tenants: Any, shared: Mapping[str, str]) -> dict[str, str]:
+        """The settings whose defaults the script's variables choose otherwise than the session's did."""
+        defaults = {}
+        for name, (key, unusual) in installed_release().sql_variables.items():
+            is_unusual = self._environ.get(name) == unusual
+            if key not in shared and is_unusual != (tenants.variable(name) == unusual):
+                defaults[key] = str(is_unusual == (unusual == "true")).lower()
+        return defaults
 
 
 def give_executors(options: str, tenant: Any, system: Any) -> None:

@@ -15,7 +15,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession, SQLContext
 
-from paceline.actors.spark.executor.python import PYTHON
+from paceline.actors.spark.executor.python import NAMED_PYTHON
 from paceline.actors.spark.executor.shipping import Shipper
 from paceline.actors.spark.gateway import Gateway
 from paceline.actors.spark.host import Host, tenants_of
@@ -53,6 +53,7 @@ class Tenant:
         self._conf = {key: value for key, value in conf.items() if key != "spark.master"}
         self._executor_env = executor_env
         self._upstream = upstream
+        self._sql_defaults: dict[str, str] = {}
         self._context_conf: dict[str, str] = {}
         self._shipper = Shipper(workspace)
         self.added_files = AddedFiles(workspace.files, self._shipper.send_news)
@@ -95,9 +96,10 @@ class Tenant:
         self._jvm_tenant.enter()
         self._jvm_tenant.follow("\0".join(self._upstream))
         self._jvm_start.apply(self._tenants, self._jvm_tenant, gateway.jvm.System)
-        shared = SparkConf(_jconf=self._jvm_tenant.context().getConf())
+        shared = dict(SparkConf(_jconf=self._jvm_tenant.context().getConf()).getAll())
+        self._sql_defaults = self._jvm_start.sql_defaults(self._tenants, shared)
         defaults = SparkConf(_jvm=gateway.jvm)
-        self._settings = ScriptSettings(dict(shared.getAll()), dict(defaults.getAll()), self._workspace.cwd)
+        self._settings = ScriptSettings(shared, dict(defaults.getAll()), self._workspace.cwd)
         return gateway
 
     def _init_conf(self, conf: Any, loadDefaults: bool = True, _jvm: Any = None, _jconf: Any = None) -> None:
@@ -132,7 +134,8 @@ class Tenant:
         asked.update(
             {key: value for key, value in (("spark.master", master), ("spark.app.name", name)) if value}
         )
-        self._context_conf = {"spark.app.name": self._name, **self._conf, **self._settings.accept(asked)}
+        defaults = {"spark.app.name": self._name, **self._sql_defaults}
+        self._context_conf = {**defaults, **self._conf, **self._settings.accept(asked)}
         for key, value in self._settings.unlike_shared(self._context_conf).items():
             self._jvm_tenant.configure(key, value)
         if options := self._context_conf.get(EXECUTOR_OPTIONS):
@@ -151,7 +154,7 @@ class Tenant:
             "PYTHONSAFEPATH": "1",
             VARIABLE: workspace.encode(),
         }
-        sc.pythonExec = settings.get(PYTHON, sys.executable)
+        sc.pythonExec = settings.get(NAMED_PYTHON, sys.executable)
         sc._python_includes = [str(self._workspace.files / name) for name in sc._python_includes]
         self._shipper.send_news(sc)
         sc._javaAccumulator = self._jvm_tenant.relay(sc._javaAccumulator)

@@ -1,4 +1,4 @@
-"""What only Spark 4 has, and each call of Paceline's that differs there. CI runs this file on Spark 4."""
+"""One short run that reaches the calls of Paceline's that differ on Spark 4. CI runs this file there."""
 
 import pytest
 
@@ -56,7 +56,8 @@ INTERRUPT = """
 """
 
 
-def test_a_python_data_source_a_memory_port_a_staged_write_and_an_interruption(project):
+def test_a_python_data_source_a_memory_port_a_staged_write_and_an_interruption(cold_project):
+    project = cold_project  # a warm session's rehearsal would take longer than the run
     project.write("words.py", "COLUMN = 'word'\nshout = lambda text: text.upper()")
     project.write("lines.txt", "a\nb\n")
     project.add("produce", PRODUCE, o=["mem:words"])

@@ -6,10 +6,12 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from paceline.system.spark_release import installed_release
+from paceline.actors.spark.script import jvm_start
+from paceline.system.spark_release import RELEASES, installed_release
 
 ASK = """
 import json
@@ -44,6 +46,22 @@ def test_an_untested_release_is_refused_before_anything_starts(tmp_path, version
     done = python_with_pyspark(version, tmp_path, "-m", "paceline", "run", "p.json")
     assert done.returncode == 2
     assert f"PySpark {version} is not a release that Paceline is tested with" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("own", "sessions", "shared", "expected"),
+    [
+        ("true", None, {}, "true"),
+        (None, "true", {}, "false"),
+        ("true", "true", {}, None),
+        ("true", None, {"spark.sql.ansi.enabled": "false"}, None),
+    ],
+)
+def test_a_variable_chooses_the_default_of_ansi_mode(monkeypatch, own, sessions, shared, expected):
+    monkeypatch.setattr(jvm_start, "installed_release", lambda: RELEASES["3.5"])
+    monkeypatch.setenv("SPARK_ANSI_SQL_MODE", own or "")
+    tenants = SimpleNamespace(variable=lambda _name: sessions)
+    assert jvm_start.JvmStart({}).sql_defaults(tenants, shared).get("spark.sql.ansi.enabled") == expected
 
 
 def test_the_table_agrees_with_the_installed_jars():

@@ -47,7 +47,7 @@ public class HostExamination implements Function {
 
     // Its version and its path, or two nulls.
     private static String[] python() {
-        String program = SparkEnv.get().conf().get("spark.paceline.python");
+        String program = SparkEnv.get().conf().get(SessionPlugin.PYTHON);
         try {
             Process process = new ProcessBuilder(new String[] {program, "-c", REPORT}).redirectError(ProcessBuilder.Redirect.INHERIT).start();
             String line = new BufferedReader(new InputStreamReader(process.getInputStream(), "UTF-8")).readLine();

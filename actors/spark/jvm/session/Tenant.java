@@ -121,6 +121,7 @@ public class Tenant {
         if (key.startsWith(HADOOP)) context.hadoopConfiguration().set(key.substring(HADOOP.length()), value);
         if (key.startsWith(EXECUTOR_ENV)) mark(Caller.IN_TASKS + Caller.VARIABLE + key.substring(EXECUTOR_ENV.length()), value);
         if (key.equals("spark.log.level")) context.setLogLevel(value);
+        if (key.equals("spark.checkpoint.dir")) context.setCheckpointDir(value);
     }
 
     public JavaSparkContext context() {

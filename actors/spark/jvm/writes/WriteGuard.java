@@ -10,12 +10,15 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.apache.spark.SparkContext;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.SparkSessionExtensions;
+import org.apache.spark.sql.catalyst.plans.logical.AppendData;
 import org.apache.spark.sql.catalyst.plans.logical.Command;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.Union;
+import org.apache.spark.sql.catalyst.plans.logical.V2WriteCommand;
 import org.apache.spark.sql.catalyst.streaming.WriteToStream;
 import org.apache.spark.sql.execution.datasources.InsertIntoHadoopFsRelationCommand;
 import org.apache.spark.sql.execution.datasources.SaveIntoDataSourceCommand;
+import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation;
 import org.apache.spark.sql.execution.streaming.Sink;
 import scala.Option;
 import scala.collection.JavaConverters;
@@ -137,12 +140,18 @@ public class WriteGuard extends AbstractFunction1 {
         if (plan instanceof InsertIntoHadoopFsRelationCommand) {
             return ((InsertIntoHadoopFsRelationCommand) plan).outputPath().toString();
         }
+        Object table = plan instanceof V2WriteCommand ? ((V2WriteCommand) plan).table() : null;
+        // With no catalog, as for a data source that is written in Python.
+        if (table instanceof DataSourceV2Relation && ((DataSourceV2Relation) table).catalog().isEmpty()) {
+            return (String) ((DataSourceV2Relation) table).options().get("path");
+        }
         if (!(plan instanceof SaveIntoDataSourceCommand)) return null;
         Option path = ((SaveIntoDataSourceCommand) plan).options().get("path");
         return path.isDefined() ? (String) path.get() : null;
     }
 
     static String modeOf(LogicalPlan plan) {
+        if (plan instanceof V2WriteCommand) return plan instanceof AppendData ? "append" : "replace";
         String mode;
         if (plan instanceof SaveIntoDataSourceCommand) {
             mode = ((SaveIntoDataSourceCommand) plan).mode().name();

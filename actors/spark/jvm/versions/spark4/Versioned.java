@@ -35,6 +35,10 @@ public class Versioned {
         Fields.set(SharedState.class, copy, "relationCache", closure.newInstance(new Object[] {copy}));
     }
 
+    static void replacePython(String named, String own) {
+        new WorkerFactories(named, own).install();
+    }
+
     // Every way to cancel jobs by the name of their group or tag.
     public abstract static class Context extends SparkContext {
         Context() {

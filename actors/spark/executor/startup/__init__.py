@@ -1,0 +1,1 @@
+"""Goes first on the PYTHONPATH of a shared Spark 4 driver."""
