@@ -24,7 +24,7 @@ class SparkRelease:
     sql_variables: Mapping[str, tuple[str, str]]
     # Paceline's Java files import Spark 3.5's names. These take their place.
     java_imports: Mapping[str, str] = field(default_factory=dict)
-    # Whether the driver starts Python workers too, as it does to plan a data source that is written in Python.
+    # Whether the driver starts Python workers too, as it does to plan a Python data source.
     driver_has_workers: bool = False
     # A result of this release is reused only by those that have the same mark. 3.5's results have none.
     result_mark: str | None = None

@@ -23,7 +23,7 @@ from paceline.actors.spark.workspace import VARIABLE, Workspace
 
 # Set only where a master, and not Ray, started the executor.
 _EXECUTOR_FOLDER = os.environ.get(FOLDER_VARIABLE)
-# With spark.sql.pyspark.worker.logging.enabled, Spark 4 reads a worker's log records from its standard output.
+# Set by spark.sql.pyspark.worker.logging.enabled: Spark then reads log records from standard output.
 _WORKER_LOGGING = "PYSPARK_SPARK_SESSION_UUID"
 _TICK = 0.25
 _IDLE_TICKS = 40
