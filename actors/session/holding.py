@@ -16,6 +16,7 @@ from paceline.actors.session.spec import FromSession, SessionFailed, SessionSpec
 from paceline.actors.spark.executor import startup
 from paceline.actors.spark.host import Host
 from paceline.actors.spark.properties import write_properties
+from paceline.actors.spark.script.settings import refuse_connect
 from paceline.dsl.pipeline import SparkSettings
 from paceline.failures import cause_of
 from paceline.system.processes import Channel, exec_clean_up, is_running, kill_tree
@@ -70,6 +71,7 @@ def _as_uri(source: str, name: str) -> str:
 
 def prepare_shared_driver(order: SessionSpec, conf: dict[str, str], hidden: Mapping[str, str]) -> None:
     """Call before PySpark starts its JVM. That reads `hidden` from a private file."""
+    refuse_connect(conf)
     conf.setdefault("spark.scheduler.mode", "FAIR")
     conf["spark.python.daemon.module"] = "paceline.actors.spark.executor.daemon"
     properties = write_properties(order.workdir / f"spark-{os.getpid()}.properties", hidden)

@@ -8,11 +8,19 @@ from paceline.dsl.check.spark_keys import result_properties, scope_of
 
 _LISTS = frozenset({"spark.jars", "spark.jars.packages", "spark.sql.extensions"})
 EXECUTOR_OPTIONS = "spark.executor.extraJavaOptions"
-_DEFAULTS = {"spark.sql.catalogImplementation": "in-memory", "spark.api.mode": "classic"}
+_API_MODE = "spark.api.mode"
+_DEFAULTS = {"spark.sql.catalogImplementation": "in-memory", _API_MODE: "classic"}
 
 
 class SettingCannotTakeEffect(RuntimeError):
     """Going on would read or write data somewhere other than the script asked for."""
+
+
+def refuse_connect(settings: Mapping[str, str]) -> None:
+    if scope_of(_API_MODE) == "context" and settings.get(_API_MODE, "").lower() == "connect":
+        raise SettingCannotTakeEffect(
+            f"{_API_MODE} asks for Spark Connect, which the shared session lacks. Remove the setting."
+        )
 
 
 class ScriptSettings:
@@ -26,6 +34,7 @@ class ScriptSettings:
     def accept(self, asked: Mapping[str, object]) -> dict[str, str]:
         """The settings to apply. Raises for the context's own settings, and notes tuning in the log."""
         wanted = {key: str(value) for key, value in asked.items() if not self._holds(key, str(value))}
+        refuse_connect(wanted)
         refused = sorted(key for key in wanted if scope_of(key) == "context")
         if refused:
             raise SettingCannotTakeEffect(

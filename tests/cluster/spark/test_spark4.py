@@ -51,7 +51,7 @@ INTERRUPT = """
     try:
         SparkSession.builder.config("spark.api.mode", "connect").getOrCreate()
     except RuntimeError as error:
-        assert "spark.api.mode, which cannot take effect" in str(error)
+        assert "asks for Spark Connect" in str(error)
         signal("refused")
 """
 

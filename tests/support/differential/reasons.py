@@ -42,6 +42,11 @@ _KNOWN = [
     ),
     (r"^sql.hive, file (derby.log|metastore_db/)", "", "Derby's own files hold times and ids"),
     (r"^sql.hive, file (pipeline.json|stderr-)", "", "the pipeline's own files lie in this case's folder"),
+    (
+        r"^sql.streaming.structured_blockchain.*, printed",
+        r"^([-+|]|Batch: |$)",
+        "its batches follow the clock",
+    ),
     (r"^status_api_demo, printed", r"^(Job|Stage) \d+", "it prints ids and progress as time passes"),
     (r"^doctest.sql.dataframe.\d, printed", r"^(Tom|Alice|Bob)$", _TASK_PRINTS),
     (r"^doctest.rdd.\d, printed", r"^[1-5]$", _TASK_PRINTS),

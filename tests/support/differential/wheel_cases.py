@@ -10,7 +10,7 @@ from spark_examples import SPARK
 from differential.cases import SCRIPTS, Case
 
 EXAMPLES = SPARK / "examples/src/main/python"
-NEEDS_A_SERVICE = re.compile(r"network|kafka|sessionization")  # a text socket or a Kafka broker
+NEEDS_A_SERVICE = re.compile(r"network|kafka|sessionization|jdbc")  # a text socket, Kafka or a database
 # Each is split into so many cases, to keep them short.
 DOCTESTS = {
     "sql.dataframe": 4,
