@@ -140,11 +140,13 @@ def main() -> None:
     else:  # the zipped copy has no bytecode, and the installed one is the same version
         sys.path[:] = [entry for entry in sys.path if not entry.endswith(("pyspark.zip", "-src.zip"))]
     gc.disable()  # imports make many objects and little garbage
-    from pyspark import daemon, worker, worker_util
+    from pyspark import daemon
 
-    if VARIABLE not in os.environ:  # Spark 4's driver looks for installed data sources, for no application
+    if VARIABLE not in os.environ:  # Spark 4 finds and runs installed data sources for no application
         gc.enable()
         daemon.manager()  # type: ignore[no-untyped-call]
+    from pyspark import worker, worker_util
+
     workspace = Workspace.from_environment()
     for module in workspace.slow_imports:
         with contextlib.suppress(ImportError):  # a task that needs it will say so

@@ -62,7 +62,7 @@ def test_an_append_through_a_python_data_source_loses_no_earlier_day(project):
     for mode in ("append", "overwrite"):
         project.write(f"{mode}/part-0", "yesterday\n")
         project.add(mode, REGISTER + write.format(mode), o=[mode])
-    outcome = project.run("--force", slots=2).expect(1)
+    outcome = project.run("--overwrite", slots=2).expect(1)
     assert '"write": "append"' in outcome["append"]["error"]
     assert (project.lines("append"), project.lines("overwrite")) == (["yesterday"], ["0"])
 

@@ -61,7 +61,7 @@ def test_a_python_data_source_a_memory_port_a_staged_write_and_an_interruption(c
     project.write("words.py", "COLUMN = 'word'\nshout = lambda text: text.upper()")
     project.write("lines.txt", "a\nb\n")
     project.add("produce", PRODUCE, o=["mem:words"])
-    project.add("consume", CONSUME, i=["mem:words"], o=["out"])
+    project.add("consume", CONSUME, i=["#produce.o1"], o=["out"])
     project.add("interrupt", INTERRUPT)
     project.run(slots=2).expect()
     assert project.lines("out") == ["A!", "B!"]

@@ -1,6 +1,6 @@
-"""Gives the attempt's folder and modules to the workers that Spark 4's driver starts without a daemon.
+"""Gives the attempt's folder and modules to the Python workers that Spark 4 starts in the driver.
 
-They read a stream from a Python data source, or set up a stateful processor.
+They plan data sources and table functions, and read streams. No setting chooses their daemon.
 """
 
 import importlib.machinery
@@ -10,10 +10,14 @@ import sys
 
 
 def _start() -> None:
+    python, *arguments = sys.orig_argv
+    module = arguments[1] if arguments[:1] == ["-m"] else ""
+    if module == "pyspark.daemon":
+        os.execv(sys.executable, [python, "-m", "paceline.actors.spark.executor.daemon", *arguments[2:]])
     sys.path.remove(os.path.dirname(__file__))
     if (hidden := importlib.machinery.PathFinder.find_spec(__name__)) and hidden.origin:
         runpy.run_path(hidden.origin, run_name=__name__)
-    if "PACELINE_WORKSPACE" in os.environ and "-m pyspark.sql.streaming." in " ".join(sys.orig_argv):
+    if module.startswith("pyspark.") and "PACELINE_WORKSPACE" in os.environ:
         from paceline.actors.spark.executor.daemon import serve_without_daemon
 
         serve_without_daemon()
