@@ -21,7 +21,7 @@ SOURCES = """
             self.folder = folder
         def write(self, rows):
             os.makedirs(self.folder, exist_ok=True)
-            with open(f"{self.folder}/part-{os.getpid()}", "a") as file:
+            with open(f"{self.folder}/part-0", "w") as file:
                 file.writelines(f"{row[0]}\\n" for row in rows)
             return WriterCommitMessage()
     class Words(DataSource):
@@ -58,13 +58,15 @@ def test_a_python_stream_source_has_the_applications_modules_and_folder(project)
 
 def test_an_append_through_a_python_data_source_loses_no_earlier_day(project):
     project.write("sources.py", SOURCES)
-    write = "spark.range(1, numPartitions=1).write.format('Words').mode('{}').save(sys.argv[1])"
+    write = "spark.read.text('day').write.format('Words').mode('{}').save(sys.argv[1])"
     for mode in ("append", "overwrite"):
-        project.write(f"{mode}/part-0", "yesterday\n")
         project.add(mode, REGISTER + write.format(mode), o=[mode])
-    outcome = project.run("--overwrite", slots=2).expect(1)
+    project.write("day", "yesterday")
+    project.run(slots=2).expect()
+    project.write("day", "today")
+    outcome = project.run("--force", slots=2).expect(1)
     assert '"write": "append"' in outcome["append"]["error"]
-    assert (project.lines("append"), project.lines("overwrite")) == (["yesterday"], ["0"])
+    assert (project.lines("append"), project.lines("overwrite")) == (["yesterday"], ["today"])
 
 
 def test_ansi_mode_and_the_checkpoint_folder_are_each_applications_own(project):
