@@ -17,6 +17,17 @@
         <artifactId>delta-spark_4.2_2.13</artifactId>
         <version>4.4.1</version>
       </extension>
+      <!-- Spark chooses the newest version of a dependency, where Maven has chosen another of these two. -->
+      <extension>
+        <groupId>org.slf4j</groupId>
+        <artifactId>slf4j-api</artifactId>
+        <version>2.0.13</version>
+      </extension>
+      <extension>
+        <groupId>org.xerial.snappy</groupId>
+        <artifactId>snappy-java</artifactId>
+        <version>1.1.10.7</version>
+      </extension>
       <extension>
         <groupId>org.apache.hadoop</groupId>
         <artifactId>hadoop-client-minicluster</artifactId>
