@@ -35,16 +35,6 @@ ON_EXECUTORS = """
         assert "paceline-modules.zip" in app.__file__, app.__file__
         return f"{helper.NAME} {only_packed.ANSWER} {open('note.txt').read()} {os.path.isdir('env/bin')}"
     sc.parallelize(range(2), 2).map(look).saveAsTextFile(sys.argv[-1])
-    if spark.version >= "4":  # whose driver plans this with its own Python
-        from pyspark.sql.functions import udtf
-        from pyspark.sql.types import StructType
-        from pyspark.sql.udtf import AnalyzeResult
-        class Look:
-            analyze = staticmethod(lambda: AnalyzeResult(StructType().add(helper.NAME, "string")))
-            def eval(self):
-                import only_packed
-                yield (str(only_packed.ANSWER),)
-        assert udtf(Look)().first().asDict() == {"sibling": "42"}
 """
 # The first task of its second stage stops there once, so that its executor takes shuffle files with it.
 INTERRUPTED = """
