@@ -75,7 +75,9 @@ def run_processes():
         "paceline.actors.run.main",
         "-m paceline.actors.spark",
     )
-    return [each for mark in marks for each in find_processes(mark)]
+    found = (each for mark in marks for each in find_processes(mark))
+    # Spark 4 keeps this worker for as long as the session.
+    return [each for each in found if "lookup_data_sources" not in describe(each)]
 
 
 def _is_executor(process):

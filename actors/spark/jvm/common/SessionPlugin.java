@@ -16,7 +16,6 @@ public class SessionPlugin implements SparkPlugin {
     static final String OPTIONS = "spark.executor.extraJavaOptions";
     static final String NEEDS = "needs";
     static final String PYTHON = "spark.paceline.python";
-    static final String NAMED_PYTHON = "spark.paceline.namedPython";
 
     public DriverPlugin driverPlugin() {
         return new InDriver();
@@ -101,7 +100,7 @@ public class SessionPlugin implements SparkPlugin {
             if (zone != null && !CallerTimeZone.isGivenAsOption()) TimeZone.setDefault(TimeZone.getTimeZone(zone));
             CallerEnvironment.install(variables);
             CallerFileSystems.install();
-            if (context.conf().contains(PYTHON)) Versioned.replacePython(context.conf().get(NAMED_PYTHON), context.conf().get(PYTHON));
+            Versioned.prepareExecutor(context.conf());
             sweeper = new Sweeper(context);
             sweeper.start();
             if (isOnCluster(context.conf()) && context.conf().getBoolean(SharedPaths.CHECK, true)) SharedPaths.executor = context;

@@ -27,8 +27,7 @@ public class Versioned {
     // Nothing else in a SharedState keeps hold of its cache manager.
     static void followCacheManager(SharedState copy) {}
 
-    // Functions name the executor's own Python already.
-    static void replacePython(String named, String own) {}
+    static void prepareExecutor(SparkConf conf) {}
 
     // Every way to cancel jobs by the name of their group or tag.
     public abstract static class Context extends SparkContext {

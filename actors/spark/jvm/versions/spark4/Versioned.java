@@ -35,8 +35,12 @@ public class Versioned {
         Fields.set(SharedState.class, copy, "relationCache", closure.newInstance(new Object[] {copy}));
     }
 
-    static void replacePython(String named, String own) {
-        new WorkerFactories(named, own).install();
+    static void prepareExecutor(SparkConf conf) {
+        if (conf.contains(SessionPlugin.PYTHON)) {
+            new WorkerFactories(conf.get("spark.paceline.namedPython"), conf.get(SessionPlugin.PYTHON)).install();
+        }
+        // Here nothing can hide RayDP's StaticLoggerBinder, so it is named a factory that it is able to make.
+        if (SessionPlugin.isOnRay(conf)) System.setProperty("spark.ray.log4j.factory.class", "org.slf4j.helpers.NOPLoggerFactory");
     }
 
     // Every way to cancel jobs by the name of their group or tag.
