@@ -1,5 +1,6 @@
 """Runs functions on the Ray nodes that carry a label, through one small actor on each."""
 
+import contextlib
 import errno
 import threading
 from collections.abc import Callable
@@ -60,6 +61,7 @@ class RayNodes:
         self._lends = lends
         self._here = spelled(ray.get_runtime_context().get_node_labels())
         self._agents: dict[Labels, Agent] = {}
+        self._started_ahead: list[Any] = []
         self._choosing = threading.Lock()
 
     def is_here(self, labels: Labels) -> bool:
@@ -80,21 +82,29 @@ class RayNodes:
                 self._agents[labels] = self._start(carrying(labels)[0])
             return self._agents[labels]
 
+    def start_ahead(self, label: str) -> None:
+        """Does not wait, so that the nodes' agents start side by side. Only for one that `lends`."""
+        with contextlib.suppress(OSError):  # its first use reports that
+            if not self.is_here((label,)):
+                self._started_ahead.append(self._actor_on(carrying((label,))[0]))
+
     def _start(self, peer: Peer) -> Agent:
+        agent = Agent(peer, self._actor_on(peer))
+        agent.call(bool, limit=ANSWER_LIMIT)
+        return agent
+
+    def _actor_on(self, peer: Peer) -> Any:
         name, there = f"paceline-node-{peer.id}", NodeAffinitySchedulingStrategy(peer.id, soft=False)
         try:
-            actor = ray.get_actor(name)
+            return ray.get_actor(name)
         except ValueError:
             actor_class: Any = ray.remote(NodeActor)
-            actor = actor_class.options(
+            return actor_class.options(
                 name=name if self._lends else None,
                 num_cpus=0,
                 max_concurrency=_CALLS_AT_ONCE,
                 scheduling_strategy=there,
             ).remote()
-        agent = Agent(peer, actor)
-        agent.call(bool, limit=ANSWER_LIMIT)
-        return agent
 
 
 def carrying(labels: Labels) -> list[Peer]:

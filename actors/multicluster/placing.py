@@ -13,6 +13,7 @@ from paceline.actors.multicluster.remote_driver import RemoteDriver
 from paceline.actors.run.placement import Placement, place
 from paceline.actors.run.request import RunRequest
 from paceline.actors.session.spec import Cluster, SessionSpec
+from paceline.dsl.clusters.folders import RemoteFolders
 from paceline.dsl.errors import Fault, PipelineError
 from paceline.store.backends.remote import use_nodes
 
@@ -21,6 +22,9 @@ def place_clusters(request: RunRequest, ray_cluster: Cluster, workdir: Path) -> 
     """Raises PipelineError for anything that could never start."""
     nodes = RayNodes(lends=True)
     use_nodes(nodes)
+    folders = RemoteFolders(request.pipeline.settings)
+    for label in filter(None, map(folders.driver_label, request.pipeline.settings.clusters)):
+        nodes.start_ahead(label)
     placements = {}
     for name in filter(lambda name: request.on_cluster(name).applications, request.providers):
         try:

@@ -1,6 +1,7 @@
 """The scenario behind `scripts/lab/lab clusters [STEP...]`: two Spark clusters that share no folder.
 
 East is the host `worker` and west is `far`. Each has a folder on its own disk, and the head sees neither.
+West's executors run on Ray, and east has a master.
 """
 
 import json
@@ -17,7 +18,7 @@ EAST, WEST = "/home/lab/east", "/home/lab/west"
 FAR = "far (10.77.0.12)"
 HOSTS = ("head", "worker", "far")
 CLUSTERS = {
-    "east": {"label": "site=worker", "storage": EAST, "spark": {"master": None, "memory": "600m"}},
+    "east": {"label": "site=worker", "storage": EAST, "spark": {"master": "local[1]"}},
     "west": {"label": "site=far", "storage": WEST, "spark": {"master": None, "memory": "600m"}},
 }
 QUICK = {"conf": {"spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1"}}
@@ -64,11 +65,7 @@ def up() -> None:
     )
     on("worker", f"mkdir {EAST}; cp five/data/sales.csv {EAST}")
     on("far", f"mkdir {WEST}")
-    isolated = [{"id": "SA3", "isolated": True, "spark": {"memory": "600m"}}]
-    share(
-        "five",
-        {"lab.json": {"overlay": True, "spark": QUICK, "clusters": CLUSTERS, "spark-applications": isolated}},
-    )
+    share("five", {"lab.json": {"overlay": True, "spark": QUICK, "clusters": CLUSTERS}})
 
 
 def doctor() -> None:
@@ -94,12 +91,20 @@ def same_outputs() -> None:
     on_two = on("worker", f"test ! -e {WEST}; cat {EAST}/ranking/part-*").split()
     on("far", f"test ! -e {EAST}; test -e {WEST}/web-totals/_SUCCESS")
     on("head", f"test ! -e {EAST}; test ! -e {WEST}")
-    expect(on_head(f"paceline run {FIVE}"), "SA5: reused")
-    expect(on_head(f"paceline plan {FIVE} --force"), "SA1.o2-to-west +run on west")
     put("head", "five/one.json", json.dumps({"spark": {"master": "local[2]"}}))
     on_head("paceline run five/applications.json five/diamond.json five/one.json --state one")
     on_one = on("head", "cat five/out/diamond/ranking/part-*").split()
     assert on_two == on_one == RANKING, (on_two, on_one)
+    print("    on two clusters and on one:", *on_two)
+    expect(on_head(f"paceline run {FIVE}"), "SA5: reused")
+    expect(on_head(f"paceline plan {FIVE} --force"), "SA1.o2-to-west +run on west")
+
+
+def isolated() -> None:
+    step = {"id": "SA3", "isolated": True, "spark": {"memory": "600m"}}
+    share("five", {"isolated.json": {"overlay": True, "spark-applications": [step]}})
+    expect(on_head(f"paceline run {FIVE} five/isolated.json"), "SA3: succeeded")
+    assert on("worker", f"cat {EAST}/ranking/part-*").split() == RANKING
 
 
 def make_bulk() -> None:
@@ -129,14 +134,18 @@ def transfer() -> None:
     timed = (
         f"chmod 600 key; TIMEFORMAT=%R; time rsync -a -e '{ssh}' 10.77.0.11:{EAST}/bulk plain; rm -r plain"
     )
-    by_rsync = float(on("far", timed))
+    before = float(on("far", timed))
     began, ended = map(
         float, re.findall(r"([\d.]+) s\] read.i1-to-west: (?:started|succeeded)", on_head(COPY))
     )
-    print(
-        f"    {ended - began:.1f} s against rsync's {by_rsync:.1f} s: {(ended - began) / by_rsync:.2f} times"
-    )
+    after, taken = float(on("far", timed)), ended - began
+    ratio = 2 * taken / (before + after)
+    print(f"    {taken:.1f} s, and rsync {before:.1f} s before it and {after:.1f} s after: {ratio:.2f} times")
     expect_copied("Moved and checked 1,?000 files")
+
+
+def changed_file() -> None:
+    """After `transfer`, as is the next."""
     on("worker", f"head -c 1000000 /dev/urandom >{EAST}/bulk/x500")
     on_head(COPY)
     expect_copied("Moved and checked 1 file ")
@@ -184,5 +193,14 @@ def lost_cluster() -> None:
 
 
 if __name__ == "__main__":
-    steps = (doctor, same_outputs, transfer, killed_transfer, nothing_left, lost_cluster)
+    steps = (
+        doctor,
+        same_outputs,
+        isolated,
+        transfer,
+        changed_file,
+        killed_transfer,
+        nothing_left,
+        lost_cluster,
+    )
     sys.exit(run_steps(up, steps, sys.argv[1:]))

@@ -197,7 +197,7 @@ class DirectPath(StoragePath):
         """Fewer bytes only at the end of the file."""
 
     @abstractmethod
-    def write_chunks(self, chunks: Iterable[bytes], size: int) -> None:
+    def write_chunks(self, chunks: Iterable[bytes | memoryview], size: int) -> None:
         """Write a new file, in a folder that exists. A failure may leave a part of it."""
 
     @abstractmethod

@@ -110,7 +110,7 @@ class LocalPath(RenamingPath, DirectPath):
             file.seek(start)
             return file.read(length)
 
-    def write_chunks(self, chunks: Iterable[bytes], size: int) -> None:
+    def write_chunks(self, chunks: Iterable[bytes | memoryview], size: int) -> None:
         with self.path.open("xb") as file:
             file.writelines(chunks)
             file.flush()

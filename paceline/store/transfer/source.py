@@ -3,9 +3,10 @@
 import errno
 import hashlib
 import os
+import pickle
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 from paceline.store.backends.base import DirectPath, in_parallel
 from paceline.store.state import Listing
@@ -30,8 +31,19 @@ class Span(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    data: bytes
+    data: bytes | memoryview
     digest: bytes
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """Ray then hands the data over in shared memory. Copying it costs more than the digests do."""
+        return _received, (
+            pickle.PickleBuffer(self.data) if int(protocol) >= 5 else bytes(self.data),
+            self.digest,
+        )
+
+
+def _received(data: bytes, digest: bytes) -> Chunk:
+    return Chunk(memoryview(data), digest)
 
 
 def inside(folder: DirectPath, name: str) -> DirectPath:

@@ -82,17 +82,22 @@ def _fetched(source: StoragePath, spans: Sequence[Span]) -> Iterator[Chunk]:
     with ThreadPoolExecutor(_READ_AHEAD) as pool:
         asked: deque[Future[list[Chunk]]] = deque()
         for span in spans:
-            asked.append(pool.submit(source.near, read_chunks, [span]))
+            asked.append(pool.submit(_read_ahead, source, span))
             if len(asked) > _READ_AHEAD:
                 yield from asked.popleft().result()
         while asked:
             yield from asked.popleft().result()
 
 
+def _read_ahead(source: StoragePath, span: Span) -> list[Chunk]:
+    """Views that wait for their turn could fill Ray's shared memory."""
+    return [Chunk(bytes(each.data), each.digest) for each in source.near(read_chunks, [span])]
+
+
 def _store(path: DirectPath, chunks: Iterable[Chunk], size: int, name: str) -> bytes:
     digests = []
 
-    def contents() -> Iterator[bytes]:
+    def contents() -> Iterator[bytes | memoryview]:
         for chunk in chunks:
             digests.append(chunk.digest)
             yield chunk.data

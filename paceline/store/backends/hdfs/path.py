@@ -162,7 +162,7 @@ class HdfsPath(RenamingPath, DirectPath):
     def create(self, data: bytes) -> None:
         self.write_bytes(data)
 
-    def write_chunks(self, chunks: Iterable[bytes], size: int) -> None:
+    def write_chunks(self, chunks: Iterable[bytes | memoryview], size: int) -> None:
         handle = secrets.token_hex(8)
         self._call("create", handle)
         try:

@@ -123,8 +123,8 @@ class S3Path(DirectPath):
     def read_range(self, start: int, length: int) -> bytes:
         return self.bucket.get(self.key, Range=f"bytes={start}-{start + length - 1}")
 
-    def write_chunks(self, chunks: Iterable[bytes], size: int) -> None:
-        self.bucket.upload(self.key, chunks, size)
+    def write_chunks(self, chunks: Iterable[bytes | memoryview], size: int) -> None:
+        self.bucket.upload(self.key, map(bytes, chunks), size)
 
     def copy_to(self, target: Self) -> None:
         self.bucket.copy(self.key, target.key)
