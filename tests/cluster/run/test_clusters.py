@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from cluster_kit import EXAMPLES, Project, runtime_processes
+from cluster_kit import EXAMPLES, QUICK_JVM, Project, runtime_processes
 
 RANKING = ["cocoa,3900", "coffee,6500", "honey,3600", "product,cents", "tea,4250"]
 
@@ -38,3 +38,24 @@ def test_the_example_across_two_clusters(tmp_path):
     )
     project.call("run", "applications.json", "two-clusters.yaml").expect()
     assert project.lines("out/east/ranking") == RANKING
+
+
+@pytest.mark.slow
+def test_rows_cross_between_hdfs_and_a_folder_over_two_days(hdfs, tmp_path):
+    project, east = Project(tmp_path, {"conf": QUICK_JVM}, env=hdfs.environ), hdfs.new_folder()
+    union = "spark.read.text(sys.argv[1:-1]).coalesce(1).write.text(sys.argv[-1])"
+    project.add("there", union, i=[f"{east}/raw/*.txt"], o=[f"{east}/clean"], cluster="west")
+    project.add("back", union, i=["#there.o1", "west/extra"], o=["west/all"], cluster="east")
+    clusters = {
+        name: {"spark": {"master": "local[1]"}, "storage": storage}
+        for name, storage in (("east", east), ("west", "west"))
+    }
+    project.write("west/extra", "honey\n")
+    hdfs.write(f"{east}/raw/1.txt", "tea\n")
+    project.run(clusters=clusters).expect()
+    assert project.lines("west/all") == ["honey", "tea"]
+    hdfs.write(f"{east}/raw/2.txt", "coffee\n")
+    outcome = project.run(clusters=clusters).expect()
+    assert project.lines("west/all") == ["coffee", "honey", "tea"]
+    assert "Moved and checked 1 file " in outcome.log("there.i1-to-west")
+    assert outcome.statuses["back.i2-to-east"] == "reused"
