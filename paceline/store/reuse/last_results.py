@@ -50,11 +50,13 @@ class LastResults:
         self._as_of = cache(self._load)
 
     def of(self, application: Application) -> StaleResult:
-        """The newest that will do. Raises Unfit with what is wrong with the newest of all."""
-        objections = []
-        for key, stored in self._newest_first[application.id][:MOST_TRIED]:
+        """The latest that will do. Raises Unfit with what is wrong with the likeliest."""
+        assert application.stale_ok
+        objections, limit = [], application.stale_ok.age
+        ranked = sorted(self._results[application.id], key=lambda each: self._rank(each[1], limit))
+        for key, stored in ranked[:MOST_TRIED]:
             try:
-                return self._checked(application, key, stored)
+                return self._checked(application, key, stored, limit)
             except Unfit as objection:
                 objections.append(str(objection))
             except PipelineError as error:
@@ -62,21 +64,27 @@ class LastResults:
         raise Unfit(redact(next(iter(objections), "it has no earlier result"), self._fingerprints.secrets))
 
     @cached_property
-    def _newest_first(self) -> Mapping[str, list[tuple[str, StoredResult]]]:
+    def _results(self) -> Mapping[str, list[tuple[str, StoredResult]]]:
         found = defaultdict(list)
         for key, stored in results_by_key(self._state):
             if not stored.made_at:  # from a release that did not record it
                 made_at = result_path(self._state, key).stat().st_mtime
                 stored = replace(stored, made_at=made_at, today=date.fromtimestamp(made_at).isoformat())
             found[stored.application].append((key, stored))
-        for results in found.values():
-            # Those that differ in nothing but dates come first, however many others there are.
-            results.sort(key=lambda each: (len(self._unexplained(each[1], math.inf)), -each[1].made_at))
         return found
 
-    def _checked(self, application: Application, key: str, stored: StoredResult) -> StaleResult:
-        assert application.stale_ok
-        age, limit = max(self._now - stored.made_at, 0.0), application.stale_ok.age
+    def _rank(self, stored: StoredResult, limit: float) -> tuple[bool, int, timedelta, float]:
+        """Those that are likely to do come first, and among them the one of the latest date."""
+        gap = max(self._gaps(stored).values(), default=timedelta(0))
+        return (
+            self._now - stored.made_at >= limit,
+            len(self._unexplained(stored, limit)),
+            gap,
+            -stored.made_at,
+        )
+
+    def _checked(self, application: Application, key: str, stored: StoredResult, limit: float) -> StaleResult:
+        age = max(self._now - stored.made_at, 0.0)
         if age >= limit:
             raise Unfit(f"its last result is {duration(age)} old, and stale-ok allows {duration(limit)}")
         today = date.fromisoformat(stored.today)
@@ -109,15 +117,20 @@ class LastResults:
 
     def _unexplained(self, stored: StoredResult, limit: float) -> list[str]:
         """The changed parameters, but for dates that have moved on by no more days than the limit spans."""
+        gaps, most = self._gaps(stored), math.ceil(limit / _DAY.total_seconds()) * _DAY
+        return [name for name in self._changed(stored) if not timedelta(0) < gaps.get(name, -_DAY) <= most]
 
-        def has_moved_on(name: str, value: str) -> bool:
-            old, new = parse_date(value), parse_date(self._parameters[name])
-            if not (old and new):
-                return False
-            gap = new.replace(tzinfo=None) - old.replace(tzinfo=None)
-            return timedelta(0) < gap and (math.ceil(gap / _DAY) - 1) * _DAY.total_seconds() < limit
-
-        return [name for name, value in self._changed(stored).items() if not has_moved_on(name, value)]
+    def _gaps(self, stored: StoredResult) -> dict[str, timedelta]:
+        """How far each changed date has moved on."""
+        dates = {
+            name: (parse_date(value), parse_date(self._parameters[name]))
+            for name, value in self._changed(stored).items()
+        }
+        return {
+            name: new.replace(tzinfo=None) - old.replace(tzinfo=None)
+            for name, (old, new) in dates.items()
+            if old and new
+        }
 
     def _follows_from_dates(self, name: str, stored: StoredResult, today: date) -> bool:
         """Whether it had its default both times, as `{day:%Y%m}` does."""

@@ -137,6 +137,7 @@ def random_workload(random):
         applications.append(replace(each, inputs=inputs, after=after, elastic=random.random() < 0.3))
     policy = random.choice(["best", "best", "safe", "simple", "mixed"])
     load = workload(applications, 1.0, policy, random.randint(1, 4), handover=random.choice([0, 0.5]))
+    load = replace(load, improve=False)  # The contract is that of one pass.
     return replace(load, deadline=shortest_promise(load) * random.choice([1, 1, 1.1, 1.5, 3]))
 
 

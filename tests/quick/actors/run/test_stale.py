@@ -178,6 +178,14 @@ def test_a_later_day_s_result_is_not_used_for_an_earlier_day(tmp_path):
     assert nights.night(1).planned().stale_ok.endswith(f"its last result is for day={DAYS[1]}")
 
 
+def test_the_latest_day_is_used_though_an_earlier_one_was_made_since(tmp_path):
+    nights = Nightly(tmp_path, "out/{day}/model")
+    for number in (2, 1):
+        nights.night(number).run(deadline=AMPLE)
+    nights.night(3).run(deadline=SHORT)
+    assert nights.saw["score"] == "score(train(2),3)"
+
+
 def test_only_parameters_that_bear_on_it_must_be_the_same(tmp_path):
     nights = Nightly(tmp_path, "out/{month}/{today}/model")
     nights.top["parameters"] |= {"region": "eu", "mail": "a", "month": "{day:%Y%m_%d}"}

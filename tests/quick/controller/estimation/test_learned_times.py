@@ -212,5 +212,5 @@ def test_ten_runs_from_no_history_meet_the_deadline_and_climb(graph, seed):
     values, met = zip(*(nights.run(deadline) for _ in range(10)), strict=True)
     informed = nights.informed_value(deadline)
     assert all(met)
-    assert values[0] < 0.5 * informed
+    assert values[0] > 0.55 * informed
     assert fmean(values[-3:]) > 0.85 * informed

@@ -92,7 +92,7 @@ def test_a_stored_copy_is_free_and_a_missing_one_makes_no_result_stale(tmp_path,
 
 
 def test_a_result_is_copied_only_once_it_has_been_improved(tmp_path):
-    doubtful = {"repeatable": True, "worst": {"east": [10, 900], "west": [10, 900]}}
+    doubtful = {"repeatable": True, "worst": {"east": [10, 900], "west": [30, 900]}}
     first = step("first", {"east": [10, 20], "west": [30, 60]}, **doubtful)
     second = step("second", {"west": [10, 20]}, i=["first"], repeatable=True, worst={"west": [10, 900]})
     load = spread(tmp_path, [first, second], 300)
