@@ -40,7 +40,7 @@ def main():
             ports = {"i": [f"#{parent}.o1" for parent in parents], "o": [f"out/{name}"]}
             project.add(name, WORK, levels=LEVELS, args=arguments, **ports)
         project.call("up", project.save(parameters={"slow": 1})).expect()
-        deadline = ("--deadline", str(DEADLINE))
+        deadline = ("--deadline", str(DEADLINE), "--no-improve")
         for number in range(1, 11):
             run(project, f"run {number}", *deadline)
         run(project, "budget", *deadline, "--budget", "0.5", "--price-per-hour", "100")

@@ -6,11 +6,11 @@ from random import Random
 from statistics import fmean
 
 import pytest
-from controller_support import fed, with_deadlines, workload
+from controller_support import fed, with_deadlines, with_stale_results, workload
 from learning_runs import CHAIN, LEVELS, Nights
 
 from paceline.controller.forecast import promised_deadlines, shortest_promise
-from paceline.controller.simulation import simulate
+from paceline.controller.simulation import assumed, simulate
 
 
 def random_graph(random):
@@ -77,6 +77,21 @@ def test_an_improvement_makes_no_due_output_late_and_replaces_none_after_its_dea
 @pytest.mark.slow
 def test_so_it_does_on_three_thousand_graphs():
     assert sum(map(check_a_run, range(3000)), Counter()).total() > 1000
+
+
+def test_a_refresh_keeps_the_promise_and_leaves_nothing_that_rests_on_the_stale_result():
+    refreshed = 0
+    for random in map(Random, range(40)):
+        load = with_stale_results(random, random_graph(random))
+        load = replace(load, deadline=shortest_promise(load) + random.uniform(0, 40))
+        trace = simulate(load, assumed(load, worst=False))
+        assert trace.finish.status == "succeeded" and trace.elapsed <= load.deadline + 1e-6
+        made = {span.application: span for span in trace.spans if not (span.provisional or span.refill)}
+        for task in (each for each in load.tasks if not trace.settled[each.id].stale):
+            for parent in {load.tasks[each].id for each in task.parents} & made.keys():
+                assert made[parent].end <= made[task.id].start, "it rests on an earlier result"
+        refreshed += any("in place of its stale result" in each.reason for each in trace.settled.values())
+    assert refreshed
 
 
 @pytest.mark.parametrize(("room", "first"), [(0.75, 0.60), (1.3, 0.75), (3, 0.97)])
