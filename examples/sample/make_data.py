@@ -8,7 +8,8 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from sklearn.datasets import load_digits
 
 FOLDER = Path(__file__).resolve().parent / "data" / "generated"
@@ -26,10 +27,10 @@ def write(name, originals, files, rows):
         for number in range(files):
             chosen = shifted[random.integers(len(shifted), size=rows)]
             pixels = (chosen.reshape(rows, 64) + random.normal(0, 3, (rows, 64))).round().astype("int8")
-            table = pd.DataFrame(pixels).add_prefix("pixel")
-            table.to_parquet(folder / f"part-{number:05}.parquet")
+            table = pa.table({"pixels": pa.FixedSizeListArray.from_arrays(pixels.ravel(), 64)})
+            pq.write_table(table, folder / f"part-{number:05}.parquet")
     print(f"Wrote {10 * files * rows:,} images to {FOLDER / name}")
 
 
-write("train", slice(0, 1300), files=10, rows=1500)
+write("train", slice(0, 1300), files=10, rows=6000)
 write("test", slice(1300, None), files=1, rows=500)

@@ -1,25 +1,23 @@
-"""Train a random forest and save its accuracy. It has no setting for quality, and does not import Paceline.
+"""Train a decision tree and save its accuracy. It has no setting for quality, and does not import Paceline.
 
 spark-submit train.py TRAIN TEST SCORE
 """
 
 import sys
 
-from pyspark.ml import Pipeline
-from pyspark.ml.classification import RandomForestClassifier
+from pyspark.ml.classification import DecisionTreeClassifier
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
-from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.functions import array_to_vector
 from pyspark.sql import SparkSession
+from pyspark.sql.functions import col
 
 train_path, test_path, score_path = sys.argv[1:]
 spark = SparkSession.builder.getOrCreate()
-train, test = spark.read.parquet(train_path), spark.read.parquet(test_path)
-
-pixels = VectorAssembler(inputCols=[f"pixel{n}" for n in range(64)], outputCol="features")
-forest = RandomForestClassifier(
-    labelCol="digit", numTrees=20, maxDepth=12, maxBins=16, minInstancesPerNode=20, seed=1
+train, test = (
+    spark.read.parquet(path).select("digit", array_to_vector(col("pixels")).alias("features"))
+    for path in (train_path, test_path)
 )
-model = Pipeline(stages=[pixels, forest]).fit(train)
+model = DecisionTreeClassifier(labelCol="digit", maxDepth=11, maxBins=6, seed=1).fit(train)
 
 evaluator = MulticlassClassificationEvaluator(labelCol="digit", metricName="accuracy")
 rows, accuracy = train.count(), evaluator.evaluate(model.transform(test))

@@ -172,7 +172,7 @@ def _samples(plan: Plan) -> Iterator[tuple[str, str]]:
         for text in samples_in(each.sampled_inputs):
             yield "Sample", f"{each.id} reads {text}"
         if each.levels > 1:
-            yield "", f"Its level, {each.level} of {each.levels}: {each.reason}"
+            yield "Why that share", each.reason
     if sampling[MOST_NAMES:]:
         yield "Sample", f"and those of {counted(len(sampling) - MOST_NAMES, 'more application')}"
 

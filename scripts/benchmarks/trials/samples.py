@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 
-from cluster_kit import EXAMPLES
+from cluster_kit import EXAMPLES, QUICK_JVM
 from trial_kit import new_project, timed
 
 _SLACK = 1.0
@@ -17,6 +17,8 @@ _SLACK = 1.0
 def copy_example(project):
     ignored = shutil.ignore_patterns("out", "data", ".paceline")
     shutil.copytree(EXAMPLES / "sample", project.folder, ignore=ignored, dirs_exist_ok=True)
+    with open(project / "pipeline.yaml", "a") as file:
+        print("spark:", json.dumps(project.spark), file=file)
     subprocess.run([sys.executable, project / "make_data.py"], check=True)
 
 
@@ -41,7 +43,7 @@ def measure(project):
 
 
 def main():
-    with new_project() as project:
+    with new_project({"executors": 1, "cores": 2, "memory": "2g", "conf": QUICK_JVM}) as project:
         copy_example(project)
         project.call("up", "pipeline.yaml").expect()
         measure(project)
