@@ -27,6 +27,7 @@ from paceline.controller.messages import (
     AttemptUnderWay,
     ClusterLost,
     Event,
+    ExecutorsCounted,
     Finish,
     HeldUp,
     InputsArrived,
@@ -42,12 +43,14 @@ from paceline.controller.messages import (
     SessionReady,
     SessionResized,
     Settle,
+    Start,
     TimePassed,
     Warn,
 )
 from paceline.controller.placement.placer import Placer
 from paceline.controller.schedule.schedules import RUN, fallback_end
 from paceline.controller.schedule.slack import predicted_end
+from paceline.controller.sizing.sizer import Sizer
 from paceline.controller.state.outcomes import Outcomes
 from paceline.controller.state.remaining import RemainingWork
 from paceline.controller.state.run_state import RunState
@@ -75,6 +78,8 @@ class Controller:
         self._staleness = Staleness(self._state, self._outcomes, self._candidates, self._withholding.review)
         self._starter = Starter(self._state, self._outcomes, self._dispatcher, self._staleness)
         self._improver = Improver(self._state, self._candidates, self._withholding, Controller)
+        executors = self._state.executors
+        self._sizer = executors and Sizer(self._state, executors, self._dispatcher.certificate)
         self._held_up: set[int] = set()
         self._gauge = PaceGauge(allows_for_chance=workload.takes_risk)
         self._learning = Learning(self._state)
@@ -93,12 +98,21 @@ class Controller:
         improver = self._improver
         instructions: list[Instruction] = []
         if improver.current:
-            if isinstance(event, SessionReady | SessionLost | SessionResized | ClusterLost):
+            if isinstance(
+                event, SessionReady | SessionLost | SessionResized | ClusterLost | ExecutorsCounted
+            ):
                 instructions += self._absorb(event)
             instructions += improver.handle(event, self._now)
             event = improver.abort or TimePassed(self._now)
         if not improver.current:
             instructions += self._go_on(event)
+        sizer = None if self._finished or self._ending else self._sizer
+        if sizer and (improver.current or not self._is_routine(event)):
+            first = next(
+                (at for at, each in enumerate(instructions) if isinstance(each, Start)), len(instructions)
+            )
+            improving = bool(improver.current or self._candidates.roots())
+            instructions[first:first] = sizer.review(self._now, improving=improving)
         if improver.current:
             self.wake_at = improver.current.controller.wake_at
         elif self._finished or self._ending:
@@ -107,6 +121,8 @@ class Controller:
             self.wake_at = self._watch.next_look(
                 self._now, [*self._waiting.alarms, *self._withholding.alarms]
             )
+        if sizer:
+            self.wake_at = sizer.next_look(self._now, self.wake_at)
         return instructions
 
     def _go_on(self, event: Event) -> Iterator[Instruction]:
@@ -162,13 +178,15 @@ class Controller:
             now = improvement.controller.predicted_end(now) or now
         if self._ending or self._state.untimed():
             return None
-        return predicted_end(self._state.remaining(max(now, self._now)), self._dispatcher.certificate)
+        end = predicted_end(self._state.remaining(max(now, self._now)), self._dispatcher.certificate)
+        return end and max(end, self._sizer.planned_end) if self._sizer and self._state.pending else end
 
     def _is_routine(self, event: Event) -> bool:
         """Progress that foretells no overrun frees no slot, and is not worth a new plan."""
         if (
             not isinstance(event, AttemptProgressed)
             or self._ending
+            or (self._sizer and self._sizer.is_news(self._now))
             or self._now >= (self.wake_at or math.inf)
         ):
             return False
@@ -180,6 +198,8 @@ class Controller:
                 yield from self._begin()
             case SessionReady() | SessionLost() | SessionResized() | ClusterLost():
                 self._state.follow_session(event, self._now)
+            case ExecutorsCounted() if self._state.executors:
+                self._state.executors.count(event.executors, self._now)
             case InputsArrived() | InputsOverdue():
                 yield from self._end_wait(event)
             case AttemptUnderWay() | AttemptProgressed() | OutputReady():
@@ -197,6 +217,8 @@ class Controller:
                 self._state.running[task].under_way_from = self._now
             case AttemptProgressed(left=left):
                 self._state.running[task].hear(left, self._now)
+                if executors := self._state.executors:
+                    executors.hear(task, self._state.running[task], left, self._now)
             case OutputReady(port=port):
                 self._state.offer(task, port)
 
@@ -213,14 +235,17 @@ class Controller:
 
     def _begin(self) -> Iterator[Instruction]:
         state, workload = self._state, self.workload
+        self._count_on_executors()
         yield from self._outcomes.settle_what_need_not_run(self._now)
         self._starter.placer = Placer(state, self._outcomes) if state.clusters else None
         yield from self._starter.update()
         yield from self._starter.place(self._now)
+        self._count_on_executors()
         self._staleness.begin(self._now)
         yield from self._starter.leave(self._now)
         if workload.deadline is None or not state.pending:
             return
+        self._count_on_executors()
         forgo_long_timeouts(state, self._now)
         if late := wording.lateness(workload):
             yield from self._begin_late(late)
@@ -244,6 +269,10 @@ class Controller:
             yield from self._end("refused", reason, reason)
         else:
             yield from shortfalls
+
+    def _count_on_executors(self) -> None:
+        if self._sizer:
+            self._sizer.prepare(self._now)
 
     def _begin_late(self, late: str) -> Iterator[Instruction]:
         remaining = self._state.remaining(self._now)
@@ -326,6 +355,7 @@ class Controller:
         if self._ending or not (state.pending or state.running):
             return
         state.expire_back_offs(now)
+        self._count_on_executors()
         yield from self._starter.place(self._now)
         self._allowances.shorten(now)
         self._staleness.keep_up(now, self._dispatcher.certificate)

@@ -1,6 +1,6 @@
 """What can be said of a run before it starts: the figures that `paceline plan` shows."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from random import Random
@@ -24,6 +24,8 @@ from paceline.controller.policies.search import search
 from paceline.controller.schedule.certificate import Certificate
 from paceline.controller.schedule.schedules import RUN, longest_path_first, play
 from paceline.controller.simulation import Span, Trace, assumed, simulate
+from paceline.controller.sizing.phases import at_best
+from paceline.controller.sizing.sizer import Sizer
 from paceline.controller.state.outcomes import Outcomes
 from paceline.controller.state.refills import Refills
 from paceline.controller.state.remaining import TOLERANCE, RemainingWork
@@ -65,7 +67,7 @@ def _by_first_plan(workload: Workload) -> Trace | None:
     tasks = workload.tasks
     is_long = len(tasks) > LARGEST_PLAYED and any(task.waits_for for task in tasks)
     may_be_stale = any(task.stale_level for task in tasks)
-    if not is_long or may_be_stale or (workload.paced and workload.policy != "best"):
+    if not is_long or may_be_stale or workload.sizing or (workload.paced and workload.policy != "best"):
         return None
     if (opening := Controller(workload).opening()) is None:
         return None
@@ -122,9 +124,20 @@ def shortest_promise(workload: Workload) -> float | None:
         return 0.0
     if not all(remaining.tasks[task].bounded for task in left):
         return None
-    dispatcher = Dispatcher(workload)
-    dispatcher.certify(replace(remaining, deadline=0.0))
-    return dispatcher.certificate.end
+    ends = []
+    for _ in _on_each_size(state):
+        dispatcher = Dispatcher(workload)
+        dispatcher.certify(replace(state.remaining(0.0), deadline=0.0))
+        ends.append(dispatcher.certificate.end)
+    return min(ends)
+
+
+def _on_each_size(state: RunState) -> Iterator[None]:
+    """With all the executors that it may have, and with those that need no waiting for."""
+    yield
+    if (executors := state.executors) and executors.held < executors.basis:
+        state.plan_for(executors.held)
+        yield
 
 
 def promised_deadlines(workload: Workload) -> dict[str | None, bool]:
@@ -132,9 +145,13 @@ def promised_deadlines(workload: Workload) -> dict[str | None, bool]:
     state, dispatcher = _opening_state(replace(workload, upgrade=False)), Dispatcher(workload)
     outcomes = Outcomes(state)
     staleness = Staleness(state, outcomes, Candidates(state), lambda _: None)
+    if sizer := state.executors and Sizer(state, state.executors, dispatcher.certificate):
+        sizer.prepare(0.0)
     staleness.begin(0.0)
     for _ in chain(staleness.settle(0.0), Refills(state, outcomes).update()):
         pass
+    if sizer:
+        sizer.prepare(0.0)
     forgo_long_timeouts(state, 0.0)
     remaining = state.remaining(0.0)
     required = remaining.required()
@@ -172,6 +189,13 @@ def top_quality_deadline(workload: Workload, shortest: float | None = None) -> f
             break
         deadline *= 1 + FIRST_RISE * 1.5**step
     return deadline
+
+
+def time_at_best(workload: Workload) -> float:
+    """At worst times, with everything at its most valuable level."""
+    remaining = at_best(_opening(workload.for_the_run_alone()))
+    order = longest_path_first(remaining, remaining.worst, remaining.worst.fallback)
+    return play(remaining, remaining.worst, order, remaining.worst.fallback)[0]
 
 
 def chance_of_meeting(workload: Workload, shortest: float | None = None) -> float | None:

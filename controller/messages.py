@@ -59,6 +59,14 @@ class SessionResized:
 
 
 @dataclass(frozen=True)
+class ExecutorsCounted:
+    """In place of `SessionResized`, for a session whose size the controller chooses."""
+
+    now: float
+    executors: int
+
+
+@dataclass(frozen=True)
 class AttemptUnderWay:
     """It has its actor, its inputs and its resources, so its timeout starts. Needed only if it has one."""
 
@@ -168,6 +176,7 @@ Event = (
     | SessionLost
     | ClusterLost
     | SessionResized
+    | ExecutorsCounted
     | AttemptUnderWay
     | AttemptProgressed
     | OutputReady
@@ -264,6 +273,17 @@ class SessionNeeded:
 
 
 @dataclass(frozen=True)
+class Resize:
+    """The session should have this many executors. The first gives the size to start it with.
+
+    It comes before the starts of its answer, since an executor that an application has used must stay.
+    """
+
+    executors: int
+    reason: str
+
+
+@dataclass(frozen=True)
 class BeginPass:
     """An improvement will run these again. Nothing else runs until it is concluded. The first is number 2."""
 
@@ -296,6 +316,7 @@ class Warn:
         "improvement",
         "stale",
         "cluster",
+        "executors",
     ]
     message: str
     applications: tuple[str, ...] = ()
@@ -318,6 +339,7 @@ Instruction = (
     | Free
     | HeldUp
     | SessionNeeded
+    | Resize
     | BeginPass
     | EndPass
     | Warn

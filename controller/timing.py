@@ -19,6 +19,7 @@ class Observation:
 
     `owner` tells which pipeline's application it was: see `store.history_owners`. A `for-each` copy has its
     entry's id in `copy_of`, and `common_code` is its `code` without the item. `cluster` is where it ran.
+    Where a session changes its size, `executors` is the mean number meanwhile, and `cores` is rounded.
     """
 
     application: str
@@ -40,15 +41,28 @@ class Observation:
     copy_of: str = ""
     common_code: str = ""
     cluster: str = ""
+    executors: float | None = None
+    executor_cores: int = 0
+
+    @property
+    def mean_cores(self) -> float:
+        return self.executors * self.executor_cores if self.executors and self.executor_cores else self.cores
 
     @property
     def entry(self) -> str:
         return self.copy_of or self.application
 
 
+# No cluster can have this name.
+ADDED_EXECUTOR = "+executor"
+
+
 @dataclass(frozen=True)
 class StartUp:
-    """Seconds from the call until the first application could start."""
+    """Seconds from the call until the first application could start.
+
+    With `ADDED_EXECUTOR` as its `cluster`, they are from asking for more executors until those had come.
+    """
 
     seconds: float
     recorded_at: float
@@ -69,6 +83,8 @@ class Conditions:
     """What is known of the coming run, in the terms of `Observation`.
 
     `input_bytes` is the size of the direct inputs of an application and of all its ancestors.
+    `executors` is how many a session can start with, and None if there is no known limit. Where its size may
+    change, `cores` are those of the largest.
     """
 
     code: Mapping[str, str] = field(default_factory=dict)
@@ -78,6 +94,8 @@ class Conditions:
     common_code: Mapping[str, str] = field(default_factory=dict)
     cluster_cores: Mapping[str, int] = field(default_factory=dict)
     warm_clusters: frozenset[str] = frozenset()
+    executors: int | None = None
+    executor_cores: int = 1
 
     def on(self, cluster: str) -> "Conditions":
         """With the size and the warmth of a named cluster's session."""

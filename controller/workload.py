@@ -10,12 +10,13 @@ from typing import Literal
 from paceline.controller.distribution import Distribution
 from paceline.controller.estimation.estimator import Estimator
 from paceline.controller.estimation.settings import axis_of, setting_of
+from paceline.controller.sizing.scaling import SECONDS_PER_HOUR as SECONDS_PER_HOUR
+from paceline.controller.sizing.scaling import Scaling, Sizing
 from paceline.controller.slots import transfer_pool
 from paceline.controller.timing import Timing, Worth
 from paceline.dsl import repeating
 from paceline.dsl.pipeline import DEFAULT_RISK, Application, Edge, Pipeline, Settings
 
-SECONDS_PER_HOUR = 3600
 # With no deadline of its own, a run plans for this many times its applications' last and all its work.
 _HORIZON_FACTOR = 4
 # In place of a level: the application does not run, and its outputs stay as they are.
@@ -81,6 +82,7 @@ class Task:
     With a `stale_level` it may be left as it is, which is worth `stale_value`; if `stale_pinned`, it must be.
     `stale_about` describes that old result, which an attempt spoils if it `writes_in_place`.
     `unchanged` is the level of a stored result that stands if the stale ones before it are left.
+    Where the session's size may change, its times are for the largest, and `scaling` has one for each level.
 
     Only where clusters are named does it have `sites`, and its times are then those on `cluster`. A
     transfer's `cluster` is the one that it copies to, and it is not among the `parents` of its readers.
@@ -128,6 +130,7 @@ class Task:
     stale_about: str = ""
     writes_in_place: bool = False
     unchanged: int | None = None
+    scaling: tuple[Scaling, ...] = ()
 
     def value_at(self, level: int) -> float:
         return self.stale_value if level == LEFT else self.values[level - 1]
@@ -188,6 +191,7 @@ class Workload:
     estimator: Estimator | None = field(default=None, compare=False, repr=False)
     clusters: tuple[Cluster, ...] = ()
     improve: bool = False
+    sizing: Sizing | None = None
 
     @property
     def run_deadline(self) -> float | None:
@@ -246,13 +250,17 @@ def build_workload(
     with_effects: Collection[str] = (),
     estimator: Estimator | None = None,
     deadlines: Mapping[str, float] = MappingProxyType({}),
+    executors: int = 0,
 ) -> Workload:
     """`handover` is added to times given in the file; learned times include it already.
 
     `deadlines` are those of single applications, by id.
+    `executors` is the most that the budget may have to pay for.
     """
     settings = pipeline.settings
-    limit = min((each for each in (deadline, _affordable(settings)) if each is not None), default=None)
+    limit = min(
+        (each for each in (deadline, _affordable(settings, executors)) if each is not None), default=None
+    )
     position = {application.id: index for index, application in enumerate(pipeline.applications)}
     children: dict[str, list[int]] = {name: [] for name in position}
     for application in pipeline.applications:
@@ -398,10 +406,9 @@ def _fixed_level(policy: str) -> int | None:
     return int(level) if name == "fixed" else None
 
 
-def _affordable(settings: Settings) -> float | None:
-    if settings.budget is None or not settings.price_per_hour:
-        return None
-    return settings.budget * SECONDS_PER_HOUR / settings.price_per_hour
+def _affordable(settings: Settings, executors: int) -> float | None:
+    price = (settings.price_per_hour or 0.0) + executors * (settings.price_per_executor_hour or 0.0)
+    return settings.budget * SECONDS_PER_HOUR / price if settings.budget is not None and price else None
 
 
 def _options(application: Application, times: Sequence[Timing] | None, handover: float) -> list[Option]:

@@ -16,6 +16,7 @@ from paceline.dsl.build.sampling import check_sampling
 from paceline.dsl.build.settings import with_flags, with_session
 from paceline.dsl.check.memory_ports import check_memory_ports
 from paceline.dsl.check.overlaps import Outputs
+from paceline.dsl.check.sizes import check_executor_price, check_sizes
 from paceline.dsl.check.wiring import Ancestry, check_wiring, dependency_order
 from paceline.dsl.clusters.block import read_clusters
 from paceline.dsl.clusters.crossings import check_crossings
@@ -138,6 +139,8 @@ class PipelineFiles:
             unbuilt_jars=tuple(dict.fromkeys(findings.unbuilt_jars)),
         )
 
+        check_sizes(pipeline, merged, findings)
+        check_executor_price(pipeline, merged.top, findings)
         check_crossings(pipeline, ports, findings)
         outputs = Outputs(ports, findings, on_other_hosts=RemoteFolders(pipeline.settings).holds)
         outputs.check_writers()

@@ -113,10 +113,23 @@ class FromEnvironment:
 
 
 @dataclass(frozen=True)
+class ExecutorRange:
+    """The session may grow to `most` executors, `step` at a time. `time_to_add` is in seconds."""
+
+    most: int
+    step: int = 1
+    time_to_add: float | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return f"up to {self.most}" + (f" in steps of {self.step}" if self.step > 1 else "")
+
+
+@dataclass(frozen=True)
 class SparkSettings:
     """The `spark` block. None is a size left to Paceline; memory is in MiB. With no `master`, RayDP is it.
 
     Each of `archives` is an absolute path or a URI, and then `#` and the name of its unpacked folder.
+    With an `executor_range`, `executors` is the fewest.
     """
 
     executors: int | None = None
@@ -129,6 +142,11 @@ class SparkSettings:
     master: str | None = None
     archives: tuple[str, ...] = ()
     queue_timeout: float | None = None
+    executor_range: ExecutorRange | None = None
+
+    @property
+    def most_executors(self) -> int | None:
+        return self.executor_range.most if self.executor_range else self.executors
 
     @property
     def is_remote(self) -> bool:
@@ -221,6 +239,7 @@ class Application:
     `clusters` are those that it may run on; a pipeline that names none has one, called "". For each,
     `transfers` has the ids of those that must copy an input there first, by the input's position. They are
     not `upstream`. A transfer copies its first input to its output, in the storage of its one cluster.
+    `size_times` are by the number of executors. Its own times are then those on the most.
     `defined_in` is the file that first has its entry, and is empty for a dict.
     """
 
@@ -277,6 +296,7 @@ class Application:
     transfers: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     cluster_times: Mapping[str, StatedTimes] = field(default_factory=dict)
     deadline: float | time | datetime | None = None
+    size_times: Mapping[int, StatedTimes] = field(default_factory=dict)
 
     def on(self, cluster: str) -> "Application":
         """With the times that the file states for one of its clusters."""
@@ -376,6 +396,7 @@ class Settings:
     on_event: tuple[str, ...] = ()
     budget: float | None = None
     price_per_hour: float | None = None
+    price_per_executor_hour: float | None = None
     spark: SparkSettings = field(default_factory=SparkSettings)
     clusters: Mapping[str, SparkCluster] = field(default_factory=dict)
 

@@ -9,6 +9,7 @@ from functools import partial
 from paceline.actors.run.attempts.pool import ActorPool
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
+from paceline.actors.run.resizing import Resizer
 from paceline.actors.session.client import Session
 from paceline.actors.session.spec import SessionFailed
 from paceline.actors.spark.host import SessionGone
@@ -26,7 +27,9 @@ class SessionSupply:
         link: ControllerLink,
         pool: ActorPool,
         abort: Callable[[m.RunAborted], None],
+        resizer: Resizer | None,
     ) -> None:
+        self._resizer = resizer
         self._context = context
         self._link = link
         self._pool = pool
@@ -62,6 +65,9 @@ class SessionSupply:
         return self._shares.get(cluster, 1.0)
 
     async def count_executors(self) -> None:
+        if self._resizer:
+            await self._resizer.look()
+            return
         for cluster, session in self._context.current_sessions.items():
             with contextlib.suppress(SessionGone):
                 self._note_executors(cluster, await self._context.backend.in_thread(session.host.executors))
@@ -99,9 +105,12 @@ class SessionSupply:
     async def _session_ready(self, cluster: str, session: Session) -> None:
         context, supervisor = self._context, self._context.sessions[cluster]
         await self._pool.first_is_warm()
+        if self._resizer and session is supervisor.current:
+            await self._resizer.opened(session)
         if session is not supervisor.current:
             return
-        self._note_executors(cluster, session.info.executors)
+        if not self._resizer:
+            self._note_executors(cluster, session.info.executors)
         if supervisor.note_ready() and self._starts_at_once:
             now, warm = context.request.clock.now(), context.request.provider.is_warm
             context.send(StartUp(now - supervisor.queued, context.backend.wall_time(), warm, cluster=cluster))
@@ -111,6 +120,8 @@ class SessionSupply:
         self._losses_untold[cluster] += 1
         self._link.report(m.SessionLost(0.0, cluster))
         self._pool.session_lost(cluster)
+        if self._resizer:
+            self._resizer.lost()
 
     def _cluster_lost(self, cluster: str, reason: str) -> None:
         self._link.report(m.ClusterLost(0.0, cluster, self._context.recorder.summary(reason)))

@@ -13,6 +13,7 @@ from paceline.actors.run.controller_link import ControllerLink
 from paceline.actors.run.monitors.late_inputs import LateInputs
 from paceline.actors.run.monitors.measuring import AttemptTimer
 from paceline.actors.run.monitors.progress import ProgressMonitor
+from paceline.actors.run.resizing import Resizer
 from paceline.actors.session.client import Session
 from paceline.actors.session.master.queue_notices import QueueNotices
 from paceline.controller import messages as m
@@ -36,7 +37,8 @@ class RunLoop:
         self._queued = QueueNotices(context)
         self._progress = ProgressMonitor(context, workload, self._link)
         self._late = LateInputs(context, workload, self._link)
-        self._supply = SessionSupply(context, self._link, self._pool, self.abort)
+        self._resizer = workload.sizing and Resizer(context, self._link, workload.sizing, self._tasks)
+        self._supply = SessionSupply(context, self._link, self._pool, self.abort, self._resizer)
         if not self._late:
             self._supply.needed.set()
         self._head_start = None if request.profiling else request.first
@@ -71,10 +73,18 @@ class RunLoop:
     async def _consult(self, event: m.Event | None) -> m.Finish | None:
         instructions = await self._link.tell(event)
         sessions = self._supply.told(event)
+        frees: list[asyncio.Task[None]] = []
         for instruction in instructions:
-            if isinstance(instruction, m.Finish):
-                return instruction
-            self._obey(instruction, sessions)
+            match instruction:
+                case m.Finish():
+                    return instruction
+                case m.Free(application, ports):
+                    frees += self._pool.free(application, ports, sessions)
+                case m.Resize() if self._resizer:
+                    await self._resizer.obey(instruction, frees)
+                    sessions = self._supply.told(None)
+                case _:
+                    self._obey(instruction, sessions)
         return None
 
     def _obey(self, instruction: m.Instruction, sessions: Mapping[str, Session]) -> None:
@@ -85,6 +95,8 @@ class RunLoop:
                 self._pool.prepare(application, instruction.cluster)
             case m.Start(application):
                 self._timer.started(instruction)
+                if self._resizer:
+                    self._resizer.started(application)
                 self._progress.started(instruction)
                 self._pool.start(instruction, sessions, self._attempt_ended)
             case m.Kill(application, _, reason) if application in self._pool.running:
@@ -97,8 +109,6 @@ class RunLoop:
                 self._late.hold_up(application)
             case m.SessionNeeded():
                 self._supply.needed.set()
-            case m.Free(application, ports):
-                self._pool.free(application, ports, sessions)
             case m.Warn():
                 self._recorder.note(instruction)
 
@@ -122,6 +132,7 @@ class RunLoop:
         start, error = attempt.start, attempt.outcome.error
         seen = self._timer.ended(attempt, self._pool.levels, self._supply.share_of(attempt.cluster))
         seen = replace(seen, shape=self._progress.ended(attempt, seen.seconds))
+        seen = self._resizer.with_size(start.application, seen) if self._resizer else seen
         # Being stopped for the deadline shows that it is slow; a timeout more likely shows that it hung.
         timeout = attempt.application.timeout
         too_slow = attempt.cut_short and not self._aborted and (timeout is None or seen.seconds < timeout)

@@ -13,7 +13,7 @@ from paceline.actors.multicluster.remote_driver import RemoteDriver
 from paceline.actors.run.request import RunRequest
 from paceline.actors.runners.submit import OwnSession
 from paceline.actors.session.master.sizing import size_on_master, survey_workers
-from paceline.actors.session.sizing import Node, SessionSize, left_beside, require_room, size_session
+from paceline.actors.session.sizing import Node, SessionSize, grown, left_beside, require_room, size_session
 from paceline.actors.session.spec import Cluster, SessionSpec, own_settings, shares_spark
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Application, SparkSettings
@@ -56,7 +56,10 @@ def place(
         require_room(size, nodes)
         sharing = [each for each in applications if shares_spark(each)]
         shared = _spec(request, ray_cluster, request.provider.settings, size, workdir, sharing)
-    left = left_beside(shared.size, nodes, holds_cpus=not ray_cluster.embedded) if shared else nodes
+    left = nodes
+    if shared:
+        largest = grown(shared.size, shared.settings, nodes)
+        left = left_beside(largest, nodes, holds_cpus=not ray_cluster.embedded)
     for application in applications:
         _check_own_resources(application, left)
     beside = [replace(node, memory=free.memory) for node, free in zip(nodes, left, strict=True)]
@@ -75,8 +78,8 @@ def place(
         *(folder for each in applications for folder in _code_folders(each)),
     }
     specs = (shared, *(each.order for each in isolated.values()))
-    # A master may start an executor on any host, at any time.
-    is_seen = all_hosts_see(sorted(folders)) and not any(each and each.settings.is_remote for each in specs)
+    # A master may start an executor on any host, at any time. So may Ray, if the session grows.
+    is_seen = all_hosts_see(sorted(folders)) and not any(each and each.meets_new_hosts for each in specs)
     return Placement(shared, isolated, ship_code=not is_seen)
 
 
@@ -112,7 +115,8 @@ def _size_isolated(
 ) -> SessionSize:
     settings = replace(settings, memory=settings.memory or _ISOLATED_MEMORY)
     if settings.master and settings.master == request.provider.settings.master:
-        return size_on_master(settings, request.provider.workers(), shared.size if shared else None)
+        workers = request.provider.workers()
+        return size_on_master(settings, workers, shared and grown(shared.size, shared.settings, workers))
     if settings.master:
         return size_on_master(settings, survey_workers(settings))
     size = size_session(settings, nodes, embedded=ray_cluster.embedded)

@@ -73,6 +73,8 @@ def prepare_shared_driver(order: SessionSpec, conf: dict[str, str], hidden: Mapp
     """Call before PySpark starts its JVM. That reads `hidden` from a private file."""
     refuse_connect(conf)
     conf.setdefault("spark.scheduler.mode", "FAIR")
+    if growth := order.settings.executor_range:
+        conf["spark.paceline.mostCores"] = str(growth.most * order.size.cores)
     conf["spark.python.daemon.module"] = "paceline.actors.spark.executor.daemon"
     properties = write_properties(order.workdir / f"spark-{os.getpid()}.properties", hidden)
     os.environ.update(

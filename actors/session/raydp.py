@@ -23,6 +23,7 @@ from paceline.actors.session.spec import (
 from paceline.actors.spark import host, java_classes
 from paceline.actors.spark.driver.authentication import Authentication
 from paceline.actors.spark.driver.early_start import overlap_with_master
+from paceline.actors.spark.driver.growth import add_missing_executors
 from paceline.actors.spark.driver.lost_hosts import drop_lost_executors
 from paceline.actors.spark.driver.master import compile_on_master, replace_raydp_master
 from paceline.actors.spark.driver.upkeep import rehearse
@@ -66,7 +67,7 @@ def _hold_session(
     if order.stays_warm:
         rehearse(spark, with_files=order.cluster.embedded)
     channel.send(info)
-    _watch(channel, host.Host(info.gateway), spark, access)
+    _watch(channel, host.Host(info.gateway), spark, access, may_grow=bool(order.settings.executor_range))
     spark.stop()
 
 
@@ -103,6 +104,8 @@ def _spark_conf(order: SessionSpec) -> dict[str, str]:
         # RayDP's master stays beside the driver: on a worker, it would end the session with that host.
         here = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
         conf[f"spark.ray.raydp_spark_master.actor.resource.node:{here}"] = "0.001"
+    if order.meets_new_hosts:
+        conf["spark.paceline.newHosts"] = "true"
     add_java_options(conf, order)
     return conf
 
@@ -159,7 +162,12 @@ def _wait_for_executors(session: host.Host, size: SessionSize) -> int:
 
 
 def _watch(
-    channel: "Channel[FromSession, ToSession]", session: host.Host, spark: Any, access: Authentication
+    channel: "Channel[FromSession, ToSession]",
+    session: host.Host,
+    spark: Any,
+    access: Authentication,
+    *,
+    may_grow: bool,
 ) -> None:
     """Returns when the owner hangs up; raises when the session is of no more use."""
     executor_seen = time.monotonic()
@@ -171,3 +179,5 @@ def _watch(
         drop_lost_executors(spark)
         access.reach_new_nodes()
         holding.tidy(session)
+        if may_grow:
+            add_missing_executors(session)

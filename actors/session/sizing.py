@@ -51,13 +51,15 @@ def this_machine() -> Node:
 
 
 def size_session(spark: SparkSettings, nodes: Sequence[Node], *, embedded: bool) -> SessionSize:
-    """The whole machine when embedded, else half of each node."""
+    """The whole machine when embedded, else half of each node. Of a range, it gives the fewest executors."""
     share = 1 if embedded else 2
     usable = [node for node in nodes if node.cpus > 0]
     if not usable:
         raise PipelineError("No node of the Ray cluster offers a CPU, so no Spark executor can start.")
     executors, cores = _shape(spark, [max(1, node.cpus // share) for node in usable])
     per_core = min(node.memory / node.cpus for node in usable) * _HEAP_SHARE
+    if embedded and spark.executor_range:  # The most executors may have more cores than the machine.
+        per_core *= min(usable[0].cpus / (spark.executor_range.most * cores), 1.0)
     memory = spark.memory or max(_LEAST_MEMORY, int(min(per_core, _MOST_MEMORY_PER_CORE) * cores))
     return SessionSize(executors, cores, memory)
 
@@ -65,6 +67,12 @@ def size_session(spark: SparkSettings, nodes: Sequence[Node], *, embedded: bool)
 def room_for(size: SessionSize, nodes: Sequence[Node]) -> int:
     """How many of its executors."""
     return sum(min(node.cpus // size.cores, node.memory // size.memory) for node in nodes)
+
+
+def grown(size: SessionSize, spark: SparkSettings, nodes: Sequence[Node]) -> SessionSize:
+    """The largest that it can become on these nodes."""
+    most = min(spark.most_executors or 0, room_for(size, nodes))
+    return replace(size, executors=max(most, size.executors))
 
 
 def describe(nodes: Sequence[Node]) -> str:
@@ -97,6 +105,6 @@ def left_beside(size: SessionSize, nodes: Sequence[Node], *, holds_cpus: bool) -
 
 
 def _shape(spark: SparkSettings, offered_cpus: Sequence[int]) -> tuple[int, int]:
-    even_share = sum(offered_cpus) // spark.executors if spark.executors else sum(offered_cpus)
+    even_share = sum(offered_cpus) // (spark.most_executors or 1)
     cores = spark.cores or max(1, min(*offered_cpus, even_share))
     return spark.executors or max(1, sum(cpus // cores for cpus in offered_cpus)), cores

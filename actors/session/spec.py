@@ -62,6 +62,11 @@ class SessionSpec:
     deadline_at: float | None = None
     label: str | None = None  # of the nodes that RayDP's executors are kept to
 
+    @property
+    def meets_new_hosts(self) -> bool:
+        """Whether executors may start on hosts that were not there to be checked."""
+        return self.settings.is_remote or bool(self.settings.executor_range and not self.cluster.embedded)
+
     def queue_limit(self) -> float:
         """How long a wait for executors may last, if it begins now."""
         left = 0.0 if self.deadline_at is None else self.deadline_at - instant()

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from paceline.actors.backend import Backend
@@ -40,6 +41,7 @@ class SessionSupervisor:
         self._replacements = 0
         self._on_lost: Callable[[], None]
         self.current: Session | None = None
+        self.executors: int | None = None  # to start the next session with, where the controller chooses
         self.never_came = False
         self._was_ready = False
         self._on_cluster_lost: Callable[[str], None] = lambda _: None
@@ -145,6 +147,8 @@ class SessionSupervisor:
                 queued_since.append(now())
             loop.call_soon_threadsafe(self._recorder.notice, kind, text)
 
+        if self.executors:
+            spec = replace(spec, size=replace(spec.size, executors=self.executors))
         provider, driver = self._request.provider, self._placement.driver
         if driver:
             session = await self._in_thread(partial(driver.start_session, provider, spec, tell))

@@ -97,13 +97,24 @@ class Host:
             raise SessionGone("the Spark context was stopped")
         return count
 
+    def resize(self, executors: int) -> None:
+        """Holds until this process ends. Each executor too many goes as soon as it is spare."""
+        self._try("resize", os.getpid(), executors)
+
+    def wanted_executors(self) -> int:
+        count: int = self._call("wantedExecutors")
+        return count
+
+    def request_executors(self, total: int) -> None:
+        self._try("requestExecutors", total)
+
     def examine_hosts(self, needs: str) -> list[str]:
         """Runs a task on each executor."""
         reports: str = self._call("examineHosts", needs)
         return reports.splitlines()
 
     def owners(self) -> dict[str, int]:
-        """The process that each tenant, by tag, and each memory port, by key, must not outlive."""
+        """The process that each tenant, by tag, and each memory port or size, by key, must not outlive."""
         lines = (line.partition(" ") for line in self._call("owners").splitlines())
         return {name: int(pid) for pid, _, name in lines}
 

@@ -45,10 +45,9 @@ class Learning:
             all((each.level, each.cluster) != (level, cluster) for each in fresh)
             or seconds > attempt.option.worst > 0
         )
+        stretch = state.executors.slowness(task, attempt, now) if state.executors else state.stretch(task)
         fresh.append(
-            self._estimator.observation(
-                state.tasks[task].id, level, seconds / state.stretch(task), concurrency, cluster
-            )
+            self._estimator.observation(state.tasks[task].id, level, seconds / stretch, concurrency, cluster)
         )
         # A fit takes milliseconds, so it is made again only for news, or for twice as many times.
         if not is_new and len(fresh).bit_count() > 1:

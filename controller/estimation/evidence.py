@@ -70,7 +70,7 @@ def gather(
         setting = each.setting if version[1] else settings[min(each.level, len(settings)) - 1]
         point = Point(
             axis.work[setting],
-            max(1, each.cores),
+            max(1, each.mean_cores),
             (sizes[0] if sizes else size) if each.input_bytes is None else each.input_bytes,
             max(1.0, each.concurrency),
             _upstream_height(upstream, each),

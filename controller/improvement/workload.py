@@ -61,4 +61,5 @@ def improvement_of(
         upgrade=True,
         improve=False,
         estimator=None,
+        sizing=None,
     )

@@ -72,6 +72,10 @@ class RunningAttempt:
         self._forecast = Forecast.after(now - self.began, left) if left and not self.early else None
         self._revised = None
 
+    def foresee(self, forecast: Forecast) -> None:
+        """In the place of what was heard, where the session's size has changed what that means."""
+        self._forecast, self._revised = forecast, None
+
     def forecast(self, now: float) -> Forecast | None:
         """What its progress last said of its whole time, unless that has proved too short."""
         return self._forecast if self._forecast and now - self.began <= self._forecast.most else None

@@ -8,6 +8,7 @@ from dataclasses import replace
 from paceline.controller.decide.pace import Pace, stretched
 from paceline.controller.distribution import Distribution
 from paceline.controller.messages import ClusterLost, SessionLost, SessionReady, SessionResized, Settle
+from paceline.controller.sizing.executors import Executors, at_size
 from paceline.controller.slots import TRANSFER_SLOTS, transfer_pool
 from paceline.controller.state.attempt import RunningAttempt, ends
 from paceline.controller.state.clusters import Clusters
@@ -89,18 +90,30 @@ class RunState:
         self.unchanged = {index: task.unchanged for index, task in enumerate(tasks) if task.unchanged}
         self.committed: dict[int, str] = {}
         self.kept: set[int] = set()
-        for task in self.leavable:
+        self.executors = workload.sizing and Executors(workload.sizing)
+        for task in self.pending if self.executors else self.leavable:
             self.permit(task, self._permitted[task])
 
     def permit(self, task: int, options: Sequence[Option]) -> None:
         self._permitted[task] = options
         options = self.open_to(task)
         paced = tuple(
-            self._pace.applied(stretched(option, self.stretch(task)), by_choice=option is not options[0])
+            self._pace.applied(self._sized(task, option), by_choice=option is not options[0])
             for option in options
         )
         self._options[task] = paced
         self._averages[task], self._worsts[task] = paced[0].average, paced[0].worst
+
+    def _sized(self, task: int, option: Option) -> Option:
+        if self.executors:
+            return at_size(self.tasks[task], option, self.executors.basis)
+        return stretched(option, self.stretch(task))
+
+    def plan_for(self, executors: int) -> None:
+        if self.executors and executors != self.executors.basis:
+            self.executors.basis = executors
+            for task in (*self.pending, *self.running):
+                self.permit(task, self._permitted[task])
 
     def permitted(self, task: int) -> Sequence[Option]:
         return self._permitted[task]
@@ -163,6 +176,8 @@ class RunState:
         match event:
             case SessionReady(cluster=""):
                 self.starting_since, self.start_deferred = None, False
+                if self.executors and self.executors.is_launched:
+                    self.executors.open(now)
             case SessionReady():
                 self.clusters.starting.pop(event.cluster, None)
             case SessionResized():
@@ -174,6 +189,8 @@ class RunState:
                 self._lose_session(now, event.cluster)
 
     def _lose_session(self, now: float, cluster: str) -> None:
+        if self.executors:
+            self.executors.lose(now)
         if not cluster:
             self.starting_since = now
         elif cluster not in self.clusters.lost:
@@ -266,6 +283,8 @@ class RunState:
         early = bool(self.parents[task])
         option = stretched(option, self.stretch(task))
         self.running[task] = RunningAttempt(option, now, reason, math.inf if early else now, early)
+        if self.executors:
+            self.executors.begin(task, self.tasks[task], self.running[task], now)
         self._served.update((task, parent, self.attempts[parent]) for parent in self.parents[task])
 
     def requeue(self, task: int, not_before: float) -> None:
@@ -312,14 +331,22 @@ class RunState:
         due = {task: at for task, at in self.still_due().items() if task not in self.deadlines.warned}
         return replace(remaining, due=due)
 
+    def opens(self, now: float) -> tuple[float, float]:
+        """When the session is up, usually and at worst."""
+        if self.starting_since is None or not (start_up := self.start_up):
+            return now, now
+        return ends(
+            now if self.start_deferred else self.starting_since, start_up.average, start_up.worst, now
+        )
+
     def remaining(self, now: float, *, at_floor: bool = False) -> RemainingWork:
         """Changes nothing. A running elastic task ends with its allowance, unless `at_floor`."""
         held = {task: until for task, until in self.held.items() if until > now}
         held |= dict.fromkeys(self.awaiting | self.withheld, now)
-        usual_opens = worst_opens = now
-        if self.starting_since is not None and (start_up := self.start_up):
-            since = now if self.start_deferred else self.starting_since
-            usual_opens, worst_opens = ends(since, start_up.average, start_up.worst, now)
+        usual_opens, worst_opens = self.opens(now)
+        if (executors := self.executors) and self.pending:
+            usual_opens = executors.ready(executors.basis, usual_opens, worst=False)
+            worst_opens = executors.ready(executors.basis, worst_opens, worst=True)
         usual, worst = self._running_ends(now, at_floor)
         usual_held, worst_held = self._with_start_ups(held, now) if self.clusters.starting else (held, held)
         due = {task: self.deadlines.put_off.get(task, moment) for task, moment in self.still_due().items()}

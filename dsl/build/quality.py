@@ -1,7 +1,8 @@
 """An application's levels, with the times and the worth of each."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,8 +25,10 @@ def with_quality(application: Application, keys: Section, own: Section, findings
     metric = _metric(application, keys, own, findings)
     if any(isinstance(each, Metric) for each in keys.get("value", ())):
         keys = keys.without("value")
-    _check_clusters_named(application, own, findings)
+    by_size = _times_by_size(keys, len(levels), findings) if application.clusters == ("",) else {}
+    _check_clusters_named(application, own, findings, by_size)
     times = {cluster: _times_on(cluster, keys, len(levels), findings) for cluster in application.clusters}
+    times |= {"": by_size[max(by_size)]} if by_size else {}
     first = times[application.clusters[0]]
     value = _for_each_level(keys, "value", keys.get("value"), len(levels), findings)
     # A floor in `defaults` is meant for the applications that have so many levels.
@@ -38,6 +41,7 @@ def with_quality(application: Application, keys: Section, own: Section, findings
         worst=first.worst,
         samples=first.samples,
         cluster_times={cluster: each for cluster, each in times.items() if each != first},
+        size_times=by_size,
         value=value or tuple(math.sqrt(level / count) for level in range(1, count + 1)),
         min_level=min(keys.get("min-level", 1), count),
         metric=metric,
@@ -60,10 +64,25 @@ def _times_on(cluster: str, keys: Section, levels: int, findings: Findings) -> S
     return StatedTimes(average, worst, samples)
 
 
-def _check_clusters_named(application: Application, own: Section, findings: Findings) -> None:
+def _times_by_size(keys: Section, levels: int, findings: Findings) -> dict[int, StatedTimes]:
+    """Where no clusters are named, a whole number in the place of a name is a number of executors."""
+    named = {key: set(keys.get(key)) for key in _TIMES if keys.get(key)}
+    sizes = {name for names in named.values() for name in names if re.fullmatch("[1-9][0-9]{0,8}", name)}
+    for key, names in named.items():
+        if missing := sorted(sizes - names, key=int):
+            findings.add(
+                keys.place_of(key), f"must also give times for {counted(int(missing[0]), 'executor')}"
+            )
+    return {int(name): _times_on(name, keys, levels, findings) for name in sorted(sizes, key=int)}
+
+
+def _check_clusters_named(
+    application: Application, own: Section, findings: Findings, sizes: Collection[int]
+) -> None:
+    what = "a number of executors, nor a cluster" if application.clusters == ("",) else "a cluster"
     for key in _TIMES:
-        for name in sorted(own.get(key, {}).keys() - {"", *application.clusters}):
-            findings.add(own.place_of(key), f'gives times for "{name}", which is not a cluster that it uses')
+        for name in sorted(own.get(key, {}).keys() - {"", *application.clusters, *map(str, sizes)}):
+            findings.add(own.place_of(key), f'gives times for "{name}", which is not {what} that it uses')
 
 
 def _metric(application: Application, keys: Section, own: Section, findings: Findings) -> Metric | None:

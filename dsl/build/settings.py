@@ -8,6 +8,7 @@ from datetime import datetime, time
 
 from paceline.dsl.build.parameters import Scope
 from paceline.dsl.check.masters import master_fault
+from paceline.dsl.check.sizes import check_executor_price
 from paceline.dsl.dates import parse_date
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.locations import absolute, existing, local_path, report_missing
@@ -19,6 +20,7 @@ from paceline.dsl.schema.sections import Section, read_section
 from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.templates import references, run_values, without_offsets
 
+_PRICES = ("price-per-hour", "price-per-executor-hour")
 _ARCHIVE_ENDINGS = (".tar.gz", ".tgz", ".tar", ".zip", ".jar")
 
 
@@ -31,6 +33,8 @@ def override(pipeline: Pipeline, **settings: object) -> Pipeline:
     )
     scope = Scope(run_values(pipeline.parameters, pipeline.today), unset=frozenset(), complete=True)
     changed = with_flags(pipeline.settings, section, scope, findings)
+    if "price-per-executor-hour" in given:
+        check_executor_price(replace(pipeline, settings=changed), section, findings)
     if findings.faults:
         secrets = secret_values(pipeline, os.environ)
         raise PipelineError(replace(each, message=redact(each.message, secrets)) for each in findings.faults)
@@ -45,8 +49,11 @@ def with_flags(settings: Settings, section: Section, scope: Scope, findings: Fin
     if "deadline" in given:
         given["deadline"] = deadline_in(section, scope, findings)
     settings = replace(settings, **{key.replace("-", "_"): value for key, value in given.items()})
-    if settings.budget and not settings.price_per_hour and "price-per-hour" not in section.damaged:
-        findings.add(section.place_of("budget"), "needs price-per-hour, to turn the cost into a time")
+    has_price = settings.price_per_hour or settings.price_per_executor_hour
+    if settings.budget and not has_price and section.damaged.isdisjoint(_PRICES):
+        findings.add(
+            section.place_of("budget"), f"needs {' or '.join(_PRICES)}, to turn the cost into a time"
+        )
     return settings
 
 
@@ -100,8 +107,10 @@ def spark_settings(spark: Section, scope: Scope, findings: Findings) -> SparkSet
             report_missing("folder", conf_dir, spark.place_of("conf-dir"), findings)
     conf = spark.named("conf")
     packages = (each.strip() for listed in spark.get("packages", ()) for each in listed.split(","))
+    executors, executor_range = spark.get("executors", (None, None))
     return SparkSettings(
-        executors=spark.get("executors"),
+        executors=executors,
+        executor_range=executor_range,
         cores=spark.get("cores"),
         memory=spark.get("memory"),
         driver_memory=spark.get("driver-memory"),

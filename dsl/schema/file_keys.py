@@ -117,7 +117,9 @@ class SparkKeys(Keys):
     """A Spark session: the shared one, or an isolated application's own."""
 
     master: values.Text | None = _key("spark://HOST:PORT, yarn, local[N] or k8s://ADDRESS. Default: on Ray.")
-    executors: values.PositiveCount | None = _key("The number of executors.")
+    executors: values.Executors | None = _key(
+        'The number of executors, or a range for the controller to choose from: {"min": 2, "max": 12}.'
+    )
     cores: values.PositiveCount | None = _key("Cores for each executor.")
     memory: values.Memory | None = _key("Memory for each executor, such as 2g.")
     driver_memory: values.Memory | None = _key("Memory for the driver, such as 1g.")
@@ -223,8 +225,9 @@ class SettingKeys(Keys):
         "Whether to spend spare time on higher levels once the result is complete. Default: true under best."
     )
     on_miss: Literal["finish", "stop"] | None = _key("What to do if the deadline cannot be met.")
-    budget: values.PositiveAmount | None = _key("A cost ceiling. Needs price-per-hour.")
+    budget: values.PositiveAmount | None = _key("A cost ceiling. Needs a price.")
     price_per_hour: values.PositiveAmount | None = _key("What an hour of the cluster costs.")
+    price_per_executor_hour: values.PositiveAmount | None = _key("What an hour of one executor costs.")
 
 
 class FileKeys(SettingKeys):

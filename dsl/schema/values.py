@@ -16,7 +16,7 @@ from pydantic import PlainValidator
 from paceline.dsl.deadline import parse_deadline, parse_duration
 from paceline.dsl.parse import limits
 from paceline.dsl.parse.tree import number_or_text
-from paceline.dsl.pipeline import FromEnvironment, Item, Level, Metric, Scalar, StaleOk
+from paceline.dsl.pipeline import ExecutorRange, FromEnvironment, Item, Level, Metric, Scalar, StaleOk
 from paceline.dsl.schema.findings import Findings
 from paceline.dsl.templates import as_text, references
 
@@ -110,6 +110,30 @@ def seconds(value: object) -> float:
 
 def timeout(value: object) -> float:
     return positive_amount(seconds(value))
+
+
+def executors(value: object) -> tuple[int, ExecutorRange | None]:
+    """The fewest, and how the session may grow."""
+    if not isinstance(value, dict):
+        try:
+            return whole_number(1)(value), None
+        except ValueError as error:
+            raise ValueError(f'{error}, or a range such as {{"min": 2, "max": 12}}') from None
+    readers = dict.fromkeys(("min", "max", "step"), whole_number(1)) | {"time-to-add": seconds}
+    read: dict[str, Any] = {}
+    for key, each in value.items():
+        if key not in readers:
+            hint = Findings().suggest(key, readers) or f"; a range has {', '.join(readers)}"
+            raise ValueError(f'unknown key "{key}"{hint}')
+        try:
+            read[key] = readers[key](each)
+        except ValueError as error:
+            raise ValueError(f'"{key}" {error}') from None
+    least = read.get("min", 1)
+    if read.get("max", 0) < least:
+        raise ValueError('"max" must not be less than "min"' if "max" in read else '"max" is required')
+    growth = ExecutorRange(read["max"], read.get("step", 1), read.get("time-to-add"))
+    return least, growth if growth.most > least else None
 
 
 def wait(value: object) -> bool | float:
@@ -294,6 +318,10 @@ Count = Annotated[int, _read_by(whole_number(0), int | str)]
 PositiveCount = Annotated[int, _read_by(whole_number(1), int | str)]
 Seconds = Annotated[float, _read_by(seconds, float | str)]
 Timeout = Annotated[float, _read_by(timeout, float | str)]
+Executors = Annotated[
+    tuple[int, ExecutorRange | None],
+    _read_by(executors, int | str | dict[Literal["min", "max", "step", "time-to-add"], float | str]),
+]
 Wait = Annotated[bool | float, _read_by(wait, bool | float | str)]
 SkipCode = Annotated[int, _read_by(skip_code, int | str)]
 Deadline = Annotated[float | time | datetime | str, _read_by(deadline_or_template, float | str)]

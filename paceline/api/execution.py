@@ -19,12 +19,12 @@ from paceline.api.clusters import (
     without_lost_storage,
 )
 from paceline.api.hooks import Hook
-from paceline.api.job import endings_of, opening_of, shapes_of, workloads_of
+from paceline.api.job import endings_of, opening_of, pricing_of, shapes_of, workloads_of
 from paceline.api.report_data import keep_log_ends, keep_outline
 from paceline.api.result import Result
 from paceline.api.runs import result_of
 from paceline.api.sampling import require_samples
-from paceline.api.sessions import conditions_for, provider_for
+from paceline.api.sessions import conditions_for, lack_of_room_to_grow, provider_for
 from paceline.api.stale import with_stale
 from paceline.controller.core import Controller, may_run
 from paceline.controller.messages import Finish, Instruction, Prepare, RunBegan, Settle, Warn
@@ -152,6 +152,8 @@ class _Execution:
                 return finish
             if request.shares_spark:
                 require_room(provider.size(), provider.offer())
+                for warning in lack_of_room_to_grow(provider):
+                    self._recorder.notice("executors", warning)
             return self._drive(request)
 
     def _plan(self, provider: SessionProvider) -> tuple[RunRequest, list[Instruction]]:
@@ -170,6 +172,8 @@ class _Execution:
         workloads = tuple(with_stale(each, job.pipeline, verdicts) for each in workloads)
         self._store.left.offered = {name: each.stale for name, each in verdicts.items() if each.stale}
         keep_outline(self._store.folder, job.pipeline, workloads[0], self._secrets)
+        if priced := pricing_of(job, workloads[0], conditions):
+            self._recorder.record(priced)
         began = RunBegan(job.clock.now())
         answer = Controller(workloads[0]).handle(began)
         if (

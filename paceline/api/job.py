@@ -7,11 +7,12 @@ from dataclasses import asdict, replace
 from paceline.actors.run.request import Job as Job
 from paceline.api.plan import SHUTDOWN_SECONDS, workload_for
 from paceline.controller.progress.earlier import Shapes, shapes_in
+from paceline.controller.sizing.workload import prices_of
 from paceline.controller.timing import Conditions
 from paceline.controller.workload import SECONDS_PER_HOUR, Workload
 from paceline.dsl.pipeline import Pipeline
 from paceline.store.history import history_of
-from paceline.store.journal.records import RunOpened
+from paceline.store.journal.records import RunOpened, RunPriced
 from paceline.store.run_store import new_run_id
 
 _ENDINGS_REMEMBERED = 5
@@ -26,7 +27,7 @@ def workloads_of(
     awaited: Mapping[str, str],
     with_effects: Collection[str],
 ) -> tuple[Workload, ...]:
-    """One for a run; for a profile, one for each pass."""
+    """One for a run; for a profile, one for each level, and for each end of a range of executors."""
 
     def workload(pipeline: Pipeline) -> Workload:
         made = workload_for(
@@ -46,7 +47,26 @@ def workloads_of(
 
     alone = replace(job.pipeline.settings, slots=1, budget=None)
     passes = [replace(job.pipeline, settings=replace(alone, policy=f"fixed:{n}")) for n in job.profile_levels]
-    return tuple(map(workload, passes or [job.pipeline]))
+    workloads = tuple(map(workload, passes or [job.pipeline]))
+    if passes and (sizing := workloads[0].sizing):
+        # The most first, since executors go at once and come slowly.
+        ends = (replace(sizing, sizes=(size,), ceiling=size) for size in (sizing.sizes[-1], sizing.sizes[0]))
+        return tuple(replace(each, sizing=end) for end in ends for each in workloads)
+    return workloads
+
+
+def pricing_of(job: Job, workload: Workload, conditions: Conditions) -> RunPriced | None:
+    settings, prices = job.pipeline.settings, prices_of(job.pipeline.settings)
+    if not (settings.spark.executor_range or prices.per_executor_hour):
+        return None
+    limit = workload.deadline if workload.bound == "budget" else None
+    return RunPriced(
+        job.clock.now(),
+        prices.per_hour,
+        prices.per_executor_hour,
+        None if settings.spark.executor_range else conditions.executors,
+        None if limit is None else limit + SHUTDOWN_SECONDS,
+    )
 
 
 def endings_of(job: Job, conditions: Conditions) -> dict[str, float]:
@@ -74,7 +94,11 @@ def opening_of(job: Job) -> RunOpened:
     started_at = time.time() - job.clock.now()
     settings = pipeline.settings
     limits = [] if job.deadline is None else [job.deadline]
-    if settings.budget is not None and settings.price_per_hour and not job.profile_levels:
+    if (
+        settings.budget is not None
+        and settings.price_per_hour
+        and not (job.profile_levels or settings.price_per_executor_hour)
+    ):
         limits.append(settings.budget * SECONDS_PER_HOUR / settings.price_per_hour)
     return RunOpened(
         run=new_run_id(),

@@ -2,10 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from numbers import Real
 from pathlib import Path
 from types import MappingProxyType
 from typing import TypeVar, Unpack
@@ -14,11 +13,13 @@ from paceline.actors.run.request import Job
 from paceline.actors.session.provider import ColdProvider, SessionProvider
 from paceline.actors.session.sizing import require_room
 from paceline.actors.session.spec import shares_spark
+from paceline.api.actual_times import ActualTimes, as_stated, stated_times
 from paceline.api.clusters import reaching_folders, survey_clusters
+from paceline.api.costs import planned_sizes, spending_of
 from paceline.api.plan_document import Plan, improvements_of, plan_of
 from paceline.api.result import ApplicationResult, Result, days_of, held_to
 from paceline.api.sampling import require_samples, simulated_shares, with_samples
-from paceline.api.sessions import conditions_for, provider_for
+from paceline.api.sessions import conditions_for, lack_of_room_to_grow, provider_for
 from paceline.api.settings import Folder, Overrides, overridden
 from paceline.api.stale import with_stale
 from paceline.controller import simulation, wording
@@ -28,14 +29,14 @@ from paceline.controller.estimation.worth import learn_worths
 from paceline.controller.placement.sites import joined
 from paceline.controller.progress.earlier import shapes_in, tells_early, watching
 from paceline.controller.progress.time_left import USUAL_ERROR
+from paceline.controller.sizing.times import TimesBySize
+from paceline.controller.sizing.workload import sizes_of, with_sizes, within_budget
 from paceline.controller.slots import slots_of
 from paceline.controller.timing import Conditions, History
 from paceline.controller.workload import Task, Workload, build_workload, has_given_times
 from paceline.dsl.deadline import application_deadlines, just_passed, seconds_left, zone_of
-from paceline.dsl.errors import Fault, PipelineError
-from paceline.dsl.parse.limits import MAX_NUMBER
+from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline
-from paceline.dsl.schema.findings import Findings
 from paceline.dsl.secrets import secret_values, shown_parameters
 from paceline.dsl.selection import select
 from paceline.store.history import history_of, read_history
@@ -44,7 +45,6 @@ from paceline.store.reuse.conditions import conditions_of, without_late_sizes
 from paceline.store.reuse.staleness import assess_with_stale
 from paceline.store.state import state_folder
 from paceline.system.clock import Clock, instant
-from paceline.wording import counted
 
 Outcome = TypeVar("Outcome", Plan, Result)
 
@@ -72,22 +72,27 @@ def workload_for(
 ) -> Workload:
     """The caller takes `SHUTDOWN_SECONDS` off the deadline of a `real` workload before it is run."""
     given = all(has_given_times(each) and not each.metric for each in pipeline.applications)
+    spark, handover = pipeline.settings.spark, HANDOVER_SECONDS if real else 0.0
     history = History() if given and not real else history_of(pipeline, state, conditions)
     estimator = Estimator(pipeline, history, conditions, slots_of(pipeline.settings, conditions))
     worths = learn_worths(pipeline, history, conditions)
     measured = {each.entry for each in history.observations if each.finished}
     learned = any(each.entry in measured and not has_given_times(each) for each in pipeline.applications)
 
+    timings, scalings = None, None
+    if spark.executor_range or any(each.size_times for each in pipeline.applications):
+        timings, scalings = TimesBySize(estimator, sizes_of(pipeline), handover).timings_and_scalings()
+
     def workload_on(pipeline: Pipeline, cluster: str) -> Workload:
         start_up = estimate_start_up(history, conditions.on(cluster).warm, cluster)
         return build_workload(
             pipeline,
-            timings=estimator.timings(cluster),
+            timings=timings or estimator.timings(cluster),
             slots=slots_of(pipeline.settings, conditions, cluster),
             deadline=deadline,
             deadlines=deadlines,
             start_up=start_up if real or learned else None,
-            handover=HANDOVER_SECONDS if real else 0.0,
+            handover=handover,
             stored=stored,
             selected=selected,
             upgrade=upgrade,
@@ -95,6 +100,7 @@ def workload_for(
             awaited=awaited,
             worths=worths,
             estimator=estimator,
+            executors=spark.most_executors or conditions.executors or 0,
         )
 
     workload = joined(pipeline, workload_on) if pipeline.settings.clusters else workload_on(pipeline, "")
@@ -106,13 +112,17 @@ def workload_for(
         return tells_early(shapes.get((task.id, level), ()))
 
     workload = watching(workload, reports)
-    return replace(workload, restart=RESTART_SECONDS, shutdown=SHUTDOWN_SECONDS) if real else workload
+    if real:
+        workload = replace(workload, restart=RESTART_SECONDS, shutdown=SHUTDOWN_SECONDS)
+    if spark.executor_range and scalings:
+        workload = with_sizes(workload, pipeline, scalings, history, conditions)
+    return within_budget(workload, deadline, pipeline.settings)
 
 
 def simulate(
     pipeline: Pipeline,
     *,
-    actual: str | Mapping[str, Sequence[float] | float] = "average",
+    actual: str | ActualTimes = "average",
     progress: bool = True,
     now: datetime | str | None = None,
     state: Folder | None = None,
@@ -121,11 +131,12 @@ def simulate(
     """Plays the pipeline against the controller. Stored results are ignored.
 
     `actual` is "average", "worst", or the seconds that each level of each application would take.
+    Those may be given by the number of executors, as in `{"train": {2: 410, 4: 172}}`.
     Without `progress`, the controller hears nothing from an application until it ends.
     `settings` are those of `run`.
     """
     pipeline = overridden(pipeline, settings)
-    stated = _stated_times(pipeline, actual)
+    stated = stated_times(pipeline, actual)
     folder = state_folder(pipeline, state)
     deadlines, opening = application_deadlines(pipeline, pipeline.by_id, moment(pipeline, now))
     workload = workload_for(
@@ -144,11 +155,10 @@ def simulate(
     otherwise, start_up = simulation.assumed(workload, worst=worst), workload.start_up
     trace = simulation.simulate(
         workload if stated else replace(workload, estimator=None),  # Assumed times teach nothing.
-        lambda name, level, *cluster: (
-            stated[name][level - 1] if name in stated else otherwise(name, level, *cluster)
-        ),
+        as_stated(stated, pipeline, workload, otherwise),
         0.0 if start_up is None else start_up.worst if worst else start_up.average,
         progress_error=USUAL_ERROR,
+        time_to_add=workload.sizing.time_to_add.worst if worst and workload.sizing else None,
     )
     untimed = (task for task in workload.tasks if not task.timed and task.id not in stated)
     unknown = [task.id for task in untimed if not task.elastic or workload.deadline is None]
@@ -196,9 +206,9 @@ def plan(
     awaited = {name: verdict.awaits for name, verdict in verdicts.items() if verdict.awaits}
     conditions = without_late_sizes(conditions, pipeline, awaited)
 
-    def workload(deadline: float | None, deadlines: Mapping[str, float]) -> Workload:
+    def workload(deadline: float | None, deadlines: Mapping[str, float], of: Pipeline = pipeline) -> Workload:
         made = workload_for(
-            pipeline,
+            of,
             state=folder,
             conditions=conditions,
             deadline=deadline,
@@ -213,10 +223,15 @@ def plan(
 
     deadlines, opening = application_deadlines(pipeline, selected, moment(pipeline, now))
     warnings += opening
-    as_asked = workload(seconds_left(pipeline.settings, moment(pipeline, now)), deadlines)
+    deadline = seconds_left(pipeline.settings, at := moment(pipeline, now))
+    as_asked = workload(deadline, deadlines)
     # Only a workload with a deadline lists every level.
     with_every_level = workload(0.0, {}) if as_asked.run_deadline is None else as_asked
-    found = with_samples(plan_of(pipeline, as_asked, with_every_level, verdicts), pipeline)
+    found = plan_of(pipeline, as_asked, with_every_level, verdicts, conditions.executors)
+    found = with_samples(found, pipeline)
+    if as_asked.sizing:
+        whole = workload(0.0, deadlines, replace(pipeline, settings=replace(pipeline.settings, budget=None)))
+        found = replace(found, sizes=planned_sizes(pipeline.settings, deadline, whole, at))
     if any(each.action == "run" and shares_spark(pipeline.by_id[each.id]) for each in found.applications):
         for each in survey.providers.values() if survey.cores else [provider]:
             warnings += _lack_of_room(each)
@@ -239,7 +254,7 @@ def _lack_of_room(provider: SessionProvider) -> list[str]:
         require_room(provider.size(), provider.offer())
     except PipelineError as error:
         return [f"A run here would be refused. {error}"]
-    return []
+    return lack_of_room_to_grow(provider)
 
 
 def moment(pipeline: Pipeline, now: datetime | str | None) -> datetime:
@@ -261,7 +276,9 @@ def moment(pipeline: Pipeline, now: datetime | str | None) -> datetime:
 def _simulated_conditions(pipeline: Pipeline, state: Path) -> Conditions:
     """The session is the one that the file sizes, or else the one that times were last learned on."""
     spark = pipeline.settings.spark
-    cores = spark.executors * spark.cores if spark.executors and spark.cores else None
+    if pipeline.settings.price_per_executor_hour and not spark.executors:
+        raise PipelineError("to simulate a price-per-executor-hour, give `executors` in the `spark` block")
+    cores = spark.most_executors * spark.cores if spark.most_executors and spark.cores else None
     to_learn = {each.entry for each in pipeline.applications if not has_given_times(each)}
     if not (to_learn and read_history(state).observations) and not any(
         each.metric for each in pipeline.applications
@@ -270,37 +287,11 @@ def _simulated_conditions(pipeline: Pipeline, state: Path) -> Conditions:
     conditions = conditions_of(pipeline, cores=cores)
     observations = history_of(pipeline, state, conditions).observations
     last = next((each for each in reversed(observations) if each.entry in to_learn), None)
+    if spark.executor_range:
+        most = spark.executor_range.most
+        each = spark.cores or (last and (last.executor_cores or last.cores // most)) or 1
+        return replace(conditions, cores=most * each, executor_cores=each)
     return replace(conditions, cores=cores or (last.cores if last else None))
-
-
-def _stated_times(pipeline: Pipeline, actual: object) -> dict[str, list[float]]:
-    if isinstance(actual, str) and actual in ("average", "worst"):
-        return {}
-    if not isinstance(actual, Mapping):
-        raise PipelineError(f'actual: expected "average", "worst" or seconds by application, not {actual!r}')
-    stated, faults = {}, []
-    for name, given in actual.items():
-        times = (
-            list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
-        )
-        if name not in pipeline.by_id:
-            problem = f"unknown application{Findings().suggest(str(name), pipeline.by_id)}"
-        elif not all(map(_is_seconds, times)):
-            problem = f"expected seconds from 0 to {MAX_NUMBER:g}, not {given!r}"
-        elif len(times) != pipeline.by_id[name].level_count:
-            levels = counted(pipeline.by_id[name].level_count, "level")
-            problem = f"expected one time for each of {levels}, not {len(times)}"
-        else:
-            stated[name] = list(map(float, times))
-            continue
-        faults.append(Fault(problem, place=f"actual.{name}"))
-    if faults:
-        raise PipelineError(faults)
-    return stated
-
-
-def _is_seconds(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and not value < 0 and value <= MAX_NUMBER
 
 
 def _result(
@@ -340,4 +331,5 @@ def _result(
         finish.reason,
         tuple(warnings),
         improvements=improvements_of(trace),
+        spending=spending_of(pipeline.settings, trace, 0.0, pipeline.settings.spark.executors),
     )

@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from paceline.api.costs import PlannedSizes, spending_of
 from paceline.api.result import DayResult, ImprovementResult
 from paceline.api.stale import about
 from paceline.controller import forecast, simulation, wording
 from paceline.controller.messages import BeginPass, EndPass, Settle
+from paceline.controller.sizing.executors import at_size
+from paceline.controller.sizing.meter import Spending
 from paceline.controller.state.remaining import TOLERANCE
 from paceline.controller.timing import Conditions, Timing
 from paceline.controller.workload import Cluster, Task, Workload
@@ -27,6 +30,7 @@ class PlannedApplication:
     `value` is what its level is worth. `value_source` is given where the file names a metric.
     `awaits` names its inputs that have not arrived; the plan takes them to come at once. With them by
     `latest_arrival`, it still fits the deadline at worst. `runs_once` is why no improvement repeats it.
+    Where the session's size changes, its times are those on the `executors` that it ends with.
     `promised` is for a `deadline` of its own, and is None if it may be dropped.
     `cluster` is where it runs, or a transfer copies to.
     `stale_ok` says at which result it may be left, or why it may not.
@@ -48,6 +52,7 @@ class PlannedApplication:
     awaits: str | None = None
     latest_arrival: float | None = None
     runs_once: str | None = None
+    executors: int | None = None
     deadline: float | None = None
     promised: bool | None = None
     cluster: str | None = None
@@ -86,6 +91,8 @@ class Plan:
     improvements: tuple[ImprovementResult, ...] = ()
     clusters: tuple[Cluster, ...] = ()
     risk: float | None = None
+    spending: Spending | None = None
+    sizes: PlannedSizes | None = None
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = {
@@ -93,6 +100,9 @@ class Plan:
         }
         del document["conditions"]
         document["improvements"] = [each.to_dict() for each in self.improvements]
+        del document["spending"], document["sizes"]
+        document |= {"spending": self.spending.to_dict()} if self.spending else {}
+        document |= {"sizes": self.sizes.to_dict()} if self.sizes else {}
         if not self.days:
             del document["days"]
         if not self.clusters:
@@ -126,7 +136,11 @@ def improvements_of(trace: simulation.Trace) -> tuple[ImprovementResult, ...]:
 
 
 def plan_of(
-    pipeline: Pipeline, asked: Workload, with_every_level: Workload, verdicts: Mapping[str, Verdict]
+    pipeline: Pipeline,
+    asked: Workload,
+    with_every_level: Workload,
+    verdicts: Mapping[str, Verdict],
+    executors: int | None = None,
 ) -> Plan:
     shutdown, deadline = asked.shutdown, asked.run_deadline
     workload = asked if asked.deadline is None else replace(asked, deadline=asked.deadline - shutdown)
@@ -160,6 +174,7 @@ def plan_of(
         critical_path=tuple(forecast.critical_path(workload, trace)),
         warnings=tuple(warnings),
         improves=workload.improves,
+        spending=spending_of(pipeline.settings, trace, shutdown, executors),
         improvements=improvements_of(trace),
         applications=tuple(
             replace(
@@ -205,6 +220,8 @@ def _planned(
     task = task.on(span.cluster)
     option = task.option_at(span.level)
     planned = replace(planned, start=span.start, source=option.source, cluster=span.cluster or None)
+    if span.executors and task.scaling:
+        option, planned = at_size(task, option, span.executors), replace(planned, executors=span.executors)
     if task.timed:
         return replace(planned, end=span.end, average=option.average, worst=option.worst)
     planned = replace(planned, worst=option.worst if task.bounded else None)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from paceline.controller.sizing.meter import Spending
 from paceline.dsl.pipeline import Backfill
 from paceline.store.journal.records import ShareRead
 from paceline.wording import percent
@@ -145,6 +146,7 @@ class Result:
     days: tuple[DayResult, ...] = ()  # of a backfill
     improvements: tuple[ImprovementResult, ...] = ()
     stale: tuple[StaleOutputs, ...] = ()
+    spending: Spending | None = None  # with a range of executors, or a price for them
 
     @property
     def met(self) -> bool | None:
@@ -174,4 +176,5 @@ class Result:
             **({"days": [*map(asdict, self.days)]} if self.days else {}),
             **({"improvements": [each.to_dict() for each in self.improvements]} if self.improvements else {}),
             **({"stale": [each.to_dict() for each in self.stale]} if self.stale else {}),
+            **({"spending": self.spending.to_dict()} if self.spending else {}),
         }

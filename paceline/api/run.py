@@ -20,7 +20,9 @@ from paceline.dsl.errors import PipelineError
 from paceline.dsl.load import PipelineFiles, load
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.selection import select
+from paceline.store.journal.recorded_run import RecordedRun
 from paceline.store.journal.records import RunOpened
+from paceline.store.journal.spending import spending_in
 from paceline.store.reuse.assessment import unfinished_appends
 from paceline.store.state import state_folder
 from paceline.system.clock import Clock, instant
@@ -43,8 +45,8 @@ def run(
 ) -> Result:
     """Runs the pipeline. Raises `PipelineError` only for a bad file, usage or set-up.
 
-    `settings` are deadline, timezone, policy, slots, risk, margin, improve, on_miss, budget and
-    price_per_hour.
+    `settings` are deadline, timezone, policy, slots, risk, margin, improve, on_miss, budget,
+    price_per_hour and price_per_executor_hour.
     A failure, a missed deadline and Ctrl-C are all told by the result.
     """
     clock = Clock(instant())
@@ -176,7 +178,7 @@ def resume_job(
             )
         else:
             loaded = load(*sources, parameters=values, today=today, check_inputs=check_inputs, only=only)
-        return _continuation(loaded, clock, settings, folder, opened, recorded.elapsed)
+        return _continuation(loaded, clock, settings, folder, recorded)
 
     with announcing_refusal(lambda: job_of(check_inputs=False)):
         job = job_of(check_inputs=True)
@@ -189,9 +191,9 @@ def _continuation(
     clock: Clock,
     settings: Mapping[str, object],
     state: Path,
-    opened: RunOpened,
-    elapsed: float,
+    recorded: RecordedRun,
 ) -> Job:
+    opened = recorded.opened
     kept = {name: opened.options.get(name) for name in _KEPT_SETTINGS}
     given = {name: value for name, value in settings.items() if value is not None}
     job = run_job(pipeline, clock, kept | given, state=state, only=())
@@ -210,7 +212,7 @@ def _continuation(
         left = None if due is None else due - called_at
         job = replace(job, deadline=left, deadlines=deadlines, warnings=pipeline.warnings)
     if "budget" not in given:
-        job = replace(job, pipeline=_with_budget_left(job.pipeline, opened, elapsed))
+        job = replace(job, pipeline=_with_budget_left(job.pipeline, recorded))
     whole_graph = len(opened.selected) == len(opened.applications)
     return replace(
         job,
@@ -253,7 +255,9 @@ def _refuse_unsafe_resume(pipeline: Pipeline, state: Path, opened: RunOpened) ->
         )
 
 
-def _with_budget_left(pipeline: Pipeline, opened: RunOpened, elapsed: float) -> Pipeline:
+def _with_budget_left(pipeline: Pipeline, recorded: RecordedRun) -> Pipeline:
+    opened, spending = recorded.opened, spending_in(recorded.records, recorded.elapsed)
     budget, price = opened.options.get("budget"), opened.options.get("price_per_hour") or 0.0
-    left = None if budget is None else max(0.0, budget - elapsed * price / SECONDS_PER_HOUR)
+    spent = (spending and spending.cost) or recorded.elapsed * price / SECONDS_PER_HOUR
+    left = None if budget is None else max(0.0, budget - spent)
     return replace(pipeline, settings=replace(pipeline.settings, budget=left))

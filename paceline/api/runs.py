@@ -19,6 +19,7 @@ from paceline.dsl.secrets import REDACTED, shown_parameters
 from paceline.failures import led_by_cause
 from paceline.store.journal.recorded_run import RecordedApplication, RecordedPass, RecordedRun
 from paceline.store.journal.run_folders import RunFolder, run_folders
+from paceline.store.journal.spending import spending_in
 
 _CUT_SHORT = "the run stopped without recording its end: it was killed, or its machine or its disk failed"
 
@@ -58,6 +59,7 @@ def result_of(run: RecordedRun) -> Result:
         days,
         tuple(_improvement_result(run, each) for each in run.passes),
         stale=tuple(_stale_outputs(recorded)),
+        spending=spending_in(run.records, elapsed),
     )
 
 

@@ -8,12 +8,13 @@ from paceline.actors.cluster.jobs import ray_address
 from paceline.actors.run.request import Job
 from paceline.actors.session import warm
 from paceline.actors.session.provider import ColdProvider, SessionProvider, WarmProvider
-from paceline.actors.session.sizing import size_session, this_machine
+from paceline.actors.session.sizing import room_for, size_session, this_machine
 from paceline.actors.session.spec import session_settings, shares_spark
 from paceline.api.clusters import Survey
 from paceline.controller.timing import Conditions
 from paceline.dsl.pipeline import SparkSettings
 from paceline.store.reuse.conditions import conditions_of
+from paceline.wording import counted
 
 
 @contextlib.contextmanager
@@ -42,8 +43,35 @@ def conditions_for(
         )
     chosen = [job.pipeline.by_id[name] for name in job.selected]
     is_done = all(stored.get(each.id) == each.level_count for each in chosen)
-    if provider.is_warm or (any(map(shares_spark, chosen)) and not is_done):
-        size = provider.size()
-    else:
-        size = size_session(provider.settings, [this_machine()], embedded=True)
-    return conditions_of(job.pipeline, cores=size.total_cores, warm=provider.is_warm)
+    is_asked = provider.is_warm or (any(map(shares_spark, chosen)) and not is_done)
+    size = provider.size() if is_asked else size_session(provider.settings, [this_machine()], embedded=True)
+    most = at_once = size.executors
+    if growth := provider.settings.executor_range:
+        most = growth.most
+        at_once = _room(provider) if is_asked and not provider.is_warm else at_once
+    conditions = conditions_of(job.pipeline, cores=most * size.cores, warm=provider.is_warm)
+    return replace(conditions, executors=at_once, executor_cores=size.cores)
+
+
+def lack_of_room_to_grow(provider: SessionProvider) -> list[str]:
+    growth = provider.settings.executor_range
+    if not growth or (room := _room(provider)) >= growth.most:
+        return []
+    where = "This machine" if _is_embedded(provider) else "The cluster"
+    cure = "Lower `max`" if _is_embedded(provider) else "Unless an autoscaler adds nodes, lower `max`"
+    return [
+        f"{where} has room for {counted(room, 'executor')}, and the plan may count on {growth.most}. {cure}."
+    ]
+
+
+def _room(provider: SessionProvider) -> int:
+    """For how many executors of a range. Only Ray and a standalone master tell."""
+    most, size = provider.settings.most_executors or 1, provider.size()
+    nodes = provider.offer() if size.on_ray else provider.workers()
+    if _is_embedded(provider):  # Its executors reserve no CPU.
+        nodes = [replace(node, cpus=most * size.cores) for node in nodes]
+    return min(room_for(size, nodes), most) if nodes else most
+
+
+def _is_embedded(provider: SessionProvider) -> bool:
+    return not provider.settings.master and (provider.cluster is None or provider.cluster.embedded)

@@ -26,6 +26,7 @@ class Overrides(TypedDict, total=False):
     on_miss: str | None
     budget: float | None
     price_per_hour: float | None
+    price_per_executor_hour: float | None
 
 
 def overridden(pipeline: Pipeline, settings: Mapping[str, object]) -> Pipeline:

@@ -43,11 +43,12 @@ _FLAGS: dict[str, object] = {
         str | None,
         typer.Option("--on-miss", metavar="finish|stop", help="What to do if the deadline cannot be met."),
     ],
-    "budget": Annotated[
-        float | None, typer.Option("--budget", help="A cost ceiling. Needs a price per hour.")
-    ],
+    "budget": Annotated[float | None, typer.Option("--budget", help="A cost ceiling. Needs a price.")],
     "price_per_hour": Annotated[
         float | None, typer.Option("--price-per-hour", help="What an hour of the cluster costs.")
+    ],
+    "price_per_executor_hour": Annotated[
+        float | None, typer.Option("--price-per-executor-hour", help="What an hour of one executor costs.")
     ],
 }
 

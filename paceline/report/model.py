@@ -8,6 +8,7 @@ from paceline.api.plan_document import Plan
 from paceline.api.result import DELIVERED, Result
 from paceline.controller.workload import Option
 from paceline.store.journal.outline import Outline
+from paceline.wording import counted
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Step:
 class Decision:
     """`action` is `start`, `stop`, `warning`, `waiting`, `arrived`, `sampled`, or else a status.
 
-    For an improvement as a whole it is `began`, `published` or `abandoned`.
+    For an improvement as a whole it is `began`, `published` or `abandoned`. For a change of the
+    session's size, it is the number of executors in words.
     """
 
     at: float | None
@@ -128,6 +130,7 @@ class Report:
     profiling: bool = False
     passes: Sequence[Pass] = ()
     predictions: Sequence[tuple[float, float]] = ()
+    executors: Sequence[tuple[float, int]] = ()  # from each moment on, where the session's size may change
 
     @property
     def run(self) -> str | None:
@@ -169,6 +172,10 @@ class Report:
 
     def step(self, application: str) -> Step:
         return self.steps[self.position[application]]
+
+
+def resizing(at: float, executors: int, reason: str) -> Decision:
+    return Decision(at, None, counted(executors, "executor"), reason)
 
 
 def steps_in(outline: Outline) -> dict[str, Step]:

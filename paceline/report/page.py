@@ -13,7 +13,7 @@ from paceline.report import graph, predictions, timeline
 from paceline.report.axis import time_axis
 from paceline.report.curves import curves
 from paceline.report.model import Report
-from paceline.report.text import shortened
+from paceline.report.text import amount, shortened
 
 MOST_UNFOLDED = 24
 LONGEST_NAMED = 5
@@ -36,7 +36,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(duration=duration, moment=_moment, shortened=shortened)
+    templates.filters.update(amount=amount, duration=duration, moment=_moment, shortened=shortened)
     return templates
 
 
@@ -57,6 +57,7 @@ def render(report: Report) -> str:
             day_columns=list(dict.fromkeys(name for day in report.outcome.days for name in day.applications)),
             axis=axis,
             predictions=predictions.chart_of(report, axis.end),
+            executors=timeline.executor_steps(report),
             phases=timeline.phases(report),
             longest=sorted(report.bars, key=lambda each: -each.seconds)[:LONGEST_NAMED],
             planned_lanes=timeline.lanes(plans),

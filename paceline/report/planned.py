@@ -12,9 +12,9 @@ from paceline.controller.wording import duration_at_least
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import redact, secret_values
 from paceline.dsl.selection import select
-from paceline.report.model import Bar, Decision, Report, Step, steps_in
+from paceline.report.model import Bar, Decision, Report, Step, resizing, steps_in
 from paceline.report.recorded import name_of, past_runs
-from paceline.report.text import own_deadlines
+from paceline.report.text import executors_of, own_deadlines
 from paceline.store.journal.outline import outline_of
 from paceline.store.state import state_folder
 from paceline.wording import assignments, counted
@@ -48,13 +48,17 @@ def report_of_plan(
     )
     before = steps_in(outline_of(pipeline, with_every_level, secrets))
     in_order = sorted(plan.applications, key=lambda each: each.start or 0.0)
+    sizes = plan.spending.sizes if plan.spending else ()
+    decisions = [resizing(each.at, each.executors, each.reason) for each in sizes]
+    decisions += (one for each in in_order for one in (_decision(each, secrets), *_samples(each)))
     return Report(
         plan,
         name_of(pipeline.sources),
         moment(pipeline, now).timestamp(),
         [_step(before[each.id], each) for each in plan.applications],
-        [decision for each in in_order for decision in (_decision(each, secrets), *_samples(each))],
+        sorted(decisions, key=lambda each: each.at or 0.0),
         planned_end=None if plan.shortest_deadline is None else plan.elapsed,
+        executors=[(each.at, each.executors) for each in sizes],
         facts=dict(_facts(plan)),
         notes=[redact(warning, secrets) for warning in plan.warnings],
         past=past_runs(state, pipeline.sources, tuple(pipeline.by_id)),
@@ -107,6 +111,7 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
         percent = min(round(100 * plan.chance), 99)
         yield "Promise", f"does not hold; a {percent}% chance, if nothing passes its worst time"
     yield from own_deadlines(plan)
+    yield from executors_of(plan)
     if plan.shortest_deadline is not None:
         yield "Shortest promise", duration_at_least(plan.shortest_deadline)
     if plan.top_quality_deadline is not None:

@@ -13,8 +13,8 @@ from paceline.controller.workload import Workload
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Source
 from paceline.failures import cause_of, led_by_cause
-from paceline.report.model import Bar, Decision, Pass, Report, Step, steps_in
-from paceline.report.text import outcome_of_pass, shortened
+from paceline.report.model import Bar, Decision, Pass, Report, Step, resizing, steps_in
+from paceline.report.text import outcome_of_pass, shortened, spent
 from paceline.store.journal import records as r
 from paceline.store.journal.log_ends import read_log_ends
 from paceline.store.journal.outline import Outline, read_outline
@@ -37,6 +37,9 @@ def report_of_run(state: Path, run: str) -> Report:
         decisions=list(_decisions(recorded.records)),
         passes=list(_passes(recorded)),
         predictions=[(each.at, each.end) for each in recorded.records if isinstance(each, r.EndPredicted)],
+        executors=[
+            (each.at, each.executors) for each in recorded.records if isinstance(each, r.ExecutorsHeld)
+        ],
         facts=dict(_facts(recorded, outline)),
         past=past_runs(state, opened.sources, opened.applications, until=run),
     )
@@ -183,11 +186,19 @@ def _decisions(records: Sequence[r.Record]) -> Iterator[Decision]:
                 action = "dropped" if record.reason == "dropped" else record.status
                 why = record.detail or record.reason
                 yield Decision(record.at, record.application, action, why, record.level)
-            case r.Notice():
-                yield Decision(record.at, None, "warning", record.message)
+            case _:
+                yield from _about_the_run(record)
         if isinstance(record, r.AttemptEnded | r.ApplicationSettled):
             for text in samples_in(record.shares):
                 yield Decision(record.at, record.application, "sampled", f"It read {text}")
+
+
+def _about_the_run(record: r.Record) -> Iterator[Decision]:
+    match record:
+        case r.ExecutorsAsked():
+            yield resizing(record.at, record.executors, record.reason)
+        case r.Notice():
+            yield Decision(record.at, None, "warning", record.message)
 
 
 def _facts(run: RecordedRun, outline: Outline | None) -> Iterator[tuple[str, str]]:
@@ -203,6 +214,8 @@ def _facts(run: RecordedRun, outline: Outline | None) -> Iterator[tuple[str, str
             f"Spark{on_cluster(session.cluster)}",
             f"{counted(session.executors, 'executor')}, {counted(session.cores, 'core')}",
         )
+    if spending := result_of(run).spending:
+        yield "Executors", spent(spending)
     if run.opened.resumes:
         yield "Resumes", run.opened.resumes
     if parameters := result_of(run).parameters:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from paceline.api.plan_document import Plan
+from paceline.controller.sizing.meter import Spending
+from paceline.controller.sizing.scaling import SECONDS_PER_HOUR
 from paceline.controller.wording import duration, names
 from paceline.store.journal.records import PassEnded
 
@@ -32,3 +34,33 @@ def own_deadlines(plan: Plan) -> Iterator[tuple[str, str]]:
     for (deadline, verdict), due in sorted(groups.items()):
         who = due[0] + (f" and {len(due) - 1} more" if due[1:] else "")
         yield f"Deadline for {who}", f"{duration(deadline) if deadline > 0 else 'already past'}: {verdict}"
+
+
+def amount(number: float) -> str:
+    """Of money or of hours."""
+    return f"{number:,.2f}" if number >= 0.1 or not number else f"{number:.2g}"
+
+
+def spent(spending: Spending) -> str:
+    sizes = [each.executors for each in spending.sizes]
+    held = (
+        ""
+        if not sizes
+        else f"{sizes[0]} throughout; "
+        if len(set(sizes)) == 1
+        else f"{min(sizes)} to {max(sizes)}; "
+    )
+    cost = "" if spending.cost is None else f", at a cost of {amount(spending.cost)}"
+    return f"{held}{amount(spending.executor_seconds / SECONDS_PER_HOUR)} executor-hours{cost}"
+
+
+def executors_of(plan: Plan) -> Iterator[tuple[str, str]]:
+    if plan.spending:
+        known = "" if plan.shortest_deadline is not None else ", and more for the work with no times"
+        yield "Executors", spent(plan.spending) + known
+    if sizes := plan.sizes:
+        times = f"{duration(sizes.time_to_add.average)}, at worst {duration(sizes.time_to_add.worst)}"
+        yield (
+            "Adding one",
+            f"{times} ({sizes.time_to_add.source}); the range is {sizes.fewest} to {sizes.most}",
+        )

@@ -48,3 +48,9 @@ def lanes(bars: Iterable[Bar]) -> Sequence[Sequence[Bar]]:
         else:
             free.append(bar)
     return rows
+
+
+def executor_steps(report: Report) -> list[tuple[float, float, int]]:
+    """From when to when the session had each size."""
+    marks = [*report.executors, (report.outcome.elapsed, 0)]
+    return [(start, end, count) for (start, count), (end, _) in pairwise(marks) if count and end > start]

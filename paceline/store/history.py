@@ -153,6 +153,8 @@ def _is_valid(each: Observation) -> bool:
         and (each.input_bytes is None or 0 <= each.input_bytes < 1e20)
         and set(map(type, each.upstream_levels.values())) <= {int}
         and all(map(math.isfinite, each.metrics.values()))
+        and (each.executors is None or 0 < each.executors < 1e9)
+        and type(each.executor_cores) is int
         and (each.ending is None or 0 <= each.ending < 1e9)
     )
 

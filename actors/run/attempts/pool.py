@@ -103,11 +103,15 @@ class ActorPool:
         if settle.status == "reused" or settle.cause == "unselected":
             self._futures.fulfil(application.id, self._context.request.store.existing(application))
 
-    def free(self, application_id: str, ports: Sequence[int], sessions: Mapping[str, Session]) -> None:
+    def free(
+        self, application_id: str, ports: Sequence[int], sessions: Mapping[str, Session]
+    ) -> list["asyncio.Task[None]"]:
         application, number = self._pipeline.by_id[application_id], self._passes.get(application_id, 1)
-        for cluster in filter(sessions.__contains__, application.clusters if ports else ()):
-            supervisor = self._context.sessions[cluster]
-            self._tasks.create_task(supervisor.free(sessions[cluster], application, ports, number))
+        supervisors = self._context.sessions
+        return [
+            self._tasks.create_task(supervisors[cluster].free(sessions[cluster], application, ports, number))
+            for cluster in filter(sessions.__contains__, application.clusters if ports else ())
+        ]
 
     def session_lost(self, cluster: str) -> None:
         for attempt in self.running.values():

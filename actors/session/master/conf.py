@@ -53,12 +53,32 @@ def _in_driver(order: SessionSpec, conf: dict[str, str]) -> dict[str, str]:
 
 def _on_cluster(order: SessionSpec, conf: dict[str, str]) -> dict[str, str]:
     size = order.size
-    if conf.get("spark.dynamicAllocation.enabled", "").lower() != "true":
+    if (growth := order.settings.executor_range) and conf["spark.master"].startswith("spark://"):
+        conf |= _starting_below(growth.most * size.cores, size.executors)
+    elif conf.get("spark.dynamicAllocation.enabled", "").lower() != "true":
         conf["spark.cores.max"] = str(size.total_cores)
     return conf | {
         "spark.executor.instances": str(size.executors),
         "spark.executor.cores": str(size.cores),
         "spark.executor.memory": f"{size.memory}m",
+    }
+
+
+def _starting_below(most_cores: int, executors: int) -> dict[str, str]:
+    """A standalone master grants all of `spark.cores.max` at once, unless allocation is dynamic.
+
+    So it is, with limits that leave it nothing to do.
+    """
+    dynamic = {
+        "enabled": "true",
+        "shuffleTracking.enabled": "true",
+        "executorIdleTimeout": "3650d",
+        "cachedExecutorIdleTimeout": "3650d",
+        "shuffleTracking.timeout": "3650d",
+        **dict.fromkeys(("minExecutors", "initialExecutors", "maxExecutors"), str(executors)),
+    }
+    return {"spark.cores.max": str(most_cores)} | {
+        f"spark.dynamicAllocation.{key}": value for key, value in dynamic.items()
     }
 
 

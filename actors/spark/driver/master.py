@@ -29,6 +29,15 @@ _RayDPMaster: Any = _raydp.RayDPSparkMaster.__ray_actor_class__
 
 
 class PrivateMaster(_RayDPMaster):  # type: ignore[misc]
+    def __init__(self, configs: dict[str, str]) -> None:
+        """It starts no more executors than this setting says, and counts a restarted one twice.
+
+        The driver has its own copy of the setting, for the first executors.
+        """
+        if cores := configs.get("spark.paceline.mostCores"):
+            configs = configs | {"spark.executor.instances": str(2 * int(cores))}
+        super().__init__(configs)
+
     def _launch_gateway(self, class_path: str, _popen_options: object = None) -> Any:
         """Spark's own gateway server asks for a token, and can make RayDP's entry point as well."""
         command = [

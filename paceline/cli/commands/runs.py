@@ -108,6 +108,7 @@ def print_result(result: "Result", console: "Console") -> None:
     """The summary of a run or a simulation. No text in it is read as markup."""
     from paceline.api.result import samples_in
     from paceline.cli.views.days import day_counts, day_grid
+    from paceline.report.text import spent
 
     console.print(day_grid(result.days) if result.days else _applications(result))
     lines = [_text(f"Warning: {warning}", "yellow") for warning in result.warnings]
@@ -116,6 +117,7 @@ def print_result(result: "Result", console: "Console") -> None:
     lines += [_text(f"{each.id} read {text}") for each in sampled for text in samples_in(each.sampled_inputs)]
     lines += [_text(f"Parameters: {assignments(result.parameters)}")] if result.parameters else []
     lines += [_text(f"Days: {day_counts(result.days)}")] if result.days else []
+    lines += [_text(f"Executors: {spent(result.spending)}")] if result.spending else []
     for line in (*lines, *_own_deadlines(result), _verdict(result)):
         console.print(line, soft_wrap=True)
 

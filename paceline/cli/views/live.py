@@ -57,6 +57,8 @@ class RunView:
                     self._progress = news
                 case r.RunOpened():
                     self._deadline, self._deadlines = news.deadline, news.deadlines
+                case r.RunPriced(bought=float(bought)):
+                    self._deadline = bought
                 case r.SessionStarted():
                     self._ui_url = news.ui_url
                 case r.EndPredicted() if self._first_prediction is None:

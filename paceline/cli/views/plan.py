@@ -9,9 +9,10 @@ from rich.text import Text
 
 from paceline.api.plan_document import Plan, PlannedApplication, risk_of
 from paceline.api.result import samples_in
+from paceline.cli.views.costs import cost_curve
 from paceline.cli.views.days import day_counts, day_grid
 from paceline.controller.wording import MOST_NAMES, duration, duration_at_least, names
-from paceline.report.text import own_deadlines
+from paceline.report.text import executors_of, own_deadlines
 from paceline.wording import assignments, counted, on_cluster
 
 TIMELINE_WIDTH = 24
@@ -29,6 +30,9 @@ RISK = (
 def print_plan(plan: Plan, console: Console) -> None:
     for table in [day_grid(plan.days)] if plan.days else [_timeline(plan), _explanations(plan)]:
         console.print(table)
+        console.print()
+    if plan.sizes and plan.sizes.curve:
+        console.print(cost_curve(plan.sizes.curve))
         console.print()
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="bold", no_wrap=True)
@@ -77,7 +81,8 @@ def _explanations(plan: Plan) -> Table:
     for each in plan.applications:
         time = each.source or ""
         if each.average is not None and each.worst is not None:
-            time = f"{duration(each.average)}, at worst {duration(each.worst)} ({each.source})"
+            on = f" on {counted(each.executors, 'executor')}" if each.executors else ""
+            time = f"{duration(each.average)}{on}, at worst {duration(each.worst)} ({each.source})"
         elif each.worst is not None:
             time = f"at worst {duration(each.worst)} ({each.source})"
         table.add_row(*map(Text, (each.id, each.why, time)))
@@ -105,6 +110,7 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
             yield "Value", f"{each.id} at level {each.level} is worth {each.value:.2f} ({each.value_source})"
     yield from _samples(plan)
     yield from _stale_results(plan)
+    yield from _sizes(plan)
     yield from _late_inputs(plan)
     yield from _improvements(plan)
     if plan.critical_path and not plan.days:
@@ -146,6 +152,16 @@ def _clusters(plan: Plan) -> Iterator[tuple[str, str]]:
     for cluster in plan.clusters:
         ready = f", ready after {duration(cluster.start_up.average)}" if cluster.start_up else ""
         yield "Cluster", f"{cluster.name}: {counted(cluster.slots, 'slot')}{ready}"
+
+
+def _sizes(plan: Plan) -> Iterator[tuple[str, str]]:
+    yield from executors_of(plan)
+    changes = plan.spending.sizes if plan.spending else ()
+    for each in changes[:MOST_NAMES]:
+        when = f"From {duration(each.at)}" if each.at else "At the start"
+        yield when, f"{counted(each.executors, 'executor')}: {each.reason}"
+    if changes[MOST_NAMES:]:
+        yield "Later", f"{counted(len(changes) - MOST_NAMES, 'more change')} of size"
 
 
 def _improvements(plan: Plan) -> Iterator[tuple[str, str]]:

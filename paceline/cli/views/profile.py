@@ -22,6 +22,8 @@ def print_times(run: RecordedRun, result: Result, as_json: bool) -> None:
     for application, times in seconds.items():
         table.add_row(Text(application), *(f"{fmean(times[n]):.1f} s" if n in times else "" for n in levels))
     table_console().print(table)
+    if result.spending and (sizes := dict.fromkeys(str(each.executors) for each in result.spending.sizes)):
+        print(f"Each was measured on {' and on '.join(sizes)} executors; the table has the mean.")
     print("These times are stored; `paceline run` and `paceline plan` use them.")
 
 

@@ -10,12 +10,15 @@ from paceline.store.journal.records import (
     ApplicationSettled,
     AttemptEnded,
     AttemptStarted,
+    ExecutorsAsked,
+    ExecutorsHeld,
     InputAwaited,
     Notice,
     PassBegan,
     PassEnded,
     Record,
     RunOpened,
+    RunPriced,
     SessionStarted,
 )
 from paceline.wording import counted, on_cluster
@@ -59,6 +62,17 @@ def line_for(record: Record) -> str | None:
     return (said := describe(record)) and f"[{at:7.1f} s] {said}"
 
 
+def _about_size(record: Record) -> str | None:
+    match record:
+        case RunPriced(bought=float(bought)):
+            return f"The budget buys {bought:.0f} s"
+        case ExecutorsAsked():
+            return f"Asked for {counted(record.executors, 'executor')} ({record.reason})"
+        case ExecutorsHeld():
+            return f"The session has {counted(record.executors, 'executor')}"
+    return None
+
+
 def describe(record: Record) -> str | None:
     match record:
         case RunOpened():
@@ -92,4 +106,4 @@ def describe(record: Record) -> str | None:
             return f"{record.application}: {record.status} ({record.detail or record.reason})"
         case Notice():
             return f"Warning: {record.message}"
-    return None
+    return _about_size(record)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from paceline.controller.distribution import Distribution
+from paceline.controller.sizing.scaling import Prices, Scaling, Sizing
 from paceline.controller.timing import Timing
 from paceline.controller.workload import Cluster, Option, Site, Task, Workload
 from paceline.dsl.pipeline import Level, Pipeline
@@ -61,12 +62,19 @@ def _setting(level: Level) -> str:
 def _workload(stored: dict[str, Any]) -> Workload:
     tasks = tuple(map(_task, stored["tasks"]))
     clusters = tuple(build(Cluster, _with_start_up(each)) for each in stored.get("clusters", ()))
-    return build(Workload, _with_start_up(stored) | {"tasks": tasks, "clusters": clusters})
+    sizing = stored.get("sizing") and _sizing(stored["sizing"])
+    return build(Workload, _with_start_up(stored) | {"tasks": tasks, "clusters": clusters, "sizing": sizing})
+
+
+def _sizing(stored: dict[str, Any]) -> Sizing:
+    time_to_add = build(Timing, _with_distribution(stored["time_to_add"]))
+    return build(Sizing, stored | {"time_to_add": time_to_add, "prices": build(Prices, stored["prices"])})
 
 
 def _task(stored: dict[str, Any]) -> Task:
     sites = tuple(build(Site, _with_options(site)) for site in stored.get("sites", ()))
     early_ports = {parent: frozenset(ports) for parent, ports in stored.get("early_ports", {}).items()}
+    stored = stored | {"scaling": tuple(build(Scaling, each) for each in stored.get("scaling", ()))}
     return build(Task, _with_options(stored) | {"early_ports": early_ports, "sites": sites})
 
 

@@ -15,6 +15,7 @@ from paceline.store.journal.records import (
     Record,
     RunEnded,
     RunOpened,
+    RunPriced,
     SessionStarted,
     ShareRead,
 )
@@ -151,6 +152,8 @@ class RecordedRun:
         match record:
             case SessionStarted():
                 self.session = record
+            case RunPriced(bought=float(bought)):
+                self.opened = replace(self.opened, deadline=bought)
             case Notice():
                 self.warnings.append(record.message)
             case PassBegan():

@@ -57,6 +57,33 @@ class SessionStarted:
 
 
 @dataclass(frozen=True)
+class RunPriced:
+    """Where executors are a range or have a price. `executors` is the size of a session that keeps it.
+
+    `bought` is the seconds that the budget buys, if those are fewer than the deadline leaves.
+    """
+
+    at: float
+    per_hour: float
+    per_executor_hour: float
+    executors: int | None
+    bought: float | None
+
+
+@dataclass(frozen=True)
+class ExecutorsAsked:
+    at: float
+    executors: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class ExecutorsHeld:
+    at: float
+    executors: int
+
+
+@dataclass(frozen=True)
 class AttemptStarted:
     """With a `pass_number` above 1 it is part of an improvement, and publishes nothing by itself."""
 
@@ -180,6 +207,9 @@ class RunEnded:
 Record = (
     RunOpened
     | SessionStarted
+    | RunPriced
+    | ExecutorsAsked
+    | ExecutorsHeld
     | AttemptStarted
     | AttemptEnded
     | ApplicationSettled

@@ -30,12 +30,15 @@ from paceline.store.journal.records import (
     AttemptEnded,
     AttemptStarted,
     EndPredicted,
+    ExecutorsAsked,
+    ExecutorsHeld,
     InputAwaited,
     Notice,
     PassBegan,
     PassEnded,
     RunEnded,
     RunOpened,
+    RunPriced,
     SessionStarted,
 )
 from paceline.store.outputs.claims import Claim
@@ -85,6 +88,11 @@ IMPROVEMENT = [
     PassEnded(6.5, 2, {"a": 2}, ""),
 ]
 PREDICTIONS = [EndPredicted(0.5, 61.0), EndPredicted(20.0, 95.5)]
+SIZES = [
+    RunPriced(0.4, 1.0, 0.5, None, 540.0),
+    ExecutorsAsked(0.5, 4, "the cheapest start"),
+    ExecutorsHeld(20.0, 3),
+]
 LATER_ENTRIES = [
     InputAwaited(2.0, "train", "it waits for /data/in"),
     InputAwaited(9.0, "train", "/data/in arrived", arrived=True),
@@ -116,7 +124,8 @@ def test_the_first_journal_opens():
     assert Journal(SAMPLES / "journal-1-late-input.msgpack").entries() == LATER_ENTRIES
     assert Journal(SAMPLES / "journal-1-improvement.msgpack").entries() == IMPROVEMENT
     assert Journal(SAMPLES / "journal-1-predictions.msgpack").entries() == PREDICTIONS
-    assert set(map(type, ENTRIES + ENTRIES_ON_S3 + LATER_ENTRIES + IMPROVEMENT + PREDICTIONS)) == set(
+    assert Journal(SAMPLES / "journal-1-sizes.msgpack").entries() == SIZES
+    assert set(map(type, ENTRIES + ENTRIES_ON_S3 + LATER_ENTRIES + IMPROVEMENT + PREDICTIONS + SIZES)) == set(
         get_args(Entry)
     )
     assert result_of(RecordedRun(journal.records())).met

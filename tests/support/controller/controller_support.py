@@ -76,16 +76,20 @@ def workload(applications, deadline=None, policy="best", slots=2, settings=None,
     return build_workload(pipeline, slots=slots, deadline=deadline, **keys)
 
 
-def play(load, actual="average", start_up=0.0):
+def play(load, actual="average", start_up=0.0, **keys):
     """Simulate, checking every answer. `actual` is a word, a function, or seconds by id and level."""
     usual = assumed(load, worst=actual == "worst")
 
-    def seconds(name, level):
+    def seconds(name, level, **size):
         if callable(actual):
-            return actual(name, level)
-        return actual[name][level - 1] if isinstance(actual, dict) and name in actual else usual(name, level)
+            return actual(name, level, **size)
+        return (
+            actual[name][level - 1]
+            if isinstance(actual, dict) and name in actual
+            else usual(name, level, **size)
+        )
 
-    simulation, contract = Simulation(load, seconds, start_up), Contract(load)
+    simulation, contract = Simulation(load, seconds, start_up, **keys), Contract(load)
     for event, instructions in simulation.steps():
         contract.check(event, instructions)
     return simulation.trace

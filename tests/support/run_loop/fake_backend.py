@@ -28,6 +28,7 @@ from paceline.dsl.pipeline import Edge, SparkSettings
 from paceline.store.journal.records import AttemptStarted
 
 SIZE = SessionSize(executors=2, cores=1, memory=1024)
+TIME_TO_ADD = 8.0
 FAILED = object()
 
 
@@ -320,7 +321,7 @@ class FakeProvider:
     def start(self, spec, log, tell):
         if not self.backend.starts_sessions:
             raise SessionFailed("Spark did not start")
-        self.backend.sessions.append(FakeSession(self.backend))
+        self.backend.sessions.append(FakeSession(self.backend, spec.size))
         seconds = self.backend.start_up
         self.backend.block(self.backend.request.workloads[0].start_up.average if seconds is None else seconds)
         return self.backend.sessions[-1].info
@@ -329,12 +330,13 @@ class FakeProvider:
 class FakeSession:
     """A session and its `host`. A job goes on after the script that began it, until that is evicted."""
 
-    def __init__(self, backend):
+    def __init__(self, backend, size=SIZE):
         self._backend = backend
-        self.info = SessionInfo(self, os.getpid(), SIZE, SIZE.executors, "http://127.0.0.1:4040", None)
+        self._arrival = None
+        self.info = SessionInfo(self, os.getpid(), size, size.executors, "http://127.0.0.1:4040", None)
         self.host = self
         self.alive = self.answers = True
-        self.registered = SIZE.executors
+        self.registered = size.executors
         self.ports, self.jobs = {}, {}
 
     async def run_job(self, tag, coroutine):
@@ -362,6 +364,17 @@ class FakeSession:
     def executors(self):
         self.answer()
         return self.registered
+
+    def resize(self, executors):
+        """Executors take `TIME_TO_ADD` to come, and none goes while a memory port is held."""
+        self.answer()
+        if self._arrival:
+            self._arrival.cancel()
+        if executors > self.registered:
+            loop = self._backend.event_loop
+            self._arrival = loop.call_later(TIME_TO_ADD, setattr, self, "registered", executors)
+        elif not self.ports:
+            self.registered = executors
 
     def progress(self):
         self.answer()

@@ -16,7 +16,7 @@ class Project:
     def __init__(self, folder):
         self.folder, self.state = folder, folder / ".paceline"
         self.applications, self.configuration, self.extras = {}, [], {}
-        self.timers, self.records = [], []
+        self.timers, self.records, self.top = [], [], {}
         (folder / "step.py").write_text("")
 
     def add(self, name, i=(), o=(), after=(), seconds=(1,), **keys):
@@ -37,6 +37,7 @@ class Project:
         document = {
             "spark-applications": list(self.applications.values()),
             "configuration": self.configuration,
+            **self.top,
         }
         (self.folder / "p.json").write_text(json.dumps(document))
         return paceline.load(self.folder / "p.json")
@@ -63,7 +64,7 @@ class Project:
         self.ran.append(application.id)
         for source in (each for each in spec.sources if each.kind == "memory"):
             assert actor.key_of(source.location) in actor.session.ports
-        await asyncio.sleep(application.average[spec.level - 1])
+        await asyncio.sleep(application.average[spec.level - 1] if application.average else 0)
         if extra := self.extras.get(application.id):
             await extra(actor)
         for output, location in zip(application.outputs, spec.outputs, strict=True):

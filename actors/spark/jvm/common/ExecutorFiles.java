@@ -57,7 +57,7 @@ public class ExecutorFiles extends LocalFileSystem {
     private static void noteScratchFolders() throws IOException {
         List folders = new ArrayList(hadoop.getTrimmedStringCollection("fs.s3a.buffer.dir"));
         folders.add(hadoop.get("hadoop.tmp.dir"));
-        folders.add(".");
+        if (!SessionPlugin.isOnRay(SparkEnv.get().conf())) folders.add("."); // Ray gives it no folder of its own
         for (String each : org.apache.spark.util.Utils$.MODULE$.getOrCreateLocalRootDirs(SparkEnv.get().conf())) folders.add(each);
         for (Object each : folders) SCRATCH.add(new File((String) each).getCanonicalFile().toPath());
     }

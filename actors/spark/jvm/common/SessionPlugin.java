@@ -80,6 +80,7 @@ public class SessionPlugin implements SparkPlugin {
         // Answers a path with its size, and a list of tags with those that have ended. Faults end the driver.
         public Object receive(Object message) {
             if (message instanceof String) return SharedPaths.sizeHere((String) message);
+            if (message instanceof String[]) return ExecutorUse.hear((String[]) message);
             if (message instanceof IOException) watch.fail(((IOException) message).getMessage());
             List ended = new ArrayList((List) message);
             ended.removeAll(Caller.running);
@@ -89,6 +90,7 @@ public class SessionPlugin implements SparkPlugin {
 
     public static class InExecutor implements ExecutorPlugin {
         private Sweeper sweeper;
+        private PluginContext resized; // null unless the session's size may change
 
         public void init(PluginContext context, Map extraConf) {
             // RayDP starts executors without spark.executorEnv.*.
@@ -103,7 +105,9 @@ public class SessionPlugin implements SparkPlugin {
             Versioned.prepareExecutor(context.conf());
             sweeper = new Sweeper(context);
             sweeper.start();
-            if (isOnCluster(context.conf()) && context.conf().getBoolean(SharedPaths.CHECK, true)) SharedPaths.executor = context;
+            if (context.conf().contains(ExecutorUse.MOST_CORES)) resized = context;
+            boolean isUnchecked = isOnCluster(context.conf()) || context.conf().contains("spark.paceline.newHosts");
+            if (isUnchecked && context.conf().getBoolean(SharedPaths.CHECK, true)) SharedPaths.executor = context;
             if (extraConf.containsKey(NEEDS)) requirePaths(context, (String) extraConf.get(NEEDS));
         }
 
@@ -124,6 +128,7 @@ public class SessionPlugin implements SparkPlugin {
         public void onTaskStart() {
             if (SharedPaths.executor != null) ExecutorFiles.install(SharedPaths.executor.conf());
             Caller.enterTask(TaskContext.get().getLocalProperties());
+            if (resized != null) ExecutorUse.tell(resized, Caller.mark(Caller.TAG));
             if (Caller.mark(CallerTimeZone.ZONE) != null) CallerTimeZone.install();
             if (!Caller.marksUnder(Caller.PROPERTY).isEmpty()) CallerProperties.install();
         }

@@ -90,8 +90,10 @@ public class TenantContext extends Versioned.Context {
         return scala.Option.apply(UiFilter.address(Tenants.context));
     }
 
+    // Where the session may grow, a job is divided for the largest, so that it can use executors that come later.
     public int defaultParallelism() {
-        return conf().getInt("spark.default.parallelism", super.defaultParallelism());
+        int cores = Math.max(super.defaultParallelism(), conf().getInt(ExecutorUse.MOST_CORES, 0));
+        return conf().getInt("spark.default.parallelism", cores);
     }
 
     public void setLogLevel(String level) {

@@ -25,6 +25,7 @@ public class Tenants {
     private final Ports ports = new Ports();
     private final Map extensions = new HashMap();
     private final Set ended = new HashSet();
+    private ExecutorPool pool; // null unless the size may change
     private String secret;
     private volatile long lastEnd;
     private long shuffledAtCollection;
@@ -43,6 +44,7 @@ public class Tenants {
         TenantLog.install();
         WriteGuard.install(session);
         context.listenerBus().addToStatusQueue(new StageCounter.Listener());
+        if (context.conf().contains(ExecutorUse.MOST_CORES)) pool = new ExecutorPool(context, ports);
         gateway.putObject(py4j.Protocol.ENTRY_POINT_OBJECT_ID, this);
     }
 
@@ -90,6 +92,7 @@ public class Tenants {
         CallerFileSystems.closeRetired();
         Sweeper.dropEndedWorkers(); // Spark 4 plans Python data sources and table functions in workers of the driver
         collectGarbageIfIdle();
+        if (pool != null) pool.adjust();
     }
 
     // Spark removes shuffle files and broadcasts only once the driver has collected their objects.
@@ -122,11 +125,13 @@ public class Tenants {
 
     public void free(String key) {
         ports.free(key);
+        if (pool != null) pool.forget(key);
     }
 
-    // "pid name" for each tenant and each memory port, a line each.
+    // "pid name" for each tenant, memory port and wish for a size, a line each.
     public String owners() {
         StringBuilder lines = new StringBuilder(ports.owners());
+        if (pool != null) lines.append(pool.owners());
         for (Object each : RUNNING.values()) lines.append(((Tenant) each).pid + " " + ((Tenant) each).tag + "\n");
         return lines.toString();
     }
@@ -160,7 +165,21 @@ public class Tenants {
     }
 
     public int executors() {
-        return context.isStopped() ? -1 : context.isLocal() ? 1 : context.getExecutorIds().size();
+        if (context.isStopped()) return -1;
+        return pool != null ? pool.active().size() : context.isLocal() ? 1 : context.getExecutorIds().size();
+    }
+
+    public void resize(long pid, int executors) {
+        pool.wish(pid, executors);
+        pool.adjust();
+    }
+
+    public int wantedExecutors() {
+        return pool.wanted();
+    }
+
+    public boolean requestExecutors(int total) {
+        return pool.request(total);
     }
 
     public String examineHosts(String needs) throws Exception {
