@@ -24,7 +24,7 @@ from paceline.system.spark_release import pyspark_version
 
 DOWN: Final = "down"
 # Raised whenever what a `WarmSession` holds, or what a run expects of its JVM, changes within a release.
-_REVISION = 4
+_REVISION = 5
 _ANSWER_LIMIT = 5.0
 _DOWN_LIMIT = 15.0
 

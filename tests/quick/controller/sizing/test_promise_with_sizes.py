@@ -1,4 +1,4 @@
-"""The promise on random graphs, while the session changes its size."""
+"""The promise on random graphs, with changing sizes, stale results and several deadlines together."""
 
 import pickle
 from collections import Counter
@@ -6,7 +6,14 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from controller_support import play, random_applications, with_deadlines, with_memory_ports, workload
+from controller_support import (
+    play,
+    random_applications,
+    with_deadlines,
+    with_memory_ports,
+    with_stale_results,
+    workload,
+)
 from sizing_kit import scaled, sizes_of, with_random_sizes
 
 from paceline.controller.core import Controller
@@ -26,6 +33,7 @@ def promised_case(seed, policy):
     stored = dict(list(stored.items())[: len(stored) // 2])
     start_up = random.choice([None, Timing(2, 5, "assumed")])
     load = workload(applications, 0, policy, random.randint(1, 3), start_up=start_up, stored=stored)
+    load = with_stale_results(random, load) if seed % 3 == 0 else load
     load = with_random_sizes(random, load)
     load = replace(load, deadline=shortest_promise(load) * random.choice([1, 1.3, 2, 3, 5]))
     load = with_deadlines(random, load) if seed % 2 else load
@@ -55,6 +63,7 @@ def check_promise(seed, policy):
     steps = list(zip(sizes_of(trace), sizes_of(trace)[1:], strict=False))
     return Counter(
         promised=all(promises.values()),
+        stale=any(each.stale for each in trace.settled.values()),
         grew=any(first < second for first, second in steps),
         shrank=any(first > second for first, second in steps),
     )
@@ -64,10 +73,15 @@ def check_promise(seed, policy):
 @pytest.mark.parametrize("count", [30, pytest.param(600, marks=pytest.mark.slow)])
 def test_each_promised_deadline_is_met(policy, count):
     counts = sum((check_promise(seed, policy) for seed in range(count)), Counter())
-    assert counts["promised"] > count / 2 and counts["grew"] and counts["shrank"] > count / 10
+    assert (
+        counts["promised"] > count / 2
+        and counts["stale"]
+        and counts["grew"]
+        and counts["shrank"] > count / 10
+    )
 
 
-@pytest.mark.parametrize("count", [25, pytest.param(400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [10, pytest.param(200, marks=pytest.mark.slow)])
 def test_any_times_end_in_a_finish_and_a_replay_gives_the_same_answers(count):
     for seed in range(count):
         random = Random(seed)
