@@ -5,7 +5,7 @@ it lowers no level that those would save. Afterwards, `review` picks the size th
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 
@@ -111,17 +111,9 @@ class Sizer:
     def _choose(self, now: float, improving: bool) -> tuple[int, str]:
         """Leaves the state with the basis that goes with the size. The reason may be left to be worded."""
         state, executors = self._state, self._executors
-        as_decided = executors.basis
-        in_use = [task for task in state.running if state.tasks[task].in_session]
-        is_bound = any((task, state.attempts[task]) in self._reviewed for task in in_use)
-        # It does not change its mind until something starts or ends.
-        is_bound |= (self._attempts(), self._counts()) == (self._reviewed, self._standing)
+        as_decided, fewest = executors.basis, self._sizing.sizes[0]
         is_waiting = bool(state.awaiting) and not state.running and not self._can_go_on()
-        least = executors.asked if is_bound else 0
-        sizes = [size for size in self._sizing.sizes if size <= self._ceiling]
-        least = least if is_waiting else max(least, self._least_for_timeouts(sizes))
-        allowed = [size for size in sizes if size >= least]
-        is_idle = is_waiting or (bool(state.running) and not in_use)
+        is_idle = is_waiting or (bool(state.running) and not self._in_use())
         if why := "" if is_idle else self._need_of_all(now, improving):
             if not self._fits_at_best(self._ceiling, self._ceiling, now):
                 state.plan_for(as_decided)
@@ -129,30 +121,62 @@ class Sizer:
         if not self._left():
             if improving or not (state.pending or state.running):
                 return executors.asked, ""
-            state.plan_for(sizes[0])
-            return sizes[0], "nothing that is left needs the session"
+            state.plan_for(fewest)
+            return fewest, "nothing that is left needs the session"
         if is_waiting:
-            self._patient_until, ranked = None, [Ranked(size, 0.0, 0.0) for size in allowed]
-            if state.workload.deadline is None or now >= state.workload.deadline:
-                return sizes[0], self._waiting()
-        else:
-            ranked = [each for each in self._ranked(sizes, now) if each.size >= least]
-        for each in ranked[:1] if not is_waiting and self._goes_by_risk(now) else ranked:
-            if state.workload.deadline is None:
-                state.plan_for(each.size)
-            if state.workload.deadline is None or self._is_safe(each.size, now):
-                self._follow(each, now)
-                return each.size, self._waiting() if is_waiting and each.size < executors.asked else ""
+            self._patient_until = None
+            return self._while_waiting(now)
+        return self._by_plan(now)
+
+    def _while_waiting(self, now: float) -> tuple[int, str]:
+        state, as_decided = self._state, self._executors.basis
+        waiting = wording.awaited([state.tasks[task] for task in sorted(state.awaiting)])
+        if state.workload.deadline is None or now >= state.workload.deadline:
+            return self._sizing.sizes[0], waiting
+        least = self._least()
+        size = next((each for each in self._sizes() if each >= least and self._is_safe(each, now)), None)
+        if size is None:
+            self._view(self._ceiling, as_decided, now)
+        if size and size <= self._executors.asked:
+            return size, waiting
+        return size or self._ceiling, f"{waiting}, and time is now too short to add executors after that"
+
+    def _by_plan(self, now: float) -> tuple[int, str]:
+        state, as_decided = self._state, self._executors.basis
+        views = (
+            self._view(self._ceiling, basis, now) for basis in dict.fromkeys((as_decided, self._ceiling))
+        )
+        may_be_safe = any(copy(self._certificate).cover(at_best(each)) for each in views)
+        # Only the most executors are sure to keep what the controller has just counted on.
+        is_at_stake = self._can_trade(now) or bool(state.still_due())
+        least, ranked = max(self._least(), self._least_for_timeouts()), []
+        if may_be_safe or not is_at_stake:
+            self._view(self._told or self._ceiling, as_decided, now)
+            ranked = [each for each in self._ranked(least, may_be_safe, now) if each.size >= least]
+        if state.workload.deadline is None:
+            state.plan_for(ranked[0].size)
+            return self._follow(ranked[0], now), ""
+        trusted = ranked[:1] if not is_at_stake and self._goes_by_risk() else ranked
+        if safe := may_be_safe and next((each for each in trusted if self._is_safe(each.size, now)), None):
+            return self._follow(safe, now), ""
         self._view(self._ceiling, as_decided, now)
-        if is_waiting or self._can_trade(now) or state.still_due():
+        if is_at_stake:
             self.planned_end = 0.0
             limit = wording.limit(state.workload)
             return self._ceiling, f"{self._most()}, since the best levels may not meet {limit} even so"
-        if self._is_slow_enough_to_miss(now):
-            return self._ceiling, ""
-        self._follow(ranked[0], now)
-        self._view(ranked[0].size, as_decided, now)
-        return ranked[0].size, ""
+        return self._ceiling if self._is_slow_enough_to_miss(now) else self._follow(ranked[0], now), ""
+
+    def _sizes(self) -> list[int]:
+        return [size for size in self._sizing.sizes if size <= self._ceiling]
+
+    def _least(self) -> int:
+        """No executor can go while it is in use. Nor is the choice made again until something changes."""
+        is_used = any((task, self._state.attempts[task]) in self._reviewed for task in self._in_use())
+        is_unchanged = (self._attempts(), self._counts()) == (self._reviewed, self._standing)
+        return self._told if is_used or is_unchanged else 0
+
+    def _in_use(self) -> list[int]:
+        return [task for task in self._state.running if self._state.tasks[task].in_session]
 
     def _attempts(self) -> set[tuple[int, int]]:
         return {(task, self._state.attempts[task]) for task in self._state.running}
@@ -166,9 +190,9 @@ class Sizer:
         left = (task for task in (*state.running, *state.pending) if task not in state.committed)
         return [task for task in left if state.tasks[task].in_session]
 
-    def _least_for_timeouts(self, sizes: Sequence[int]) -> int:
+    def _least_for_timeouts(self) -> int:
         """On fewer, an attempt that has begun, or one that may begin next, might pass its timeout."""
-        state, least = self._state, 0
+        state, sizes, least = self._state, self._sizes(), 0
         ready = (task for task in self._left() if state.running.keys() >= set(state.parents[task]))
         for index in ready:
             task, attempt = state.tasks[index], state.running.get(index)
@@ -182,11 +206,13 @@ class Sizer:
         state = self._state
         return any(not state.parents[task] for task in state.pending.keys() - state.awaiting)
 
-    def _ranked(self, sizes: Sequence[int], now: float) -> list[Ranked]:
-        state, executors = self._state, self._executors
+    def _ranked(self, least: int, may_be_safe: bool, now: float) -> list[Ranked]:
+        state, executors, sizes = self._state, self._executors, self._sizes()
         self._savings += TASKS_PER_EVENT
-        if self._savings < len(state.pending) and self._fits_at_best(executors.asked, executors.basis, now):
-            return [Ranked(size, 0.0, 0.0) for size in sizes if size >= executors.asked]
+        if self._savings < len(state.pending) and not self._slow(now):
+            size = max(executors.asked, least)
+            if not may_be_safe or self._goes_by_risk() or self._fits_at_best(size, executors.basis, now):
+                return [Ranked(each, 0.0, 0.0) for each in sizes if each >= size]
         self._savings = 0
         remaining = at_best(self._view(executors.asked, executors.basis, now))
         opens, prices = state.opens(now)[0], self._sizing.prices
@@ -203,7 +229,7 @@ class Sizer:
         phases = Phasing(remaining, state.running, executors, sizes, now).phases(since)
         return rank(phases, sizes, present)
 
-    def _follow(self, chosen: Ranked, now: float) -> None:
+    def _follow(self, chosen: Ranked, now: float) -> int:
         """The next phase is planned in time for its executors to come."""
         if chosen.seconds:
             opens = self._state.opens(now)[0]
@@ -211,6 +237,7 @@ class Sizer:
             if chosen.seconds > chosen.phase_seconds:
                 ahead = opens + chosen.phase_seconds - self._sizing.time_to_add.average + MOMENT
                 self._alarms.append(max(ahead, now + LEAD))
+        return chosen.size
 
     def _is_safe(self, size: int, now: float) -> bool:
         """Whether the best levels fit at worst, on these executors or on all that could still be added.
@@ -323,13 +350,13 @@ class Sizer:
         end = fallback_end(remaining, scenario, self._certificate.order(remaining))
         return bool(slow) and not remaining.fits(end)
 
-    def _goes_by_risk(self, now: float) -> bool:
-        """Whether the planner's own price on a miss is enough: no stated time and no quality is at stake."""
+    def _goes_by_risk(self) -> bool:
+        """Whether the planner's own price on a miss is enough, since no time is stated."""
         state = self._state
         is_measured = all(
             state.tasks[task].options[0].distribution for task in (*state.running, *state.pending)
         )
-        return state.workload.takes_risk and is_measured and not (state.still_due() or self._can_trade(now))
+        return state.workload.takes_risk and is_measured
 
     def _can_trade(self, now: float) -> bool:
         remaining = self._state.remaining(now)
@@ -338,9 +365,6 @@ class Sizer:
     def _most(self) -> str:
         is_limited = self._ceiling < self._sizing.sizes[-1]
         return "as many as the budget pays for" if is_limited else "as many as are allowed"
-
-    def _waiting(self) -> str:
-        return wording.awaited([self._state.tasks[task] for task in sorted(self._state.awaiting)])
 
     def _reason(self, before: int | None, size: int, now: float) -> str:
         state, workload = self._state, self._state.workload
@@ -353,8 +377,11 @@ class Sizer:
         if before is None:
             return f"the cheapest start for {limit}{end}"
         if size < before:
-            is_used = any(state.tasks[task].in_session for task in state.running)
-            return f"fewer are enough for {limit}{end}" if is_used else "nothing that runs uses the session"
+            return (
+                f"fewer are enough for {limit}{end}"
+                if self._in_use()
+                else "nothing that runs uses the session"
+            )
         slow = [state.tasks[task].id for task in self._slow(now)]
         if slow:
             return f"{wording.names(slow)} {'are' if slow[1:] else 'is'} slower than usual{end}"

@@ -99,7 +99,11 @@ def _deadlines(whole: Workload, asked: float | None) -> Iterator[float]:
     fewest = whole.sizing.sizes[0]
     small = replace(whole, deadline=None, sizing=replace(whole.sizing, sizes=(fewest,), ceiling=fewest))
     shortest = forecast.shortest_promise(whole)
-    if not shortest or not all(task.timed for task in whole.tasks if task.selected):
+    if (
+        not shortest
+        or len(whole.tasks) > forecast.LARGEST_PLAYED
+        or not all(task.timed for task in whole.tasks if task.selected)
+    ):
         return
     shortest += whole.shutdown
     longest = max(_ROOM * (forecast.time_at_best(small) + whole.shutdown), _ROOM * shortest)

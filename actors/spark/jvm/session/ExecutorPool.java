@@ -67,7 +67,7 @@ public class ExecutorPool {
     }
 
     boolean request(int total) {
-        return context.requestTotalExecutors(total, 0, scala.collection.immutable.Map$EmptyMap$.MODULE$);
+        return context.requestTotalExecutors(total, 0, scala.collection.immutable.Map$.MODULE$.empty());
     }
 
     // Only those that hold nothing which is needed. The others are looked at again later.
