@@ -143,10 +143,10 @@ class Simulation:
         seed: int = 0,
         time_to_add: float | None = None,
     ) -> None:
-        sizing = workload.sizing
-        self._session = sizing and SimulatedSession(
-            sizing, sizing.time_to_add.average if time_to_add is None else time_to_add
-        )
+        self._session: SimulatedSession | None = None
+        if sizing := workload.sizing:
+            usual = sizing.time_to_add.average
+            self._session = SimulatedSession(sizing, usual if time_to_add is None else time_to_add)
         self._attempts: dict[str, int] = {}
         self._progress_error = progress_error
         self._seed = seed
@@ -210,7 +210,7 @@ class Simulation:
         if self._under_way:
             return self._under_way.pop(0)
         wake_at = self._controller.wake_at
-        counted = self._session and self._session.next_count(self.trace.elapsed)
+        counted = self._session.next_count(self.trace.elapsed) if self._session else None
         coming = (*filter(None, [counted]), *self._coming.values(), *self._next_reports.values())
         if wake_at is not None and all(wake_at < event.now for event in coming):
             return TimePassed(wake_at)

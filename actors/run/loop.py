@@ -37,7 +37,8 @@ class RunLoop:
         self._queued = QueueNotices(context)
         self._progress = ProgressMonitor(context, workload, self._link)
         self._late = LateInputs(context, workload, self._link)
-        self._resizer = workload.sizing and Resizer(context, self._link, workload.sizing, self._tasks)
+        sizing = workload.sizing
+        self._resizer = Resizer(context, self._link, sizing, self._tasks) if sizing else None
         self._supply = SessionSupply(context, self._link, self._pool, self.abort, self._resizer)
         if not self._late:
             self._supply.needed.set()

@@ -116,7 +116,8 @@ def _size_isolated(
     settings = replace(settings, memory=settings.memory or _ISOLATED_MEMORY)
     if settings.master and settings.master == request.provider.settings.master:
         workers = request.provider.workers()
-        return size_on_master(settings, workers, shared and grown(shared.size, shared.settings, workers))
+        beside = grown(shared.size, shared.settings, workers) if shared else None
+        return size_on_master(settings, workers, beside)
     if settings.master:
         return size_on_master(settings, survey_workers(settings))
     size = size_session(settings, nodes, embedded=ray_cluster.embedded)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
+from typing import Any
 
 from paceline.actors.session.spec import shares_spark
 from paceline.controller import simulation
@@ -68,7 +69,9 @@ def _by_size(pipeline: Pipeline, application: Application, given: object) -> dic
 
 
 def _by_level(application: Application, given: object) -> list[float]:
-    times = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
+    times: list[Any] = [given]
+    if isinstance(given, Iterable) and not isinstance(given, str | Mapping):
+        times = list(given)
     if not all(map(_is_seconds, times)):
         raise ValueError(f"expected seconds from 0 to {MAX_NUMBER:g}, not {given!r}")
     if len(times) != application.level_count:
