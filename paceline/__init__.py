@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from paceline.api.clean import clean
-    from paceline.api.plan import simulate
+    from paceline.api.planning.plan import simulate
     from paceline.api.result import Result
     from paceline.api.run import backfill, resume, run
     from paceline.dsl.errors import PipelineError
@@ -22,7 +22,7 @@ _HOMES = {
     "load": "paceline.dsl.load",
     "resume": "paceline.api.run",
     "run": "paceline.api.run",
-    "simulate": "paceline.api.plan",
+    "simulate": "paceline.api.planning.plan",
 }
 
 if not TYPE_CHECKING:  # A type checker that saw these would accept any misspelt name.

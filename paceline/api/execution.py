@@ -20,12 +20,12 @@ from paceline.api.clusters import (
 )
 from paceline.api.hooks import Hook
 from paceline.api.job import endings_of, opening_of, pricing_of, shapes_of, workloads_of
+from paceline.api.planning.sampling import require_samples
+from paceline.api.planning.stale import with_stale
 from paceline.api.report_data import keep_log_ends, keep_outline
 from paceline.api.result import Result
 from paceline.api.runs import result_of
-from paceline.api.sampling import require_samples
 from paceline.api.sessions import conditions_for, lack_of_room_to_grow, provider_for
-from paceline.api.stale import with_stale
 from paceline.controller.core import Controller, may_run
 from paceline.controller.messages import Finish, Instruction, Prepare, RunBegan, Settle, Warn
 from paceline.controller.timing import Observation, StartUp

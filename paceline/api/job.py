@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 
 from paceline.actors.run.request import Job as Job
-from paceline.api.plan import SHUTDOWN_SECONDS, workload_for
+from paceline.api.planning.plan import SHUTDOWN_SECONDS, workload_for
 from paceline.controller.progress.earlier import Shapes, shapes_in
 from paceline.controller.sizing.workload import prices_of
 from paceline.controller.timing import Conditions

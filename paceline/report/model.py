@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from paceline.api.plan_document import Plan
+from paceline.api.planning.plan_document import Plan
 from paceline.api.result import DELIVERED, Result
 from paceline.controller.workload import Option
 from paceline.store.journal.outline import Outline

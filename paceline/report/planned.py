@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from paceline.api.plan import moment, workload_for
-from paceline.api.plan_document import Plan, PlannedApplication, risk_of
+from paceline.api.planning.plan import moment, workload_for
+from paceline.api.planning.plan_document import Plan, PlannedApplication, risk_of
 from paceline.api.result import samples_in
 from paceline.controller.wording import duration_at_least
 from paceline.dsl.pipeline import Pipeline

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from paceline.api.plan_document import Plan
+from paceline.api.planning.plan_document import Plan
 from paceline.controller.sizing.meter import Spending
 from paceline.controller.sizing.scaling import SECONDS_PER_HOUR
 from paceline.controller.wording import duration, names

@@ -29,17 +29,18 @@ from paceline.store.journal.run_folders import (
     prune,
     resume_chain,
 )
-from paceline.store.outputs import publishing, receipts, recovery, review, write_notes
+from paceline.store.outputs import publishing, receipts, recovery, write_notes
 from paceline.store.outputs import staging as attempts
 from paceline.store.outputs.admission import Admission, require_reachable
+from paceline.store.outputs.checks import review
+from paceline.store.outputs.checks.review import WriteRefused
 from paceline.store.outputs.delivery import Deliveries
 from paceline.store.outputs.improvement import Held, Improvement
 from paceline.store.outputs.input_copies import InputCopies
 from paceline.store.outputs.joint_publishing import PublishedInPart
 from paceline.store.outputs.publishing import Publication, PublishError
-from paceline.store.outputs.review import WriteRefused
 from paceline.store.packing import build_tuple, exclusively, sync, write_document
-from paceline.store.reuse.appended_days import AppendedDays
+from paceline.store.reuse.appends.appended_days import AppendedDays
 from paceline.store.reuse.assessment import assess, stored_level
 from paceline.store.reuse.code import UNSEEN, command_files
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints

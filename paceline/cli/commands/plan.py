@@ -12,7 +12,7 @@ from paceline.cli import options as o
 from paceline.cli.settings import Settings, with_settings
 
 if TYPE_CHECKING:
-    from paceline.api.plan_document import Plan
+    from paceline.api.planning.plan_document import Plan
     from paceline.dsl.pipeline import Pipeline
 
 Actual = Annotated[
@@ -44,7 +44,7 @@ def plan(
 ) -> int:
     """Say what a run would do, and whether its deadline can be promised. Starts nothing."""
     gc.set_threshold(100_000)  # A long backfill makes many objects and little garbage.
-    from paceline.api import plan as planning
+    from paceline.api.planning import plan as planning
 
     pipeline = _load(files, set_values, now, settings, over, in_order, only or ())
     found = planning.plan(
@@ -81,7 +81,7 @@ def simulate(
     as_json: o.Json = False,
 ) -> int:
     """Play the pipeline against the controller, with no Ray and no Spark. Exits as a run would."""
-    from paceline.api import plan as planning
+    from paceline.api.planning import plan as planning
     from paceline.cli.commands.runs import print_result
     from paceline.cli.views.tables import table_console
 
@@ -103,7 +103,7 @@ def _load(
     in_order: bool = False,
     only: Sequence[str] = (),
 ) -> "Pipeline":
-    from paceline.api.plan import moment
+    from paceline.api.planning.plan import moment
     from paceline.dsl.build.settings import override
     from paceline.dsl.load import PipelineFiles
 

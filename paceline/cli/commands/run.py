@@ -68,7 +68,7 @@ def backfill(
     as_json: o.Json = False,
 ) -> int:
     """Run the pipeline for many days in one Spark session. Run again, it does only what is missing."""
-    from paceline.api.plan import plan
+    from paceline.api.planning.plan import plan
     from paceline.api.run import run_job
     from paceline.cli.commands.plan import show_plan
     from paceline.dsl.load import PipelineFiles

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
-from paceline.api.costs import CostPoint
+from paceline.api.planning.costs import CostPoint
 from paceline.controller.workload import SECONDS_PER_HOUR
 from paceline.report.text import amount
 

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from paceline.api.plan_document import Plan, PlannedApplication, risk_of
+from paceline.api.planning.plan_document import Plan, PlannedApplication, risk_of
 from paceline.api.result import samples_in
 from paceline.cli.views.costs import cost_curve
 from paceline.cli.views.days import day_counts, day_grid

@@ -14,7 +14,8 @@ from paceline.store.backends.base import StoragePath, in_parallel
 from paceline.store.backends.registry import Storages
 from paceline.store.journal.records import RunOpened
 from paceline.store.journal.run_folders import RunFolder
-from paceline.store.outputs import claims, losses, receipts, recovery, review
+from paceline.store.outputs import claims, receipts, recovery
+from paceline.store.outputs.checks import losses, review
 from paceline.store.reuse.assessment import Verdict
 from paceline.store.state import SIDE_FOLDER
 

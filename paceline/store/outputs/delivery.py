@@ -14,7 +14,8 @@ from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import FoldersClaimed
 from paceline.store.journal.file import Journal
 from paceline.store.journal.run_folders import RunFolder
-from paceline.store.outputs import claims, review, staging
+from paceline.store.outputs import claims, staging
+from paceline.store.outputs.checks import review
 from paceline.store.outputs.write_notes import Note, StagedOutput
 from paceline.store.state import SIDE_FOLDER, Listing
 from paceline.store.transfer.copying import transfer

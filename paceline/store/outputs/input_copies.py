@@ -11,7 +11,7 @@ from paceline.dsl.pipeline import Application, Pipeline
 from paceline.store.backends.base import StoragePath, fingerprint
 from paceline.store.backends.registry import Storages
 from paceline.store.outputs import claims
-from paceline.store.outputs.review import WriteRefused
+from paceline.store.outputs.checks.review import WriteRefused
 from paceline.store.outputs.staging import Snapshot
 from paceline.store.state import digest
 from paceline.store.transfer.copying import transfer

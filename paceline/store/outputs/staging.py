@@ -14,7 +14,7 @@ from paceline.store.journal.run_folders import RunFolder
 from paceline.store.outputs import claims, receipts
 from paceline.store.outputs.publishing import PublishError
 from paceline.store.outputs.write_notes import StagedOutput
-from paceline.store.reuse import compaction
+from paceline.store.reuse.appends import compaction
 from paceline.store.reuse.code import UNREADABLE, UNSEEN, content_digest
 from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.inputs import input_fingerprints

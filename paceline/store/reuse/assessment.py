@@ -17,8 +17,8 @@ from paceline.store.backends.registry import Storages
 from paceline.store.journal.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
 from paceline.store.journal.records import ApplicationSettled, AttemptEnded, AttemptStarted, RunOpened
 from paceline.store.journal.run_folders import RunFolder, resume_chain, run_folders
-from paceline.store.reuse import append_warnings
-from paceline.store.reuse.appended_days import AppendedDays
+from paceline.store.reuse.appends import append_warnings
+from paceline.store.reuse.appends.appended_days import AppendedDays
 from paceline.store.reuse.code import UNREADABLE, content_digest
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 from paceline.store.reuse.inputs import input_fingerprint, input_fingerprints

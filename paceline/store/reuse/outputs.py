@@ -10,7 +10,7 @@ from paceline.dsl.shared_outputs import SharedOutput, SharedOutputs
 from paceline.store.backends.base import StoragePath, fingerprint
 from paceline.store.backends.registry import Storages
 from paceline.store.packing import read_document
-from paceline.store.reuse.compaction import Fate, fate_of
+from paceline.store.reuse.appends.compaction import Fate, fate_of
 from paceline.store.reuse.fingerprints import Fingerprints
 from paceline.store.reuse.results import StoredResult, result_path, results_by_key
 from paceline.store.state import Listing

@@ -11,7 +11,7 @@ import pytest
 from fake_nights import DAYS, Nights, append, files_in, update
 
 import paceline
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.cli.commands.runs import _logged_attempts
 from paceline.controller import forecast
 from paceline.report.page import render

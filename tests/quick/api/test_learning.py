@@ -8,7 +8,7 @@ import pytest
 from fake_backend import FakeBackend
 
 import paceline
-from paceline.api.plan import plan, simulate
+from paceline.api.planning.plan import plan, simulate
 from paceline.api.run import run_job
 from paceline.controller.timing import Observation
 from paceline.dsl.backfill.merge import load_backfill

@@ -6,7 +6,7 @@ import pytest
 import typer
 
 import paceline
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.cli.commands import plan as commands
 from paceline.controller.timing import Observation, StartUp
 from paceline.store.history import add_to_history
@@ -171,7 +171,7 @@ def test_a_bad_now_names_its_cause(write, capsys, name):
 
 def test_plan_says_what_would_be_reused_and_what_improved(write, monkeypatch):
     verdicts = {"clean": Verdict(1, "unchanged since run A"), "train": Verdict(2, "unchanged since run A")}
-    monkeypatch.setattr("paceline.api.plan.assess_with_stale", lambda *_, **__: verdicts)
+    monkeypatch.setattr("paceline.api.planning.plan.assess_with_stale", lambda *_, **__: verdicts)
     pipeline = paceline.load(write(CLEAN, TRAIN))
     tight, loose = (plan(pipeline, deadline=seconds) for seconds in (0.5, 999))
     assert [(each.action, each.why) for each in tight.applications] == [

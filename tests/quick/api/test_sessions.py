@@ -15,7 +15,7 @@ from paceline.actors.session import provider, sizing, warm, warm_daemon
 from paceline.actors.session.sizing import Node, SessionSize
 from paceline.actors.session.spec import Cluster, SessionInfo, differences, session_settings
 from paceline.actors.spark.gateway import Gateway
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.controller.estimation.settings import setting_of
 from paceline.controller.timing import Observation
 from paceline.dsl.pipeline import SparkSettings

@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 import paceline
-from paceline.api.plan import plan as make_plan
+from paceline.api.planning.plan import plan as make_plan
 from paceline.cli.views.plan import print_plan
 from paceline.report.page import render
 from paceline.report.planned import report_of_plan

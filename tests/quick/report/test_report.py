@@ -7,7 +7,7 @@ import pytest
 from report_kit import chain, pipeline_file, play
 
 import paceline
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.api.result import Result
 from paceline.api.runs import find_run
 from paceline.cli.main import main

@@ -6,7 +6,7 @@ from dataclasses import replace
 from controller_support import Contract, Driver
 
 import paceline
-from paceline.api.plan import workload_for
+from paceline.api.planning.plan import workload_for
 from paceline.controller.messages import ClusterLost, Finish, RunBegan, SessionLost, SessionReady
 from paceline.controller.simulation import Simulation, assumed
 from paceline.controller.slots import TRANSFER_SLOTS

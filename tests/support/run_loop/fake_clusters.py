@@ -28,7 +28,7 @@ from paceline.actors.session import provider
 from paceline.actors.session.sizing import Node
 from paceline.actors.spark.host import port_key
 from paceline.api import clusters
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.api.run import profile_job, resume_job, run_job
 from paceline.store.backends.remote import using_nodes
 

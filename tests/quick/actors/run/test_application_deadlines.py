@@ -10,7 +10,7 @@ from fake_project import Project
 from rich.console import Console
 
 import paceline
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.api.runs import read_run, result_of
 from paceline.cli.commands.runs import print_result
 from paceline.cli.options import exit_code

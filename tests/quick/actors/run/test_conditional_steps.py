@@ -7,7 +7,7 @@ from fake_backend import ScriptFailed
 from fake_project import Project
 
 import paceline
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.report.recorded import report_of_run
 
 APPEND = {"path": "out/all", "write": "append"}

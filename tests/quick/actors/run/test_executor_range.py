@@ -6,7 +6,7 @@ import pytest
 from fake_backend import TIME_TO_ADD
 from fake_project import Project
 
-from paceline.api.plan import plan as make_plan
+from paceline.api.planning.plan import plan as make_plan
 from paceline.cli.views.progress import describe
 from paceline.report.page import render
 from paceline.report.recorded import report_of_run

@@ -10,7 +10,7 @@ from fake_backend import Crash, ScriptFailed
 from fake_project import Project
 
 import paceline
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.api.run import run_job
 from paceline.dsl.backfill.merge import load_backfill
 from paceline.dsl.load import PipelineFiles

@@ -9,7 +9,7 @@ from fake_project import Project
 from rich.console import Console
 
 import paceline
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.cli.views.live import RunView
 from paceline.report.recorded import report_of_run
 from paceline.store.history import read_history

@@ -12,7 +12,7 @@ from fake_project import Project
 
 import paceline
 from paceline.actors.spark.host import port_key
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.api.runs import find_run, read_run, result_of
 from paceline.report.recorded import report_of_run
 from paceline.store.run_store import PublishError, RunStore

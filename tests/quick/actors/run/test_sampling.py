@@ -14,7 +14,7 @@ from sample_kit import rows_in, write_parts
 import paceline
 from paceline.actors.runners.sampling import SampleRefused, Samples
 from paceline.actors.spark import sample_guard
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.cli.commands import check
 from paceline.cli.commands import plan as commands
 from paceline.controller.estimation.settings import axis_of

@@ -12,7 +12,7 @@ from fake_clusters import Spread
 from fake_project import Project
 
 import paceline
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.api.run import run_job
 from paceline.dsl.backfill.merge import load_backfill
 from paceline.dsl.load import PipelineFiles

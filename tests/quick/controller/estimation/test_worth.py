@@ -9,7 +9,7 @@ from controller_support import app, fed, levels, play, statuses, workload
 from pytest import approx
 
 import paceline
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.controller.estimation.worth import learn_worths
 from paceline.controller.timing import Conditions, History, Observation
 from paceline.dsl.pipeline import Metric, Output, Pipeline, Settings

@@ -10,7 +10,7 @@ from cluster_support import document, places, play, spread, step
 from controller_support import levels, statuses
 
 import paceline
-from paceline.api.plan import plan, simulate, workload_for
+from paceline.api.planning.plan import plan, simulate, workload_for
 from paceline.controller import forecast, simulation
 from paceline.controller.timing import Conditions, Observation, StartUp
 from paceline.store.history import add_to_history

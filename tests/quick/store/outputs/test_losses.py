@@ -2,7 +2,7 @@
 
 import pytest
 
-from paceline.store.outputs import losses
+from paceline.store.outputs.checks import losses
 from paceline.store.outputs.write_notes import Note
 
 OLD_TABLE = "_SUCCESS d=1/part-a.parquet d=1/.part-a.parquet.crc"

@@ -10,7 +10,7 @@ from store_project import project_fixture  # noqa: F401
 
 from paceline.actors.runners.process import python_writes
 from paceline.dsl.pipeline import Output
-from paceline.store.outputs.command_notes import command_notes
+from paceline.store.outputs.checks.command_notes import command_notes
 from paceline.store.run_store import PublishError, WriteRefused
 from paceline.store.state import SIDE_FOLDER
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from store_project import die, fed_by, project_fixture  # noqa: F401
 
-from paceline.api.plan import plan
+from paceline.api.planning.plan import plan
 from paceline.dsl.errors import PipelineError
 from paceline.store.reuse.assessment import unfinished_appends
 

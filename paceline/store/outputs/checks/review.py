@@ -9,9 +9,10 @@ from pathlib import Path
 from paceline.dsl.pipeline import Application, Output, Write
 from paceline.store.backends.base import StoragePath
 from paceline.store.backends.remote import RemotePath
-from paceline.store.outputs import losses, receipts, references
-from paceline.store.outputs.command_notes import command_notes, with_commands_read
-from paceline.store.outputs.losses import Objection
+from paceline.store.outputs import receipts
+from paceline.store.outputs.checks import losses, references
+from paceline.store.outputs.checks.command_notes import command_notes, with_commands_read
+from paceline.store.outputs.checks.losses import Objection
 from paceline.store.outputs.publishing import PublishError
 from paceline.store.outputs.write_notes import Note, StagedOutput
 from paceline.store.state import Listing

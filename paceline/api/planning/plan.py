@@ -13,15 +13,15 @@ from paceline.actors.run.request import Job
 from paceline.actors.session.provider import ColdProvider, SessionProvider
 from paceline.actors.session.sizing import require_room
 from paceline.actors.session.spec import shares_spark
-from paceline.api.actual_times import ActualTimes, as_stated, stated_times
 from paceline.api.clusters import reaching_folders, survey_clusters
-from paceline.api.costs import planned_sizes, spending_of
-from paceline.api.plan_document import Plan, improvements_of, plan_of
+from paceline.api.planning.actual_times import ActualTimes, as_stated, stated_times
+from paceline.api.planning.costs import planned_sizes, spending_of
+from paceline.api.planning.plan_document import Plan, improvements_of, plan_of
+from paceline.api.planning.sampling import require_samples, simulated_shares, with_samples
+from paceline.api.planning.stale import with_stale
 from paceline.api.result import ApplicationResult, Result, days_of, held_to
-from paceline.api.sampling import require_samples, simulated_shares, with_samples
 from paceline.api.sessions import conditions_for, lack_of_room_to_grow, provider_for
 from paceline.api.settings import Folder, Overrides, overridden
-from paceline.api.stale import with_stale
 from paceline.controller import simulation, wording
 from paceline.controller.estimation.estimator import Estimator
 from paceline.controller.estimation.start_up import estimate_start_up

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from paceline.api.plan_document import Plan, PlannedApplication
+from paceline.api.planning.plan_document import Plan, PlannedApplication
 from paceline.dsl.pipeline import Application, Pipeline
 from paceline.store.journal.records import ShareRead
 from paceline.store.reuse.assessment import Verdict

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from paceline.api.costs import PlannedSizes, spending_of
+from paceline.api.planning.costs import PlannedSizes, spending_of
+from paceline.api.planning.stale import about
 from paceline.api.result import DayResult, ImprovementResult
-from paceline.api.stale import about
 from paceline.controller import forecast, simulation, wording
 from paceline.controller.messages import BeginPass, EndPass, Settle
 from paceline.controller.sizing.executors import at_size

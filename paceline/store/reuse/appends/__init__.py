@@ -1,0 +1,1 @@
+"""What keeps rows from being appended twice, or not at all."""
