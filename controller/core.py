@@ -1,8 +1,7 @@
 """The controller: events in, instructions out. It reads no clock, so replaying the events rebuilds it."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Literal
 
 from paceline.controller import wording
@@ -10,11 +9,11 @@ from paceline.controller.decide.allowances import Allowances
 from paceline.controller.decide.deadlines import DeadlineKeeper
 from paceline.controller.decide.dispatch import Dispatcher
 from paceline.controller.decide.learning import Learning
+from paceline.controller.decide.opening import Prospects
 from paceline.controller.decide.pace import PaceGauge
-from paceline.controller.decide.rescue import likely_end
 from paceline.controller.decide.staleness import Staleness, commit
 from paceline.controller.decide.starts import Starter
-from paceline.controller.decide.untimed import forgo_long_timeouts, unbounded
+from paceline.controller.decide.untimed import forgo_long_timeouts
 from paceline.controller.decide.waiting import Waiting
 from paceline.controller.decide.watch import Watch
 from paceline.controller.improvement.candidates import Candidates
@@ -35,24 +34,20 @@ from paceline.controller.messages import (
     Instruction,
     Kill,
     OutputReady,
-    Reopen,
     RunAborted,
     RunBegan,
     SessionLost,
     SessionNeeded,
     SessionReady,
     SessionResized,
-    Settle,
     Start,
     TimePassed,
     Warn,
 )
 from paceline.controller.placement.placer import Placer
-from paceline.controller.schedule.schedules import RUN, fallback_end
 from paceline.controller.schedule.slack import predicted_end
 from paceline.controller.sizing.sizer import Sizer
 from paceline.controller.state.outcomes import Outcomes
-from paceline.controller.state.remaining import RemainingWork
 from paceline.controller.state.run_state import RunState
 from paceline.controller.workload import Workload
 
@@ -247,51 +242,15 @@ class Controller:
             return
         self._count_on_executors()
         forgo_long_timeouts(state, self._now)
-        if late := wording.lateness(workload):
-            yield from self._begin_late(late)
-            return
-        remaining = state.remaining(self._now)
-        if untimed := [state.tasks[task].id for task in unbounded(remaining, remaining.pending)]:
-            yield Warn("no-times", wording.no_times(workload, untimed))
-        if self._dispatcher.certify(remaining) or not remaining.required().pending:
-            return
-        if not remaining.due and self._dispatcher.is_within_risk(remaining.required()):
-            return
-        unpromised = self._keeper.open(self._now) if remaining.due else {RUN: math.inf}
-        shortfalls = list(self._keeper.shortfalls(self._now, unpromised)) if remaining.due else []
-        if RUN in unpromised and workload.run_deadline is not None:
-            usual_end = likely_end(replace(remaining.required(), due={}), self._dispatcher.certificate)
-            self._watch.warned_of_miss = not remaining.fits(usual_end)
-            shortfall = f"{wording.run_limit(workload)} cannot be promised: {self._length(remaining)}"
-            shortfalls.append(Warn("likely-miss", shortfall))
-        if workload.on_miss == "stop" and shortfalls:
-            reason = "; ".join(each.message for each in shortfalls)
-            yield from self._end("refused", reason, reason)
-        else:
-            yield from shortfalls
+        for finding in Prospects(state, self._dispatcher, self._keeper, self._watch, self._now).findings():
+            if isinstance(finding, Warn):
+                yield finding
+            else:
+                yield from self._end("refused", finding.reason, finding.reason)
 
     def _count_on_executors(self) -> None:
         if self._sizer:
             self._sizer.prepare(self._now)
-
-    def _begin_late(self, late: str) -> Iterator[Instruction]:
-        remaining = self._state.remaining(self._now)
-        self._dispatcher.certify(remaining)
-        self._watch.warned_of_miss = True
-        if remaining.required().pending and not self._state.untimed():
-            late += f"; {self._length(remaining)}"
-        if self.workload.on_miss == "stop" and remaining.required().pending:
-            yield from self._end("refused", late, late)
-        else:
-            yield Warn("likely-miss", late)
-
-    def _length(self, remaining: RemainingWork) -> str:
-        workload, certificate = self.workload, self._dispatcher.certificate
-        required = replace(remaining.required(), due={})
-        usual = wording.end(workload, likely_end(required, certificate))
-        worst = wording.end(workload, fallback_end(required, required.worst, certificate.order(required)))
-        levels = "the lowest levels" if workload.paced else "these levels"
-        return f"at {levels} the run takes about {usual}, and {worst} at worst"
 
     def _running(
         self, event: AttemptUnderWay | AttemptProgressed | OutputReady | AttemptSucceeded | AttemptFailed
@@ -433,10 +392,3 @@ class Controller:
             state.start_deferred, state.starting_since = False, now
             state.clusters.begin_starting(now)
             yield SessionNeeded()
-
-
-def may_run(workload: Workload, first_answer: Sequence[Instruction]) -> frozenset[str]:
-    """The applications that the answer to `RunBegan` leaves open. No other gets an attempt in this run."""
-    settled = {each.application for each in first_answer if isinstance(each, Settle)}
-    reopened = {each.application for each in first_answer if isinstance(each, Reopen)}
-    return frozenset({task.id for task in workload.tasks} - settled | reopened)

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from paceline.controller.state.run_state import RunState
 from paceline.controller.timing import Observation
-from paceline.controller.workload import with_times
+from paceline.controller.workload_building import with_times
 
 
 class Learning:

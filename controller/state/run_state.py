@@ -13,8 +13,10 @@ from paceline.controller.slots import TRANSFER_SLOTS, transfer_pool
 from paceline.controller.state.attempt import RunningAttempt, ends
 from paceline.controller.state.clusters import Clusters
 from paceline.controller.state.deadlines import Deadlines
+from paceline.controller.state.early_starts import EarlyStarts
 from paceline.controller.state.ordering import Ordering
 from paceline.controller.state.remaining import RemainingWork, Scenario, with_descendants
+from paceline.controller.state.running_ends import RunningEnds
 from paceline.controller.workload import LEFT, Option, Workload
 
 # A session with no cores at all is waiting for some; its times must stay finite.
@@ -80,9 +82,7 @@ class RunState:
         self._pools |= {transfer_pool(tasks[task].cluster): TRANSFER_SLOTS for task in self.transfers}
         # A limit that the pools keep anyway would only make orders look longer than they are.
         self._slots = len(tasks) + 1 if 0 < sum(self._pools.values()) <= workload.slots else workload.slots
-        self._ready: dict[int, set[int]] = {}
-        # A task starts early on one attempt of a parent only once, so that a failure cannot repeat unchecked.
-        self._served: set[tuple[int, int, int]] = set()
+        self._early = EarlyStarts(tasks, self.parents, self.running, self.attempts)
         self._options = list(self._permitted)
         self._averages = [options[0].average for options in self._options]
         self._worsts = [options[0].worst for options in self._options]
@@ -168,7 +168,7 @@ class RunState:
     def offer(self, task: int, port: int) -> None:
         """A refill offers nothing: its files are not the ones that were published."""
         if task not in self.refilling and not self.running[task].session_lost:
-            self._ready.setdefault(task, set()).add(port)
+            self._early.offer(task, port)
 
     def follow_session(
         self, event: SessionReady | SessionLost | SessionResized | ClusterLost, now: float
@@ -200,7 +200,7 @@ class RunState:
         for task, attempt in self.running.items():
             if self.tasks[task].in_session and cluster in ("", self.tasks[task].cluster):
                 attempt.session_lost = True
-                self._ready.pop(task, None)
+                self._early.withdraw(task)
 
     def move(self, task: int, cluster: str) -> None:
         """The same levels stay open to it."""
@@ -285,11 +285,11 @@ class RunState:
         self.running[task] = RunningAttempt(option, now, reason, math.inf if early else now, early)
         if self.executors:
             self.executors.begin(task, self.tasks[task], self.running[task], now)
-        self._served.update((task, parent, self.attempts[parent]) for parent in self.parents[task])
+        self._early.note_start(task)
 
     def requeue(self, task: int, not_before: float) -> None:
         del self.running[task]
-        self._ready.pop(task, None)
+        self._early.withdraw(task)
         self._put_back(task)
         self.attempts[task] += 1
         self.held[task] = not_before
@@ -305,7 +305,7 @@ class RunState:
         self.leavable.discard(task)
         self.committed.pop(task, None)
         self.unchanged.pop(task, None)
-        self._ready.pop(task, None)
+        self._early.withdraw(task)
         self.prepared.discard(task)
         self._release_children(task)
         if task in self.transfers:
@@ -347,7 +347,9 @@ class RunState:
         if (executors := self.executors) and self.pending:
             usual_opens = executors.ready(executors.basis, usual_opens, worst=False)
             worst_opens = executors.ready(executors.basis, worst_opens, worst=True)
-        usual, worst = self._running_ends(now, at_floor)
+        usual, worst = RunningEnds(
+            self.workload, self.running, self.parents, self.optional, self._pace, self._averages, self._worsts
+        ).at(now, at_floor)
         usual_held, worst_held = self._with_start_ups(held, now) if self.clusters.starting else (held, held)
         due = {task: self.deadlines.put_off.get(task, moment) for task, moment in self.still_due().items()}
         options = self._options
@@ -369,7 +371,7 @@ class RunState:
             optional=frozenset(self.optional.intersection(self.pending)),
             usual=Scenario(usual_opens, usual, self._averages, usual_held),
             worst=Scenario(worst_opens, worst, self._worsts, worst_held),
-            early=self._may_start_early(),
+            early=self._early.possible(self.pending, self.ordering),
             handover=self.workload.handover,
             ordering=self.ordering,
             awaiting=frozenset(self.awaiting | self.withheld),
@@ -412,53 +414,3 @@ class RunState:
     def _release_children(self, task: int) -> None:
         for child in self.tasks[task].children:
             self.parents[child].remove(task)
-
-    def _may_start_early(self) -> frozenset[int]:
-        def is_served(task: int, parent: int) -> bool:
-            ports = self.tasks[task].early_ports.get(parent)
-            ready = self._ready.get(parent, ())
-            return (
-                ports is not None
-                and ports.issubset(ready)
-                and not self.running[parent].killed_for
-                and (task, parent, self.attempts[parent]) not in self._served
-            )
-
-        children = {child for parent in self._ready for child in self.tasks[parent].children}
-        return frozenset(
-            task
-            for task in children
-            if task in self.pending
-            and not self.ordering.holds_back(task)
-            and all(is_served(task, parent) for parent in self.parents[task])
-        )
-
-    def _running_ends(self, now: float, at_floor: bool) -> tuple[dict[int, float], dict[int, float]]:
-        usual, worst = dict.fromkeys(self.running, now), dict.fromkeys(self.running, now)
-        for task in sorted(self.running):
-            attempt = self.running[task]
-            own = self._attempt_ends(task, attempt, now, at_floor)
-            for known, fallback, end in zip((usual, worst), (self._averages, self._worsts), own, strict=True):
-                rest = fallback[task] if attempt.killed_for == "upstream" else self.workload.handover
-                waits = (known.get(parent, now + fallback[parent]) + rest for parent in self.parents[task])
-                known[task] = max([end, *waits])
-        return usual, worst
-
-    def _attempt_ends(
-        self, task: int, attempt: RunningAttempt, now: float, at_floor: bool
-    ) -> tuple[float, float]:
-        """Leaves out the wait for its parents."""
-        if attempt.killed_for in ("deadline", "upstream"):
-            again = now + self.workload.restart
-            if task in self.optional and attempt.killed_for == "deadline":
-                return again, again
-            return again + self._averages[task], again + self._worsts[task]
-        option = self._pace.applied(attempt.option, by_choice=False)
-        usual, worst = attempt.began + option.average, attempt.began + option.worst
-        excused = now <= max(attempt.excused_until, attempt.unhindered_from)
-        if attempt.allowance > attempt.floor_end and not excused:
-            return ends(attempt.allowance, 0.0, 0.0, now)
-        if not excused:
-            usual, worst = attempt.revised_ends(*ends(attempt.began, option.average, option.worst, now), now)
-        least = now if at_floor else max(now, attempt.allowance)
-        return max(usual, least), max(worst, least)

@@ -26,7 +26,8 @@ from paceline.api.report_data import keep_log_ends, keep_outline
 from paceline.api.result import Result
 from paceline.api.runs import result_of
 from paceline.api.sessions import conditions_for, lack_of_room_to_grow, provider_for
-from paceline.controller.core import Controller, may_run
+from paceline.controller.core import Controller
+from paceline.controller.decide.opening import may_run
 from paceline.controller.messages import Finish, Instruction, Prepare, RunBegan, Settle, Warn
 from paceline.controller.timing import Observation, StartUp
 from paceline.dsl.errors import PipelineError

@@ -7,9 +7,10 @@ from dataclasses import asdict, replace
 from paceline.actors.run.request import Job as Job
 from paceline.api.planning.plan import SHUTDOWN_SECONDS, workload_for
 from paceline.controller.progress.earlier import Shapes, shapes_in
+from paceline.controller.sizing.scaling import SECONDS_PER_HOUR
 from paceline.controller.sizing.workload import prices_of
 from paceline.controller.timing import Conditions
-from paceline.controller.workload import SECONDS_PER_HOUR, Workload
+from paceline.controller.workload import Workload
 from paceline.dsl.pipeline import Pipeline
 from paceline.store.history import history_of
 from paceline.store.journal.records import RunOpened, RunPriced

@@ -13,7 +13,7 @@ from paceline.api.execution import announcing_refusal, execute
 from paceline.api.result import Result
 from paceline.api.runs import find_run, is_alive, read_run
 from paceline.api.settings import Folder, Overrides, When, overridden
-from paceline.controller.workload import SECONDS_PER_HOUR
+from paceline.controller.sizing.scaling import SECONDS_PER_HOUR
 from paceline.dsl.backfill.merge import load_backfill
 from paceline.dsl.deadline import application_deadlines, just_passed, seconds_left, still_binding
 from paceline.dsl.errors import PipelineError
@@ -23,7 +23,7 @@ from paceline.dsl.selection import select
 from paceline.store.journal.recorded_run import RecordedRun
 from paceline.store.journal.records import RunOpened
 from paceline.store.journal.spending import spending_in
-from paceline.store.reuse.assessment import unfinished_appends
+from paceline.store.reuse.appends.unfinished import unfinished_appends
 from paceline.store.state import state_folder
 from paceline.system.clock import Clock, instant
 from paceline.system.processes import wait_until

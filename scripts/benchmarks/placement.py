@@ -19,7 +19,8 @@ from paceline.controller.placement.sites import joined
 from paceline.controller.simulation import Trace, assumed, simulate
 from paceline.controller.slots import slots_of
 from paceline.controller.timing import Conditions, History
-from paceline.controller.workload import Workload, build_workload
+from paceline.controller.workload import Workload
+from paceline.controller.workload_building import build_workload
 from paceline.dsl.pipeline import Application, Pipeline
 
 CLUSTERS = ("east", "west")

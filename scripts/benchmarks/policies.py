@@ -26,7 +26,8 @@ from paceline.controller.progress.earlier import watching
 from paceline.controller.progress.time_left import USUAL_ERROR
 from paceline.controller.simulation import Actual, Simulation, Trace, assumed, simulate
 from paceline.controller.timing import Conditions, History
-from paceline.controller.workload import Workload, build_workload
+from paceline.controller.workload import Workload
+from paceline.controller.workload_building import build_workload
 from paceline.dsl.pipeline import DEFAULT_RISK, Application, Pipeline, Settings
 
 POLICIES = ("best", "mixed", "simple", "safe")

@@ -33,7 +33,8 @@ from paceline.controller.sizing.times import TimesBySize
 from paceline.controller.sizing.workload import sizes_of, with_sizes, within_budget
 from paceline.controller.slots import slots_of
 from paceline.controller.timing import Conditions, History
-from paceline.controller.workload import Task, Workload, build_workload, has_given_times
+from paceline.controller.workload import Task, Workload
+from paceline.controller.workload_building import build_workload, has_given_times
 from paceline.dsl.deadline import application_deadlines, just_passed, seconds_left, zone_of
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline

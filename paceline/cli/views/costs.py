@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from paceline.api.planning.costs import CostPoint
-from paceline.controller.workload import SECONDS_PER_HOUR
+from paceline.controller.sizing.scaling import SECONDS_PER_HOUR
 from paceline.report.text import amount
 
 BAR_WIDTH = 24

@@ -1,34 +1,31 @@
 """Decides which stored results still stand, and says why the others do not. Writes nothing."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
 
-from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Application, DirectInput, Edge, Pipeline
 from paceline.dsl.secrets import redact
 from paceline.dsl.selection import require_memory_producers, with_ancestors
 from paceline.store.arrivals import Arrivals, described, waited_inputs
 from paceline.store.backends.registry import Storages
-from paceline.store.journal.entries import DirectWriteBegan, Entry, PublishBegan, PublishEnded
-from paceline.store.journal.records import ApplicationSettled, AttemptEnded, AttemptStarted, RunOpened
-from paceline.store.journal.run_folders import RunFolder, resume_chain, run_folders
+from paceline.store.journal.records import RunOpened
+from paceline.store.journal.run_folders import resume_chain
 from paceline.store.reuse.appends import append_warnings
 from paceline.store.reuse.appends.appended_days import AppendedDays
+from paceline.store.reuse.appends.unfinished import appended_in_part, finished_in
 from paceline.store.reuse.code import UNREADABLE, content_digest
 from paceline.store.reuse.fingerprints import MISSING, Fingerprints
 from paceline.store.reuse.inputs import input_fingerprint, input_fingerprints
 from paceline.store.reuse.left_results import sources_of
 from paceline.store.reuse.old_results import OldResults
 from paceline.store.reuse.outputs import OutputCheck
-from paceline.store.reuse.results import StaleResult, StoredResult, read_result, result_path
+from paceline.store.reuse.results import StaleResult, StoredResult, read_result
 from paceline.store.reuse.verdicts import Verdict as Verdict
 from paceline.store.reuse.verdicts import done_out_of_order, spread_reruns
-from paceline.wording import counted
 
 
 def assess(
@@ -71,48 +68,11 @@ def assess(
     spread_reruns(pipeline, verdicts, chosen, assessor.is_done, kept, may_stand)
     running = {name for name in chosen if verdicts[name].level is None}
     for name, warning in chain(
-        assessor.warnings(verdicts, chosen), _appended_in_part(pipeline, state, running)
+        assessor.warnings(verdicts, chosen), appended_in_part(pipeline, state, running)
     ):
         said = " ".join(filter(None, (verdicts[name].warning, warning)))
         verdicts[name] = replace(verdicts[name], warning=redact(said, fingerprints.secrets))
     return verdicts
-
-
-def unfinished_appends(pipeline: Pipeline, state: Path, run: str) -> list[str]:
-    """The applications that a resume must not repeat: an append began, did not finish, and has no retries."""
-    journals = resume_chain(state, run)
-    unfinished: set[str] = set()
-    for earlier, entries in reversed(journals.items()):
-        # A day of a backfill whose input is missing starts an attempt, but no script.
-        begun = (DirectWriteBegan,) if pipeline.backfill else (AttemptStarted, DirectWriteBegan)
-        unfinished |= {e.application for e in entries if isinstance(e, begun)}
-        unfinished -= _finished(entries) - _left_no_result(RunFolder(state, earlier), entries)
-        unfinished -= {e.application for e in entries if isinstance(e, AttemptEnded) and e.nothing_to_do}
-    return [
-        each.id
-        for each in pipeline.applications
-        if each.id in unfinished and each.appends and not each.retries
-    ]
-
-
-def _appended_in_part(pipeline: Pipeline, state: Path, running: set[str]) -> Iterator[tuple[str, str]]:
-    """A backfill that is given again repeats what a resume of the one before would refuse."""
-    if not pipeline.backfill or not any(pipeline.by_id[name].appends for name in running):
-        return
-    for folder in (each for each in reversed(run_folders(state)) if each.is_own and not each.is_alive()):
-        with suppress(OSError, PipelineError):
-            entries = folder.journal().entries()
-            if entries and isinstance(entries[0], RunOpened) and entries[0].backfill:
-                if names := [
-                    each for each in unfinished_appends(pipeline, state, folder.run) if each in running
-                ]:
-                    more = f" The same goes for {counted(len(names) - 1, 'other')}." if names[1:] else ""
-                    yield (
-                        names[0],
-                        f"{names[0]} did not finish in run {folder.run}, and appends again. Any rows that it "
-                        f"appended then will be there twice.{more}",
-                    )
-                return
 
 
 def stored_level(fingerprints: Fingerprints, application: Application, stored: StoredResult) -> int | None:
@@ -122,27 +82,6 @@ def stored_level(fingerprints: Fingerprints, application: Application, stored: S
         level for level in levels if fingerprints.setting(application, level, stored.salt) == stored.setting
     )
     return next(matching, None)
-
-
-def _finished(entries: list[Entry]) -> set[str]:
-    return {
-        entry.application
-        for entry in entries
-        if (isinstance(entry, PublishEnded) and entry.published)
-        or (isinstance(entry, PublishBegan) and not entry.moves and not entry.copies)  # all is in place
-        or (isinstance(entry, ApplicationSettled) and entry.status == "succeeded")
-    }
-
-
-def _left_no_result(folder: RunFolder, entries: list[Entry]) -> set[str]:
-    """What these wrote may be in place, but with no stored result they would be run again."""
-    latest = {entry.application: entry for entry in entries if isinstance(entry, PublishBegan)}
-    return {
-        name
-        for name, began in latest.items()
-        if not folder.pending_result(name, began.attempt).exists()
-        and not result_path(folder.state, began.result).exists()
-    }
 
 
 class Assessor:
@@ -168,7 +107,7 @@ class Assessor:
         self.kept_appends: dict[str, str | None] = {}  # in a backfill, with what has changed since
         self._moved: set[str] = set()
         self._resumed_runs = journals.keys()
-        self._finished = {each for entries in journals.values() for each in _finished(entries)}
+        self._finished = {each for entries in journals.values() for each in finished_in(entries)}
         self._force = force or any(
             isinstance(entry, RunOpened) and entry.options.get("force")
             for entries in journals.values()

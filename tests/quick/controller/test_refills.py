@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from controller_support import Driver, app, fed, levels, only, play, statuses, warnings, workload
 
-from paceline.controller.core import may_run
+from paceline.controller.decide.opening import may_run
 from paceline.controller.forecast import shortest_promise, start_up_of
 from paceline.controller.messages import (
     AttemptFailed,

@@ -11,7 +11,7 @@ from paceline.cli.main import main
 from paceline.dsl.pipeline import Output
 from paceline.store.journal.records import ApplicationSettled
 from paceline.store.journal.run_folders import run_folders
-from paceline.store.reuse.assessment import unfinished_appends
+from paceline.store.reuse.appends.unfinished import unfinished_appends
 from paceline.store.reuse.results import results_by_key
 
 DAY = 86400

@@ -23,7 +23,7 @@ from paceline.controller.messages import (
 )
 from paceline.controller.simulation import Simulation, assumed
 from paceline.controller.timing import Timing
-from paceline.controller.workload import build_workload
+from paceline.controller.workload_building import build_workload
 from paceline.dsl.pipeline import Application, Edge, Output, Pipeline, Settings
 
 PAPER_TIMES = {

@@ -14,7 +14,7 @@ from paceline.controller.estimation.estimator import estimate
 from paceline.controller.estimation.start_up import estimate_start_up
 from paceline.controller.simulation import simulate
 from paceline.controller.timing import Conditions, History, StartUp, Timing
-from paceline.controller.workload import build_workload
+from paceline.controller.workload_building import build_workload
 from paceline.dsl.pipeline import Edge, Output
 
 CHAIN = {"a": "", "b": "a", "c": "b", "d": "c", "e": "d", "f": "e", "g": "f"}

@@ -15,7 +15,7 @@ from paceline.store.backends import local
 from paceline.store.backends.local import LocalPath
 from paceline.store.journal.file import Journal
 from paceline.store.journal.records import Notice
-from paceline.store.reuse.assessment import unfinished_appends
+from paceline.store.reuse.appends.unfinished import unfinished_appends
 from paceline.store.run_store import PublishError
 
 STEPS = ("rename", "replace", "pwrite", "unlink")

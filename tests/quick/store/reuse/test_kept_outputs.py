@@ -8,7 +8,7 @@ from store_project import die, fed_by, project_fixture  # noqa: F401
 
 from paceline.api.planning.plan import plan
 from paceline.dsl.errors import PipelineError
-from paceline.store.reuse.assessment import unfinished_appends
+from paceline.store.reuse.appends.unfinished import unfinished_appends
 
 COMMITS = {"delta": "out/t/_delta_log/{:020}.json", "iceberg": "out/t/metadata/v{}.metadata.json"}
 

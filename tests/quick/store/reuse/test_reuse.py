@@ -5,7 +5,7 @@ import pytest
 from store_project import die, fed_by, project_fixture  # noqa: F401
 
 from paceline.dsl.pipeline import AddedFile, DirectInput, FromEnvironment, Output, Settings, SparkSettings
-from paceline.store.reuse.assessment import unfinished_appends
+from paceline.store.reuse.appends.unfinished import unfinished_appends
 from paceline.store.reuse.conditions import conditions_of
 
 
