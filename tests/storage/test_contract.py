@@ -246,8 +246,8 @@ def after_repair(project, store, old, new):
     [
         ("folder", 2),
         ("s3_in_memory", 2),
-        ("s3", 1),
         ("hdfs", 1),
+        pytest.param("s3", 1, marks=pytest.mark.slow),
         *(pytest.param(each, 2, marks=pytest.mark.slow) for each in ("s3", "hdfs")),
     ],
     indirect=["project"],

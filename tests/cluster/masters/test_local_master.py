@@ -10,7 +10,8 @@ TASKS = """
 """
 
 
-@pytest.mark.parametrize("with_isolated", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow  # CI meets local masters in tests/cluster/run/test_clusters.py
+@pytest.mark.parametrize("with_isolated", [False, True])
 def test_a_local_master_runs_the_graph_and_leaves_nothing(tmp_path, with_isolated):
     before = runtime_processes()
     project = Project(tmp_path, {"master": "{master}"})

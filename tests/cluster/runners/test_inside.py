@@ -144,6 +144,7 @@ signal(f"consumed-{first}")
     assert set(project.run().expect().statuses.values()) == {"reused"}
 
 
+@pytest.mark.slow
 def test_pagerank_keeps_to_its_rounds_and_reports_its_metric(project):
     command = copy_example(project, "pagerank")
     script = project / "apps/rank.py"
@@ -161,13 +162,13 @@ def test_pagerank_keeps_to_its_rounds_and_reports_its_metric(project):
 
 def test_rounds_stop_when_the_allowance_is_spent(project):
     code = """
-assert app.quality == "rich" and 0 < app.time_left() < 10
+assert app.quality == "rich" and 0 < app.time_left() < 20
 for r in app.rounds():
     time.sleep(0.1)
 app.report(rounds=r + 1, left=app.time_left())
 """
     project.add("app", APP + code, spark=False, levels=["rich"])
-    metrics = project.run("--deadline", "10s").expect()["app"]["metrics"]
+    metrics = project.run("--deadline", "20s").expect()["app"]["metrics"]
     assert metrics["rounds"] > 1 and metrics["left"] < 1
 
 

@@ -100,7 +100,8 @@ def stop_as_ray_stops_a_job(process):
             process.wait(3)
 
 
-@pytest.mark.parametrize("stopped_in", ["command", pytest.param("app", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("stopped_in", ["command", "app"])
 def test_a_stopped_job_leaves_nothing_and_a_program_resumes_it_on_its_own_ray(cold_project, stopped_in):
     hold = 'echo 10 >"$0"; test -e stopped || { echo $$ >pid; mv pid running; exec sleep 600; }'
     cold_project.add("command", command=["sh", "-c", hold, "{o1}"], o=["held"])

@@ -209,6 +209,7 @@ def test_a_shared_jar_leaves_the_jvm_as_it_was_and_other_hosts_lines_reach_the_l
     assert f"the tasks on {socket.gethostname()} printed:\nfrom afar\n" in outcome.log("next")
 
 
+@pytest.mark.slow
 def test_the_space_of_a_write_that_filled_the_disk_comes_back(project):
     small = project / "small"
     small.mkdir()

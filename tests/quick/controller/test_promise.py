@@ -93,7 +93,7 @@ def check_each_promise(seed, policy):
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_each_promised_deadline_is_met_even_beside_one_that_is_lost(policy):
-    counts = sum((check_each_promise(seed, policy) for seed in range(60)), Counter())
+    counts = sum((check_each_promise(seed, policy) for seed in range(80)), Counter())
     assert counts[True] > 15 and counts[False] > 15
 
 

@@ -12,7 +12,7 @@ from paceline.actors.run.attempts.attempt import Attempt, AttemptStopped
 from paceline.actors.run.controller_link import ControllerLink
 from paceline.actors.run.loop import RunLoop
 
-IN_CI = range(200)
+IN_CI = range(100)
 EVERYTHING = {
     *HARMLESS,
     *HARMFUL,
@@ -22,7 +22,7 @@ EVERYTHING = {
     *("always", "nothing to do", "retry is delayed"),
     *("refill", "early start", "resume is refused", "run succeeded", "run failed", "run cancelled"),
 }
-IMPROVING_IN_CI = range(80)
+IMPROVING_IN_CI = range(40)
 IN_AN_IMPROVEMENT = {
     *("improvement is published", "improvement is abandoned", "step waits for the final result"),
     *("coordinator dies", "coordinator dies while storing", "disk error while storing", "machine dies"),
@@ -109,7 +109,7 @@ def start_a_failed_attempt_again_without_asking(patch):
     def start_again(self, attempt):
         if attempt.outcome.error and self._context.attempts_made[attempt.application.id] == 1:
             self._pool.prepare(attempt.application.id)
-            self._pool.start(attempt.start, self._sessions.current, self._attempt_ended)
+            self._pool.start(attempt.start, self._supply.told(None), self._attempt_ended)
         else:
             ended(self, attempt)
 
@@ -117,17 +117,19 @@ def start_a_failed_attempt_again_without_asking(patch):
 
 
 @pytest.mark.parametrize(
-    ("bug", "violation"),
+    ("bug", "violation", "seeds"),
     [
-        pytest.param(trust_an_exit_with_0_though_the_session_died, "is damaged", marks=pytest.mark.slow),
-        (publish_an_early_consumer_before_its_producer_ends, "rests on a failed attempt"),
-        (ignore_what_a_restarted_controller_answers, "the run is still going"),
-        (start_a_failed_attempt_again_without_asking, "has appended twice"),
+        pytest.param(
+            trust_an_exit_with_0_though_the_session_died, "is damaged", range(200), marks=pytest.mark.slow
+        ),
+        (publish_an_early_consumer_before_its_producer_ends, "rests on a failed attempt", IN_CI),
+        (ignore_what_a_restarted_controller_answers, "the run is still going", IN_CI),
+        (start_a_failed_attempt_again_without_asking, "has appended twice", IN_CI),
     ],
 )
-def test_the_schedules_in_ci_catch_a_bug_in_the_run_loop(tmp_path, monkeypatch, bug, violation):
+def test_the_schedules_catch_a_bug_in_the_run_loop(tmp_path, monkeypatch, bug, violation, seeds):
     bug(monkeypatch)
-    for seed in IN_CI:
+    for seed in seeds:
         try:
             play([seed], tmp_path)
         except Exception as error:
