@@ -9,6 +9,8 @@ from paceline.controller.workload import Task
 # A level that was never timed is tried by way of a lower one, if there is this many times the time of the
 # present result. The lower one is sure to fit, and shows how the time grows.
 ROOM_FOR_A_TRIAL = 10.0
+# Such a level may add this many times the seconds that it is thought to add.
+DOUBT = 2.0
 
 
 def averages(task: Task, measured: Mapping[int, float]) -> dict[int, float]:
@@ -24,6 +26,13 @@ def averages(task: Task, measured: Mapping[int, float]) -> dict[int, float]:
     centres = forecast(seen, [*map(to_log, measured.values())], points, _is_numeric(task)).centre
     lowest = min(option.level for option in task.options)
     return {level: to_seconds(centre) for level, centre in enumerate(centres, 1) if level >= lowest}
+
+
+def doubted(task: Task, measured: Mapping[int, float], level: int, average: float) -> float:
+    """What a level may take where its time is a guess. A late step loses all that its pass has gained."""
+    if task.timed or level <= max(measured):
+        return average
+    return average + (DOUBT - 1) * max(average - measured[max(measured)], 0.0)
 
 
 def highest_to_try(task: Task, measured: Mapping[int, float], room: float) -> int:

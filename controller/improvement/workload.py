@@ -39,8 +39,12 @@ def improvement_of(
         level, measured = candidates.level(index), candidates.measured[index]
         highest = min(candidates.ceiling(index), times.highest_to_try(task, measured, room))
         watched = {option.level for option in task.options if option.watched}
+
+        def worst(at: int, seconds: float) -> float:
+            return caution * times.doubted(task, measured, at, seconds) if caution > 1 else seconds
+
         options = [
-            Option(each, task.values[each - 1], seconds, seconds * caution, watched=each in watched)
+            Option(each, task.values[each - 1], seconds, worst(each, seconds), watched=each in watched)
             for each, seconds in times.averages(task, measured).items()
             if level <= each <= max(highest, level)
         ]

@@ -106,3 +106,14 @@ def test_a_chain_with_no_history_is_good_from_its_first_run(room, first):
         shares.append([value / informed for value in values])
     by_run = [fmean(run) for run in zip(*shares, strict=True)]
     assert by_run[0] >= first and by_run[2] >= 0.9
+
+
+def test_a_pass_is_seldom_lost_to_levels_that_cost_more_than_was_guessed():
+    values = []
+    for seed in range(100, 130):
+        nights = Nights(CHAIN, seed)
+        nights.usual = {name: [3 * each - 2 * at[0] for each in at] for name, at in nights.usual.items()}
+        value, met = nights.run(nights.length(1) + 1.3 * (nights.length(len(LEVELS)) - nights.length(1)))
+        assert met
+        values.append(value / len(CHAIN))
+    assert fmean(values) > 0.9, values
