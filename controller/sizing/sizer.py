@@ -248,7 +248,8 @@ class Sizer:
             remaining, trial = at_best(self._view(size, basis, now)), copy(self._certificate)
             if not trial.cover(remaining):
                 continue
-            if basis > max(size, self._executors.held) and remaining.pending:
+            # Those held beyond `size` are about to go, and would have to come again.
+            if basis > size and remaining.pending:
                 last = self._latest_opening(remaining, trial) - self._sizing.time_to_add.worst - LEAD
                 if last <= self._state.opens(now)[1] + LEAD:
                     continue

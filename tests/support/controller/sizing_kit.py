@@ -36,8 +36,8 @@ def with_random_sizes(random, load):
         else replace(task, in_session=False)
         for task in load.tasks
     )
-    longest = random.choice([0, 1, 5, 30])
-    time_to_add = Timing(longest * random.choice([0.5, 1]), longest, "given")
+    longest = random.choice([0, 1, 5, 30, 200])
+    time_to_add = Timing(longest * random.choice([0.25, 1]), longest, "given")
     sizing = Sizing(sizes, sizes[-1], random.choice([sizes[0], sizes[-1], sizes[-1]]), time_to_add)
     return replace(load, tasks=tasks, sizing=sizing)
 

@@ -21,6 +21,7 @@ from paceline.controller.progress.earlier import watching
 from paceline.controller.sizing.meter import Meter
 from paceline.controller.sizing.scaling import Prices, Scaling
 from paceline.controller.sizing.workload import within_budget
+from paceline.controller.timing import Timing
 from paceline.dsl.pipeline import Settings
 
 # Each takes 100 s on four executors, 190 s on two and 370 s on one.
@@ -50,6 +51,13 @@ def test_the_executors_go_to_the_step_that_can_use_them_and_are_asked_for_in_tim
     assert [(round(each.at), each.executors) for each in trace.sizes] == [(0, 1), (90, 4)]
     assert trace.elapsed == pytest.approx(200)
     assert trace.executor_seconds == pytest.approx(90 + 110 * 4)
+
+
+def test_it_keeps_the_executors_that_could_not_come_back_in_time():
+    load = sized(workload(chain([([10], [15]), ([10], [10]), ([10], [40])]), 95))
+    load = replace(load, sizing=replace(load.sizing, time_to_add=Timing(50, 200, "given")))
+    trace = play(load, scaled(load, {"a0": [10], "a1": [10], "a2": [40]}), time_to_add=200)
+    assert trace.elapsed <= 95
 
 
 def test_it_gives_executors_back_when_it_is_ahead():
