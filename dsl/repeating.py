@@ -37,9 +37,8 @@ def runs_once_because(application: Application) -> str | None:
     if not application.interruptible:
         return "it has interruptible: false"
     if not can_be_watched(application):
-        return (
-            f"Paceline cannot see what else a {'JAR' if application.kind == 'jar' else application.kind} does"
-        )
+        noun = {"jar": "a JAR", "r": "an R script"}.get(application.kind, f"a {application.kind}")
+        return f"Paceline cannot see what else {noun} does"
     return None
 
 

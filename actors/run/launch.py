@@ -8,6 +8,8 @@ from collections.abc import Callable
 from paceline.actors.cluster import jobs
 from paceline.actors.run.request import Cancel, Command, News, RunRequest, Verdict, coordinator_log
 from paceline.actors.session.java import java_environment
+from paceline.actors.session.r_needs import lack_of_r
+from paceline.dsl.errors import PipelineError
 from paceline.store.run_store import RunStore
 from paceline.system.processes import Channel, wait_until
 from paceline.system.signals import Signals
@@ -23,6 +25,8 @@ def coordinate(request: RunRequest, signals: Signals, listener: Callable[[News],
     """How the run ended, or None if the coordinator died. Nothing that it started is left."""
     uses_spark = any(request.pipeline.by_id[name].uses_spark for name in request.pending)
     java = java_environment(request.environ) if uses_spark else {}
+    if lacking := lack_of_r(request.pipeline, request.pending, request.environ):
+        raise PipelineError("\n".join(lacking))
     cluster = request.provider.cluster
     with jobs.temporary_workdir() as workdir:
         admission = cluster.environment if cluster else jobs.embedded_environment(workdir)

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 from paceline.actors.runners.base import Runner
 from paceline.actors.runners.command import CommandRunner
-from paceline.actors.runners.shared import JarRunner, PythonRunner, SqlRunner
+from paceline.actors.runners.shared import JarRunner, PythonRunner, RRunner, SqlRunner
 from paceline.actors.runners.submit import OwnSession, SubmitRunner
 from paceline.actors.runners.transfer import TransferRunner
 from paceline.dsl.pipeline import Application
 
 _BY_KIND: dict[str, Callable[[Application, str], Runner]] = {
     "python": PythonRunner,
+    "r": RRunner,
     "sql": SqlRunner,
     "jar": JarRunner,
     "command": CommandRunner,

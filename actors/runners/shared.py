@@ -1,4 +1,4 @@
-"""Runs a script, a SQL file or a JAR in a Python process that attaches to the shared Spark session."""
+"""Runs a script, a SQL file or a JAR through a Python process that attaches to the shared Spark session."""
 
 import json
 import os
@@ -179,6 +179,13 @@ class JarRunner(SharedRunner):
 
     def python_arguments(self) -> list[str]:
         return _calling("jar")
+
+
+class RRunner(SharedRunner):
+    NAME = "The script"
+
+    def python_arguments(self) -> list[str]:
+        return _calling("r")
 
 
 def _calling(function: str) -> list[str]:

@@ -11,6 +11,7 @@ from paceline.actors.spark.gateway import Gateway
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.inspect.conf_dir import spark_defaults
 from paceline.dsl.inspect.imports import script_files
+from paceline.dsl.inspect.r_scripts import needs_hive
 from paceline.dsl.pipeline import Application, Pipeline, SparkSettings
 from paceline.store.backends.hdfs.settings import HadoopSettings
 from paceline.store.backends.s3.settings import spark_settings_for_s3
@@ -251,6 +252,8 @@ def _needs_lasting_catalog(pipeline: Pipeline, users: Sequence[Application], con
     if "spark.sql.defaultCatalog" not in conf and any(
         name.partition(".")[0] not in catalogs for name in tables
     ):
+        return True
+    if any(needs_hive(*script) for script in {(each.path, each.cwd) for each in users if each.kind == "r"}):
         return True
     entry_points = {(each.path, each.cwd, each.py_files) for each in users if each.kind == "python"}
     scripts = {file for entry_point in entry_points for file in script_files(*entry_point)}

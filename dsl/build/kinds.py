@@ -15,8 +15,18 @@ from paceline.dsl.schema.findings import Findings, Position, Positioned
 from paceline.dsl.schema.sections import Section
 
 _SPARK_ONLY = ("class", "jars", "isolated", "spark", "python", "conf", "py-files", "files")
+_R_SHARES = "an R script always runs in the shared Spark session"
+_BY_SUFFIX: dict[str, Kind] = {"jar": "jar", "sql": "sql", "r": "r"}
 _FOREIGN: dict[Kind, dict[str, str]] = {
     "python": {"class": "is for a JAR, and this application is a script"},
+    "r": {
+        "class": "is for a JAR, and this application is an R script",
+        **dict.fromkeys(
+            ("python", "py-files"), "is for a PySpark script, and this application is an R script"
+        ),
+        "jars": f"{_R_SHARES}; give all applications spark.jars in the top-level spark.conf",
+        "spark": f"{_R_SHARES}; move these settings to the top-level spark block",
+    },
     "jar": dict.fromkeys(("python", "py-files"), "is for a PySpark script, and this application is a JAR"),
     "sql": {
         "args": "a SQL file has no arguments; write {quality} and parameters in the file itself",
@@ -31,7 +41,7 @@ _FOREIGN: dict[Kind, dict[str, str]] = {
         **dict.fromkeys(_SPARK_ONLY, "is for a Spark application, and a command has no Spark session"),
     },
 }
-_NOUNS = {"python": "script", "jar": "JAR", "sql": "SQL file"}
+_NOUNS = {"python": "script", "r": "script", "jar": "JAR", "sql": "SQL file"}
 _ISOLATE = 'needs a Spark session of its own: add "isolated": true'
 _NEED_ISOLATION = {
     "jars": f"{_ISOLATE}, or give all applications spark.jars in the top-level spark.conf",
@@ -43,8 +53,8 @@ _NEED_ISOLATION = {
 def kind_of(keys: Section) -> Kind:
     if keys.get("command") or "command" in keys.damaged:
         return "command"
-    path = keys.get("path", "").lower()
-    return "jar" if path.endswith(".jar") else "sql" if path.endswith(".sql") else "python"
+    _, dot, suffix = keys.get("path", "").lower().rpartition(".")
+    return _BY_SUFFIX.get(suffix, "python") if dot else "python"
 
 
 def applicable(keys: Section, own: Section, findings: Findings) -> Section:
@@ -57,6 +67,8 @@ def applicable(keys: Section, own: Section, findings: Findings) -> Section:
         refused["spark"] = _NEED_ISOLATION["spark"]
     if kind == "sql" and keys.get("isolated"):
         refused["isolated"] = "a SQL file always runs in the shared Spark session"
+    if kind == "r" and keys.get("isolated"):
+        refused["isolated"] = f'{_R_SHARES}; for one of its own, run spark-submit as a "command"'
     if kind == "python" and not keys.get("isolated") and "isolated" not in keys.damaged:
         refused |= _NEED_ISOLATION
     for key, message in refused.items():
@@ -123,10 +135,11 @@ def _jar(written: str, place: Position, findings: Findings) -> str:
 def _check_shared_conf(keys: Section, findings: Findings) -> None:
     for key, each in keys.named("conf").items():
         if scope_of(key) != "application":
+            unless = "" if kind_of(keys) == "r" else ', unless the application is "isolated": true'
             findings.add(
                 each.place,
-                "only a new Spark context can take this setting; it belongs in the top-level spark.conf, "
-                'unless the application is "isolated": true',
+                f"only a new Spark context can take this setting; "
+                f"it belongs in the top-level spark.conf{unless}",
             )
 
 

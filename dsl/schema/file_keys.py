@@ -144,7 +144,7 @@ class ClusterKeys(Keys):
 class DefaultKeys(Keys):
     """Application keys for all applications."""
 
-    path: values.Name | None = _key("The PySpark script, the .sql file or the JAR.")
+    path: values.Name | None = _key("The PySpark script, the .R script, the .sql file or the JAR.")
     command: values.WholeCommand | None = _key("Instead of path and args: any program, with its arguments.")
     main_class: values.Name | None = _key("A JAR's main class. Default: its manifest's.", alias="class")
     jars: Names | None = _key("Further JARs, for a JAR or an isolated script.")

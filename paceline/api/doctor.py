@@ -7,6 +7,7 @@ from pathlib import Path
 from paceline.actors.cluster.doctor.health import Health
 from paceline.actors.cluster.doctor.launch import examine_cluster, examine_machine, examine_masters
 from paceline.actors.cluster.jobs import ray_address
+from paceline.actors.session.r_needs import lack_of_r
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import redact, require_environment, secret_values
@@ -24,6 +25,7 @@ def diagnose(pipeline: Pipeline | None, address: str | None, state: Path | None)
         require_environment(pipeline, os.environ)
     except PipelineError as error:
         faults += map(str, error.faults)
+    faults += lack_of_r(pipeline, pipeline.by_id, os.environ)
     secrets = secret_values(pipeline, os.environ)
     masters = () if faults else tuple(examine_masters(pipeline, folder, secrets))
     faults += (fault for each in masters for fault in each.faults)

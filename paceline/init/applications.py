@@ -132,7 +132,7 @@ def _files(entry: Entry, conf: dict[str, Text], draft: Draft) -> None:
                 if (
                     key in _FILE_LISTS
                     and "#" not in each
-                    and not (entry.keys["path"].endswith(".jar") and "py" in key)
+                    and not (entry.keys["path"].lower().endswith((".jar", ".r")) and "py" in key)
                 ):
                     entry.keys.setdefault(_FILE_LISTS[key], []).append(draft.path(step, each))
                 else:
@@ -165,10 +165,8 @@ def _program(entry: Entry, options: Options, draft: Draft) -> None:
             draft.note(step, "--class is left out; it means nothing for a Python script")
         else:
             entry.keys["class"], entry.id = main_class, main_class.rpartition(".")[2]
-    if not options.rest or not written.lower().endswith((".py", ".jar")):
-        draft.todo(
-            step, "the job is neither a .py nor a .jar file; check its path, and the options before it"
-        )
+    if not options.rest or not written.lower().endswith((".py", ".r", ".jar")):
+        draft.todo(step, "the job is not a .py, .R or .jar file; check its path, and the options before it")
     if matches[1:] or any(each in step.globs for each in arguments):
         draft.todo(
             step,

@@ -69,10 +69,13 @@ def _place(entry: Entry, own: Session, draft: Draft) -> None:
     reasons += ["SPARK_CONF_DIR"] if own.conf_dir != shared.conf_dir else []
     reasons += ["--master"] if own.master else []
     is_jar = str(keys["path"]).lower().endswith(".jar")
-    if reasons and _is_sql(entry):
+    is_r = str(keys["path"]).lower().endswith(".r")
+    if reasons and (is_r or _is_sql(entry)):
+        language = "R" if is_r else "SQL"
         draft.todo(
             entry.step,
-            f"SQL runs in the shared session, and other jobs differ in {', '.join(reasons)}; choose for all",
+            f"{language} runs in the shared session, and other jobs differ in {', '.join(reasons)}; "
+            "choose for all",
         )
     elif is_jar or reasons:
         if not is_jar:

@@ -26,6 +26,7 @@ class SparkRelease:
     java_imports: Mapping[str, str] = field(default_factory=dict)
     # Whether the driver starts Python workers too, as it does to plan a Python data source.
     driver_has_workers: bool = False
+    runs_r: bool = False
     # A result of this release is reused only by those that have the same mark. 3.5's results have none.
     result_mark: str | None = None
     # Settings after "spark." that Spark 3.5 does not have, by their scope in `dsl/check/spark_keys.py`.
@@ -62,6 +63,7 @@ _4_0 = SparkRelease(
         "javax.servlet": "jakarta.servlet",
     },
     driver_has_workers=True,
+    runs_r=True,
     private_keys="checkpoint.dir",
     context_keys="api.mode",
     tuning_keys="""sql.artifact.isolation sql.resultQueryStage.maxThreadThreshold

@@ -24,6 +24,9 @@ from paceline.actors.runners.process.channel import (
 from paceline.actors.runners.process.findings import Findings, shortened
 
 spec: ScriptSpec
+memory: Any
+# As the application was given it.
+environ: dict[str, str]
 
 
 def await_turn(descriptor: int, imports: Sequence[str]) -> None:
@@ -61,6 +64,8 @@ def _attach(spec: ScriptSpec, channel: Channel[Request, Answer]) -> None:
     from paceline.actors.runners.process.memory import RecordedPorts
     from paceline.actors.spark.script.tenant import Tenant
 
+    global memory, environ
+    environ = dict(os.environ)
     findings = Findings(spec.workspace.scratch)
     memory = RecordedPorts(spec, findings)
     tenant = Tenant(
@@ -90,8 +95,9 @@ def _attach(spec: ScriptSpec, channel: Channel[Request, Answer]) -> None:
             findings.add("unheld", shortened(str(error)))
 
     findings.watch()
-    local_ports.keep_local(spec.ports)
-    python_writes.watch(spec.workspace.scratch)
+    if spec.application.kind != "r":  # R is watched from the inside, and this process only serves it
+        local_ports.keep_local(spec.ports)
+        python_writes.watch(spec.workspace.scratch)
 
 
 class _Runtime(app._Runtime):

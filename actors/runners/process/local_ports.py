@@ -25,10 +25,24 @@ _BEFORE_A_PATH = r"""\w`?\.`|\b(?:location|(?<!local\s)directory|path['"]?\s*=?)
 
 def keep_local(description: Mapping[str, Any]) -> None:
     """Call this in the script's process, just before the script, with what `paceline.app` is told."""
-    ports = (*(each for gathered in description["inputs"] for each in gathered), *description["outputs"])
-    folders = {_folder_of(each["location"]) for each in ports if each["location"].startswith("/")} - {""}
-    if folders and "py4j" in sys.modules:
+    if (folders := _folders_in(description)) and "py4j" in sys.modules:
         _Qualifier(folders).install()
+
+
+def patterns_for(description: Mapping[str, Any]) -> tuple[str, str] | None:
+    """What comes before a local port, in a list of paths and in SQL. Java can read them too."""
+    folders = _folders_in(description)
+    return _patterns(folders) if folders else None
+
+
+def _folders_in(description: Mapping[str, Any]) -> set[str]:
+    ports = (*(each for gathered in description["inputs"] for each in gathered), *description["outputs"])
+    return {_folder_of(each["location"]) for each in ports if each["location"].startswith("/")} - {""}
+
+
+def _patterns(folders: set[str]) -> tuple[str, str]:
+    port = "(?:{})(?![^/,'\"`])".format("|".join(map(re.escape, folders)))
+    return f"(^|,)(?={port})", f"((?i:{_BEFORE_A_PATH}))(?={port})"
 
 
 def _folder_of(location: str) -> str:
@@ -45,7 +59,7 @@ def _folder_of(location: str) -> str:
 class _Qualifier:
     def __init__(self, folders: set[str]) -> None:
         self._folders = tuple(folders)
-        self._port = "(?:{})(?![^/,'\"`])".format("|".join(map(re.escape, folders)))
+        self._in_paths, self._in_sql = _patterns(folders)
 
     def install(self) -> None:
         from py4j import java_gateway
@@ -63,9 +77,9 @@ class _Qualifier:
         frames = _library_frames(caller)
         callers = [(each.f_globals["__name__"], each.f_code.co_name) for each in frames]
         if ("pyspark.sql.session", "sql") in callers:
-            pattern = f"((?i:{_BEFORE_A_PATH}))(?={self._port})"
+            pattern = self._in_sql
         elif any(_TAKE_PATHS.fullmatch(module) for module, _ in callers) or any(map(_makes_a_path, frames)):
-            pattern = f"(^|,)(?={self._port})"
+            pattern = self._in_paths
         else:
             return text
         qualified = re.sub(pattern, r"\1file://", text)

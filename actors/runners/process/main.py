@@ -1,5 +1,7 @@
-"""What stands in the script's place for a SQL file, and for a JAR in the shared session."""
+"""What stands in the script's place for a SQL file, an R script, and a JAR in the shared session."""
 
+import os
+import signal
 import sys
 
 from paceline.actors.runners.process import attach
@@ -16,6 +18,24 @@ def jar() -> None:
     from paceline.actors.spark.script.shared_jar import run_jar
 
     _exit_with(run_jar(attach.spec.application, attach.spec.args, attach.spec.workspace.log))
+
+
+def r() -> None:
+    from paceline.actors.runners.process.r_script import run_r
+    from paceline.actors.spark.r.installation import NoR
+
+    try:
+        status, error = run_r(attach.spec, attach.memory, attach.environ)
+    except NoR as lack:
+        status, error = 1, str(lack)
+    if error:
+        Findings(attach.spec.workspace.scratch).add("error", shortened(error))
+    if status < 0:  # it ends as R did
+        if -status != signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    if status:
+        os._exit(status)  # an exit handler would compute the memory ports
 
 
 def _exit_with(error: str | None) -> None:

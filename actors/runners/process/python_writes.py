@@ -40,28 +40,38 @@ _GLOBS = ("glob.glob", "pathlib.Path.glob", "pathlib.Path.rglob")
 _COMMANDS = {"os.system": 0, "subprocess.Popen": 1}
 _JAVA_PROBES = ("exists", "isDirectory", "isFile", "globStatus", "listStatus")
 _NOT_FOUND = re.compile(
-    r"(?:Path does not exist|path does not exist|Input Pattern):? (.*?)(?: matches 0.*|\.)?$"
+    r"(?:Path does not exist|path does not exist|Input Pattern):? (.*?)"
+    r"(?: matches 0.*|\.(?: SQLSTATE: \w+)?)?$"
 )
 
 
 def watch(scratch: str) -> None:
     """Call this in the script's process, just before the script."""
-    try:
-        with open(os.path.join(scratch, RULES), encoding="utf-8") as file:
-            rules = json.load(file)
-    except FileNotFoundError:
+    if not (rules := _rules_in(scratch)):
         return
-    if marks := [each["mark"] for each in rules["staging"]]:
-        _Watcher(os.path.join(scratch, "writes.jsonl"), marks).install()
+    if marks := staging_marks(scratch):
+        Watcher(scratch, marks).install()
     if rules["effects"] != "ignore" or rules["outdated"]:
         _module_at(os.path.join("..", "..", "spark"), "effects").watch(scratch)
     if rules.get("samples"):
         _module_at(os.path.join("..", "..", "spark"), "sample_guard").watch(scratch)
 
 
-class _Watcher:
-    def __init__(self, notes: str, marks: Sequence[str]) -> None:
-        self._notes = notes
+def staging_marks(scratch: str) -> list[str]:
+    return [each["mark"] for each in _rules_in(scratch).get("staging", ())]
+
+
+def _rules_in(scratch: str) -> Any:
+    try:
+        with open(os.path.join(scratch, RULES), encoding="utf-8") as file:
+            return json.load(file)
+    except FileNotFoundError:
+        return {}
+
+
+class Watcher:
+    def __init__(self, scratch: str, marks: Sequence[str]) -> None:
+        self._notes = os.path.join(scratch, "writes.jsonl")
         self._marks = marks
         self._probed: set[str] = set()
         self._has_written = False
@@ -78,6 +88,16 @@ class _Watcher:
             setattr(pathlib.Path, name, self._probing(getattr(pathlib.Path, name)))
         if "py4j" in sys.modules:
             self._watch_java()
+
+    def note_if_staged(self, op: str, path: str) -> None:
+        if staged := self._staged(path):
+            self._note(op, staged)
+
+    def note_failure(self, message: str) -> None:
+        """Of a call to Java, which may be a read that found nothing."""
+        missing = _NOT_FOUND.search(message.partition("\n")[0])
+        if missing and (path := self._staged(missing[1])):
+            self._note("read", re.sub(r"/[^/]*[*?][^\n]*$", "", path))
 
     def _staged(self, path: object) -> str | None:
         if not isinstance(path, (str, bytes, os.PathLike)):
@@ -189,9 +209,7 @@ class _Watcher:
         def noting(error: Any, message: str, java_exception: Any) -> None:
             initialize(error, message, java_exception)
             with contextlib.suppress(Exception):  # the error that is being raised matters more
-                missing = _NOT_FOUND.search(java_exception.getMessage().partition("\n")[0])
-                if missing and (path := self._staged(missing[1])):
-                    self._note("read", re.sub(r"/[^/]*[*?][^\n]*$", "", path))
+                self.note_failure(java_exception.getMessage())
 
         Py4JJavaError.__init__ = noting
 

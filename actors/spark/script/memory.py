@@ -6,7 +6,9 @@ so their UDFs are never fused with the producer's, yet it keeps its partitioning
 
 import base64
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +49,8 @@ class MemoryPorts:
         self._scratch = scratch
         self._passes = passes
         self._held: set[str] = set()
+        self._keeps_lineage = True
+        self._collects_views = True
 
     def install(self) -> None:
         # The JVM tells partitioners apart by their function's address, which differs between processes.
@@ -56,6 +60,20 @@ class MemoryPorts:
             # A lost partition is computed again, with the broadcasts that went into it.
             broadcast: Any = Broadcast
             broadcast.destroy = broadcast.unpersist
+
+    def cut_lineage(self, *, with_copy: bool) -> None:
+        """A lost partition is then read from a checkpoint, or with no copy fails its consumer."""
+        self._keeps_lineage = False
+        if with_copy:
+            self._outputs = {name: replace(each, checkpoint=True) for name, each in self._outputs.items()}
+
+    @contextmanager
+    def ignoring_views(self) -> Iterator[None]:
+        self._collects_views = False
+        try:
+            yield
+        finally:
+            self._collects_views = True
 
     def load(self, name: str, spark: Any = None) -> Any:
         spark = spark or SparkSession.builder.getOrCreate()
@@ -86,6 +104,8 @@ class MemoryPorts:
         ports = tenants_of(sc._gateway).ports()
         if output.checkpoint:
             ports.checkpoint(blocks, Path(self._scratch, "checkpoints").as_uri())
+        elif not self._keeps_lineage:
+            blocks.localCheckpoint()
         blocks.count()
         ports.hold(self._key(name), self._tag, self._owner, blocks, held, python_side)
         self._held.add(name)
@@ -102,7 +122,7 @@ class MemoryPorts:
         """Holds the outputs that the application has left as views."""
         spark: Any = SparkSession._instantiatedSession
         for name in self._outputs.keys() - self._held:
-            if spark and has_view(spark, name):
+            if self._collects_views and spark and has_view(spark, name):
                 self.hold(name, spark.table(name))
 
     def require(self, name: str) -> None:

@@ -11,6 +11,7 @@ from typing import TypeVar, Unpack
 
 from paceline.actors.run.request import Job
 from paceline.actors.session.provider import ColdProvider, SessionProvider
+from paceline.actors.session.r_needs import lack_of_r
 from paceline.actors.session.sizing import require_room
 from paceline.actors.session.spec import shares_spark
 from paceline.api.clusters import reaching_folders, survey_clusters
@@ -236,6 +237,8 @@ def plan(
     if any(each.action == "run" and shares_spark(pipeline.by_id[each.id]) for each in found.applications):
         for each in survey.providers.values() if survey.cores else [provider]:
             warnings += _lack_of_room(each)
+    to_run = {each.id for each in found.applications if each.action == "run"}
+    warnings += (f"A run here would be refused. {each}" for each in lack_of_r(pipeline, to_run, os.environ))
     days = days_of(
         pipeline.backfill, {each.id: each.action for each in found.applications if each.id in selected}
     )

@@ -33,9 +33,14 @@ def validate(files: Files, set_values: SetValues = None, over: Over = None, as_j
 
         Preview(pipeline, os.environ, pipeline.by_id, local_only=True).require_samples()
     ids, once = list(pipeline.by_id), levels_not_improved(pipeline)
-    _warn(pipeline.warnings)
+    warnings = list(pipeline.warnings)
+    if any(each.kind == "r" for each in pipeline.applications):
+        from paceline.actors.session.r_needs import lack_of_r
+
+        warnings += (f"A run here would be refused. {each}" for each in lack_of_r(pipeline, ids, os.environ))
+    _warn(warnings)
     if as_json:
-        found = {"faults": [], "warnings": pipeline.warnings, "applications": ids}
+        found = {"faults": [], "warnings": warnings, "applications": ids}
         print_json(
             {
                 "version": VALIDATION_VERSION,

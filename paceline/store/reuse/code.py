@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from paceline.dsl.inspect.imports import script_files, with_imports
+from paceline.dsl.inspect.r_scripts import sourced_files
 from paceline.dsl.invocation import planned_args
 from paceline.dsl.locations import local_path
 from paceline.dsl.pipeline import Application, Pipeline
@@ -38,6 +39,8 @@ def code_files(application: Application) -> list[str]:
     """The script or the SQL file, the `py-files` that are files, and the local modules that those import."""
     if application.kind == "python":
         return script_files(application.path, application.cwd, application.py_files)
+    if application.kind == "r":
+        return sourced_files(application.path, application.cwd)
     return [application.path] if application.kind == "sql" else []
 
 

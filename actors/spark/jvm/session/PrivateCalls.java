@@ -2,6 +2,8 @@
 // parameters of the one that it replaces, after the receiver if that had one.
 package paceline;
 
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
 import java.util.*;
 import org.apache.logging.log4j.Level;
 import org.apache.spark.SparkConf;
@@ -27,6 +29,24 @@ public class PrivateCalls {
 
     public static boolean replaces(String type, String method) {
         return REPLACED.containsKey(type) && ((List) REPLACED.get(type)).contains(method);
+    }
+
+    // Null if the method may be called as it is.
+    public static Method inPlaceOf(Method method) {
+        if (!replaces(method.getDeclaringClass().getName(), method.getName())) return null;
+        Object[] types = argumentsFor(method, method.getDeclaringClass(), method.getParameterTypes());
+        try {
+            return PrivateCalls.class.getMethod(method.getName(), (Class[]) Arrays.asList(types).toArray(new Class[0]));
+        } catch (NoSuchMethodException anotherOverload) {
+            return null;
+        }
+    }
+
+    // For the one that stands in for this method.
+    public static Object[] argumentsFor(Method method, Object receiver, Object[] arguments) {
+        List all = new ArrayList(Arrays.asList(arguments));
+        if (!Modifier.isStatic(method.getModifiers())) all.add(0, receiver);
+        return all.toArray();
     }
 
     public static String setProperty(String key, String value) {

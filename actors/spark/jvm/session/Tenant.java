@@ -31,6 +31,7 @@ public class Tenant {
     private final Properties marks = new Properties();
     // Each thread, with its local properties.
     private final Map threads = new ConcurrentHashMap();
+    private final List servers = new ArrayList();
     private volatile TenantSqlState sqlState;
     private volatile SparkSession session;
 
@@ -69,7 +70,7 @@ public class Tenant {
     }
 
     // Sets a local property, or with null removes it, in all of its threads, now and later.
-    private synchronized void mark(String key, String value) {
+    public synchronized void mark(String key, String value) {
         List all = new ArrayList(threads.values());
         all.add(marks);
         all.add(context.getLocalProperties());
@@ -77,6 +78,12 @@ public class Tenant {
             if (value == null) ((Properties) each).remove(key);
             else ((Properties) each).setProperty(key, value);
         }
+    }
+
+    // For a way in other than its gateway.
+    public synchronized void closeAtEnd(java.io.Closeable server) throws java.io.IOException {
+        if (evicted) server.close();
+        else servers.add(server);
     }
 
     // Names between NULs.
@@ -159,6 +166,7 @@ public class Tenant {
         synchronized (this) {
             if (!evicted) gateway.close();
             evicted = true;
+            for (Object each : servers) ((java.io.Closeable) each).close();
         }
         stopWork();
         boolean busy = hasRunningTasks();

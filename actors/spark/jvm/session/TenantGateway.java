@@ -3,7 +3,6 @@
 package paceline;
 
 import java.lang.reflect.Method;
-import java.lang.reflect.Modifier;
 import java.net.InetAddress;
 import py4j.ClientServer;
 import py4j.reflection.MethodInvoker;
@@ -31,27 +30,10 @@ public class TenantGateway {
     public static class Calls extends ReflectionEngine {
         public Object invoke(Object receiver, MethodInvoker invoker, Object[] arguments) {
             Method method = invoker.getMethod();
-            if (method == null || !PrivateCalls.replaces(method.getDeclaringClass().getName(), method.getName())) {
-                return super.invoke(receiver, invoker, arguments);
-            }
-            Class[] types = method.getParameterTypes();
-            Object[] given = arguments;
-            if (!Modifier.isStatic(method.getModifiers())) {
-                types = (Class[]) prepend(method.getDeclaringClass(), types, new Class[types.length + 1]);
-                given = prepend(receiver, arguments, new Object[arguments.length + 1]);
-            }
-            try {
-                Method replacement = PrivateCalls.class.getMethod(method.getName(), types);
-                return super.invoke(null, MethodInvoker.buildInvoker(replacement, types), given);
-            } catch (NoSuchMethodException anotherOverload) {
-                return super.invoke(receiver, invoker, arguments);
-            }
-        }
-
-        private static Object[] prepend(Object first, Object[] others, Object[] all) {
-            all[0] = first;
-            System.arraycopy(others, 0, all, 1, others.length);
-            return all;
+            Method own = method == null ? null : PrivateCalls.inPlaceOf(method);
+            if (own == null) return super.invoke(receiver, invoker, arguments);
+            Object[] given = PrivateCalls.argumentsFor(method, receiver, arguments);
+            return super.invoke(null, MethodInvoker.buildInvoker(own, own.getParameterTypes()), given);
         }
     }
 }

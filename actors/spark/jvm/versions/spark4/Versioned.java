@@ -36,6 +36,7 @@ public class Versioned {
     }
 
     static void prepareExecutor(SparkConf conf) {
+        RWorkers.install(conf);
         if (conf.contains(SessionPlugin.PYTHON)) {
             new WorkerFactories(conf.get("spark.paceline.namedPython"), conf.get(SessionPlugin.PYTHON)).install();
         }
