@@ -43,6 +43,7 @@ class AttemptSpec:
     copies: Mapping[int, str] = field(default_factory=dict)
     sample_folders: Mapping[int, str] = field(default_factory=dict)
     storages: Storages | None = field(default=None, repr=False)
+    functions_in_jvm: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Notes:
     metrics: Mapping[str, float] = field(default_factory=dict)
     extra_seconds: float = 0.0
     rounds_ended: float | None = None
+    has_movable_functions: bool = False
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class Observation:
     `owner` tells which pipeline's application it was: see `store.history_owners`. A `for-each` copy has its
     entry's id in `copy_of`, and `common_code` is its `code` without the item. `cluster` is where it ran.
     Where a session changes its size, `executors` is the mean number meanwhile, and `cores` is rounded.
+    `functions` tells where its Python functions ran: see `function_choice`.
     """
 
     application: str
@@ -43,6 +44,7 @@ class Observation:
     cluster: str = ""
     executors: float | None = None
     executor_cores: int = 0
+    functions: str = ""
 
     @property
     def mean_cores(self) -> float:

@@ -12,6 +12,7 @@ Scalar = str | int | float | bool
 Level = Scalar | Mapping[str, Scalar]
 Item = str | Mapping[str, str]
 Kind = Literal["python", "r", "jar", "command", "sql", "transfer"]
+Functions = Literal["python", "jvm", "auto"]
 Write = Literal["staged", "in-place", "append", "update", "replace"]
 SampleFormat = Literal["csv", "lines", "files"]
 Source = str | Mapping[str, Any]
@@ -297,6 +298,7 @@ class Application:
     cluster_times: Mapping[str, StatedTimes] = field(default_factory=dict)
     deadline: float | time | datetime | None = None
     size_times: Mapping[int, StatedTimes] = field(default_factory=dict)
+    functions: Functions = "python"
 
     def on(self, cluster: str) -> "Application":
         """With the times that the file states for one of its clusters."""

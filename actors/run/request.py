@@ -65,6 +65,7 @@ class RunRequest:
     shapes: Shapes = field(default_factory=dict, repr=False)
     providers: Mapping[str, SessionProvider] = field(default_factory=dict, repr=False)
     cluster: str = ""
+    functions_in_jvm: frozenset[str] = frozenset()
 
     def on_cluster(self, name: str) -> "RunRequest":
         """The part of the run that may happen on one of the named clusters."""

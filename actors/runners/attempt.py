@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from paceline.actors.messages import Outcome
 from paceline.actors.runners.base import Runner, Turn
@@ -42,7 +43,8 @@ def run_attempt(
             return Outcome(str(refused), start, instant(), final=True)
     modules = filter(os.path.isfile, Findings(turn.spec.scratch).all("module"))
     status = error.status if isinstance(error, Exited) else None
-    notes, lost = turn.runtime.notes(), runner.was_lost()
+    has_movable = bool(Findings(turn.spec.scratch).all("functions"))
+    notes, lost = replace(turn.runtime.notes(), has_movable_functions=has_movable), runner.was_lost()
     return Outcome(
         error and str(error),
         start,

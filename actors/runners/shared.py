@@ -142,6 +142,7 @@ class SharedRunner(Runner):
             executor_env=executor_env,
             sql=invocation.rendered.get(application.path, ""),
             port_passes=spec.port_passes,
+            functions_in_jvm=spec.functions_in_jvm,
         )
 
     def _missing_memory_port(self, findings: Findings) -> str | None:

@@ -1,9 +1,12 @@
 """The options that Paceline gives a session's JVMs."""
 
 import shlex
+from pathlib import Path
 
+from paceline.actors.session.java import major_version
 from paceline.actors.session.sizing import SessionSize, machine_cores
 from paceline.actors.session.spec import SessionSpec
+from paceline.actors.spark.functions import artefacts
 
 QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 # With this few cores, the driver's optimising compiler takes more from the executors than it gives back.
@@ -21,6 +24,22 @@ def add_java_options(conf: dict[str, str], order: SessionSpec) -> None:
     if order.cluster.embedded and not order.settings.master:
         users = conf.get("spark.executor.extraJavaOptions", "")
         _add(conf, "executor", temporary, *heap_options(order.size, users))
+    if artefacts.FOLDER_KEY in conf:
+        _add_graal(conf, order, "driver" if runs_tasks else "executor")
+
+
+def _add_graal(conf: dict[str, str], order: SessionSpec, role: str) -> None:
+    """With another Java, or without the JARs, each task says why it goes on in CPython."""
+    folder = Path(conf[artefacts.FOLDER_KEY])
+    is_eager = conf.pop(artefacts.CONTEXTS_KEY, None) is not None or order.stays_warm
+    if artefacts.missing(folder) or major_version("java") not in artefacts.JAVAS:
+        return
+    _add(conf, role, *map(shlex.quote, artefacts.java_options(folder)))
+    if is_eager:
+        conf[artefacts.CONTEXTS_KEY] = str(order.size.cores)
+        conf["spark.plugins"] = ",".join(
+            filter(None, (conf.get("spark.plugins"), "paceline.FunctionsPlugin"))
+        )
 
 
 def heap_options(size: SessionSize, users: str) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from paceline.actors.session.sizing import SessionSize
+from paceline.actors.spark.functions import artefacts
 from paceline.actors.spark.gateway import Gateway
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.inspect.conf_dir import spark_defaults
@@ -151,6 +152,9 @@ def session_settings(
     users = [each for each in pipeline.applications if shares_spark(each)] if users is None else users
     if _needs_lasting_catalog(pipeline, users, conf):
         conf.setdefault("spark.sql.catalogImplementation", "hive")
+    if modes := {each.functions for each in users} - {"python"}:
+        conf.setdefault(artefacts.FOLDER_KEY, str(artefacts.folder_in(environ)))
+        conf |= {artefacts.CONTEXTS_KEY: ""} if "jvm" in modes else {}
     sizes = {name: _amount(conf.pop(key), name) for key, name in _SIZE_KEYS.items() if key in conf}
     unset = {name: amount for name, amount in sizes.items() if getattr(spark, name) is None}
     spark = replace(spark, conf=conf, **unset)  # type: ignore[arg-type]
@@ -215,7 +219,9 @@ def differences(running: SparkSettings, wanted: SparkSettings) -> list[str]:
     ]
     for key in sorted({*running.conf, *wanted.conf}):
         there, here = running.conf.get(key), wanted.conf.get(key)
-        if there != here:
+        if key == artefacts.FOLDER_KEY and there is None:
+            found.append('it was started for no application with "functions"')
+        elif there != here and key != artefacts.CONTEXTS_KEY and (here or key != artefacts.FOLDER_KEY):
             how = "is set only here" if there is None else "is set only there" if here is None else "differs"
             cure = " (by default each folder has its own; give both the same in `spark.conf`)"
             found.append(f"{key} {how}{cure if key == _WAREHOUSE else ''}")

@@ -1,19 +1,22 @@
 """Compiles this package's Java files with the compiler that Spark carries, so that users need no JDK.
 
 `jvm/common` is for every Spark session and its executors, `jvm/writes` for every driver, and `jvm/session`
-for the shared one. `jvm/versions` holds the calls that differ between the releases of Spark.
+for the shared one, with `jvm/functions` if an application asks for that. `jvm/versions` holds the calls that
+differ between the releases of Spark.
 """
 
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from paceline.actors.spark.functions.artefacts import FOLDER_KEY
+from paceline.actors.spark.functions.runtime import guest_source
 from paceline.system.spark_release import installed_release
 
 SOURCES = Path(__file__).with_name("jvm")
@@ -37,6 +40,10 @@ def settings_for(classes: Path, class_path: str | None) -> dict[str, str]:
     }
 
 
+def shared_packages(conf: Mapping[str, str]) -> tuple[str, ...]:
+    return ("common", "writes", "session", *(["functions"] if FOLDER_KEY in conf else []))
+
+
 def compile_into(classes: Path, packages: Sequence[str], gateway: Any) -> None:
     """Unless another session has. `gateway` leads to any JVM on this host that has Spark's jars."""
     with FileLock(f"{classes}.lock"):
@@ -44,6 +51,8 @@ def compile_into(classes: Path, packages: Sequence[str], gateway: Any) -> None:
             # Not in place: the compiler would load what it has just written, and see less of it.
             with tempfile.TemporaryDirectory(dir=classes.parent) as fresh:
                 _compile(packages, fresh, gateway)
+                if "functions" in packages:
+                    Path(fresh, "paceline", "guest.py").write_text(guest_source(), encoding="utf-8")
                 shutil.copytree(fresh, classes, dirs_exist_ok=True)
             os.rename(shutil.make_archive(str(classes), "zip", classes), f"{classes}.jar")
 

@@ -71,6 +71,8 @@ def applicable(keys: Section, own: Section, findings: Findings) -> Section:
         refused["isolated"] = f'{_R_SHARES}; for one of its own, run spark-submit as a "command"'
     if kind == "python" and not keys.get("isolated") and "isolated" not in keys.damaged:
         refused |= _NEED_ISOLATION
+    if (kind != "python" or keys.get("isolated")) and keys.get("functions") != "python":
+        refused["functions"] = "is for a PySpark script in the shared Spark session"
     for key, message in refused.items():
         if own.get(key) not in (None, [], {}) or (key == "path" and keys.get(key)):
             findings.add(keys.place_of(key), message)
@@ -107,6 +109,7 @@ def with_program(application: Application, keys: Section, scope: Scope, findings
         isolated=isolated,
         spark=spark_settings(keys.get("spark"), scope, findings) if keys.get("spark") else None,
         python=_python(keys, findings),
+        functions=keys.get("functions", "python"),
     )
 
 

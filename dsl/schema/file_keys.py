@@ -152,6 +152,9 @@ class DefaultKeys(Keys):
     spark: SparkKeys | None = _key("Settings for an isolated application's session.")
     cluster: Names | None = _key("The cluster that it runs on, or those that it may use. Default: the first.")
     python: values.Name | None = _key("An isolated script's interpreter: a program on PATH, or a path.")
+    functions: Literal["python", "jvm", "auto"] | None = _key(
+        "Where a script's UDFs and RDD functions run: in Python workers, in the JVM, or where that pays."
+    )
     cpus: values.Cpus | None = _key("Ray CPUs for the application's own process.")
     gpus: values.Gpus | None = _key("Ray GPUs for the application's own process.")
     for_each: values.Items | None = _key("One copy for each item, which fills {item} or {item.NAME}.")

@@ -8,6 +8,7 @@ from paceline.actors.cluster.doctor.health import Health
 from paceline.actors.cluster.doctor.launch import examine_cluster, examine_machine, examine_masters
 from paceline.actors.cluster.jobs import ray_address
 from paceline.actors.session.r_needs import lack_of_r
+from paceline.api.functions import graalpy_findings
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import redact, require_environment, secret_values
@@ -30,5 +31,7 @@ def diagnose(pipeline: Pipeline | None, address: str | None, state: Path | None)
     masters = () if faults else tuple(examine_masters(pipeline, folder, secrets))
     faults += (fault for each in masters for fault in each.faults)
     warnings = (*health.warnings, *(redact(text, secrets) for each in masters for text in each.warnings))
+    graalpy_faults, graalpy_warnings = graalpy_findings(pipeline)
+    faults, warnings = [*faults, *graalpy_faults], (*warnings, *graalpy_warnings)
     faults = [redact(fault, secrets) for fault in faults]
     return replace(health, faults=tuple(faults), warnings=warnings, masters=masters)

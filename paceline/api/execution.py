@@ -18,6 +18,7 @@ from paceline.api.clusters import (
     survey_clusters,
     without_lost_storage,
 )
+from paceline.api.functions import fetch_graalpy, function_choices
 from paceline.api.hooks import Hook
 from paceline.api.job import endings_of, opening_of, pricing_of, shapes_of, workloads_of
 from paceline.api.planning.sampling import require_samples
@@ -155,6 +156,9 @@ class _Execution:
                 require_room(provider.size(), provider.offer())
                 for warning in lack_of_room_to_grow(provider):
                     self._recorder.notice("executors", warning)
+                if request.functions_in_jvm & request.pending:
+                    with self._unless_interrupted(_WAITING_GRACE):
+                        fetch_graalpy(self._job.pipeline, self._recorder.notice)
             return self._drive(request)
 
     def _plan(self, provider: SessionProvider) -> tuple[RunRequest, list[Instruction]]:
@@ -197,6 +201,11 @@ class _Execution:
             endings=endings_of(job, conditions),
             shapes=shapes_of(job, conditions),
             providers=survey.providers,
+            functions_in_jvm=frozenset(
+                name
+                for name, each in function_choices(job.pipeline, job.state, conditions).items()
+                if each.in_jvm
+            ),
             first=next((name for name in prepared if not job.pipeline.by_id[name].upstream), None),
         )
         return request, answer

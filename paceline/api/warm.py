@@ -8,6 +8,7 @@ from paceline.actors.cluster.jobs import ray_address
 from paceline.actors.session import warm
 from paceline.actors.session.java import java_environment
 from paceline.actors.session.spec import session_settings
+from paceline.api.functions import fetch_graalpy
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.secrets import secret_values
@@ -29,6 +30,7 @@ def warm_up(
         if isinstance(found, warm.WarmSession) and found.spec.idle == idle:
             return found
     java = java_environment(environ)
+    fetch_graalpy(pipeline, lambda _kind, text: tell(text))
     warm.take_down(state)
     prepare_state(state)
     secrets = secret_values(pipeline, environ) | s3_secrets(pipeline, environ)

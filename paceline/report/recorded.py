@@ -197,7 +197,7 @@ def _about_the_run(record: r.Record) -> Iterator[Decision]:
     match record:
         case r.ExecutorsAsked():
             yield resizing(record.at, record.executors, record.reason)
-        case r.Notice():
+        case r.Notice() if record.kind != "download":
             yield Decision(record.at, None, "warning", record.message)
 
 

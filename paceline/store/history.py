@@ -155,6 +155,7 @@ def _is_valid(each: Observation) -> bool:
         and all(map(math.isfinite, each.metrics.values()))
         and (each.executors is None or 0 < each.executors < 1e9)
         and type(each.executor_cores) is int
+        and type(each.functions) is str
         and (each.ending is None or 0 <= each.ending < 1e9)
     )
 

@@ -251,6 +251,7 @@ class Attempt:
                 with_ancestors(request.pipeline, set(application.upstream)) if self.session else ()
             ),
             port_passes=self._port_passes(),
+            functions_in_jvm=application.id in request.functions_in_jvm,
         )
 
     async def _evict(self, session: Session, scratch: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from paceline.actors.run.attempts.attempt import Attempt
 from paceline.actors.run.context import RunContext
 from paceline.controller.estimation.settings import setting_of
+from paceline.controller.function_choice import functions_mark
 from paceline.controller.messages import Start
 from paceline.controller.timing import Observation
 
@@ -70,6 +71,11 @@ class AttemptTimer:
             metrics=notes.metrics,
             cluster=attempt.cluster,
             ending=None if rounds_ended is None else max(0.0, now - rounds_ended - attempt.waited),
+            functions=functions_mark(
+                has_movable=notes.has_movable_functions,
+                in_jvm=application.id in self._request.functions_in_jvm,
+                warm=conditions.warm,
+            ),
             copy_of=application.copy_of or "",
             common_code=conditions.common_code.get(application.id, ""),
         )

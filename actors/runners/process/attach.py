@@ -80,6 +80,8 @@ def _attach(spec: ScriptSpec, channel: Channel[Request, Answer]) -> None:
     tenant.install()
     app._installed = _Runtime(spec, channel, memory)
     process = os.getpid()
+    if spec.application.functions != "python":
+        _move_functions(spec, findings)
 
     # Registered first, so it runs after the script's own handlers and threads.
     @atexit.register
@@ -98,6 +100,20 @@ def _attach(spec: ScriptSpec, channel: Channel[Request, Answer]) -> None:
     if spec.application.kind != "r":  # R is watched from the inside, and this process only serves it
         local_ports.keep_local(spec.ports)
         python_writes.watch(spec.workspace.scratch)
+
+
+def _move_functions(spec: ScriptSpec, findings: Findings) -> None:
+    from paceline.actors.spark.functions.hooks import JvmFunctions
+
+    functions, process = JvmFunctions(moving=spec.functions_in_jvm), os.getpid()
+    functions.install()
+
+    @atexit.register
+    def report() -> None:
+        if os.getpid() == process:
+            functions.report()
+            if functions.log.has_movable():
+                findings.add("functions", "movable")
 
 
 class _Runtime(app._Runtime):

@@ -32,6 +32,7 @@ class ScriptSpec:
     executor_env: Mapping[str, str] = field(repr=False)
     sql: str = field(repr=False)
     port_passes: Mapping[str, int] = field(default_factory=dict)
+    functions_in_jvm: bool = False
 
 
 @dataclass(frozen=True)

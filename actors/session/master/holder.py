@@ -23,7 +23,7 @@ from paceline.actors.session.spec import FromSession, MasterInfo, SessionInfo, S
 from paceline.actors.spark import host
 from paceline.actors.spark.driver.upkeep import rehearse
 from paceline.actors.spark.executor.python import NAMED_PYTHON, python_settings
-from paceline.actors.spark.java_classes import compile_into
+from paceline.actors.spark.java_classes import compile_into, shared_packages
 from paceline.system.processes import Channel
 
 # After the first executor, in seconds. Those that come later join the running session.
@@ -117,7 +117,7 @@ class _Holder:
         holding.prepare_shared_driver(order, conf, hidden=conf)
         os.environ["PYSPARK_PYTHON"] = conf.get(NAMED_PYTHON, sys.executable)
         SparkContext._ensure_initialized()
-        compile_into(self._classes, ("common", "writes", "session"), SparkContext._gateway)
+        compile_into(self._classes, shared_packages(conf), SparkContext._gateway)
 
     def _await(self, work: "Future[Any]", meanwhile: Callable[[], None]) -> Any:
         while not wait([work], _YARN_POLL).done:

@@ -7,7 +7,7 @@ from typing import Any
 from pyspark import SparkConf, SparkContext
 from raydp.spark import SparkCluster
 
-from paceline.actors.spark.java_classes import compile_into
+from paceline.actors.spark.java_classes import compile_into, shared_packages
 
 _set_up_master: Any = SparkCluster._set_up_master
 
@@ -22,7 +22,7 @@ def _start_both(classes: Path, cluster: Any, *arguments: Any, **named: Any) -> N
     with ThreadPoolExecutor(1) as beside:
         master = beside.submit(_set_up_master, cluster, *arguments, **named)
         SparkContext._ensure_initialized(conf=conf)
-        compile_into(classes, ("common", "writes", "session"), SparkContext._gateway)
+        compile_into(classes, shared_packages(cluster._configs), SparkContext._gateway)
         jvm: Any = SparkContext._jvm
         # Loading the parser and the built-in functions is most of what a first query costs.
         jvm.org.apache.spark.sql.catalyst.parser.CatalystSqlParser().parsePlan("SELECT a FROM b")

@@ -15,6 +15,7 @@ from paceline.actors.session.r_needs import lack_of_r
 from paceline.actors.session.sizing import require_room
 from paceline.actors.session.spec import shares_spark
 from paceline.api.clusters import reaching_folders, survey_clusters
+from paceline.api.functions import function_choices
 from paceline.api.planning.actual_times import ActualTimes, as_stated, stated_times
 from paceline.api.planning.costs import planned_sizes, spending_of
 from paceline.api.planning.plan_document import Plan, improvements_of, plan_of
@@ -27,6 +28,7 @@ from paceline.controller import simulation, wording
 from paceline.controller.estimation.estimator import Estimator
 from paceline.controller.estimation.start_up import estimate_start_up
 from paceline.controller.estimation.worth import learn_worths
+from paceline.controller.function_choice import FunctionChoice
 from paceline.controller.placement.sites import joined
 from paceline.controller.progress.earlier import shapes_in, tells_early, watching
 from paceline.controller.progress.time_left import USUAL_ERROR
@@ -230,7 +232,7 @@ def plan(
     # Only a workload with a deadline lists every level.
     with_every_level = workload(0.0, {}) if as_asked.run_deadline is None else as_asked
     found = plan_of(pipeline, as_asked, with_every_level, verdicts, conditions.executors)
-    found = with_samples(found, pipeline)
+    found = _with_functions(with_samples(found, pipeline), function_choices(pipeline, folder, conditions))
     if as_asked.sizing:
         whole = workload(0.0, deadlines, replace(pipeline, settings=replace(pipeline.settings, budget=None)))
         found = replace(found, sizes=planned_sizes(pipeline.settings, deadline, whole, at))
@@ -244,6 +246,14 @@ def plan(
     )
     found = replace(found, warnings=(*warnings, *found.warnings), conditions=conditions, days=days)
     return _with_dates(found, pipeline, now)
+
+
+def _with_functions(found: Plan, choices: Mapping[str, FunctionChoice]) -> Plan:
+    applications = (
+        replace(each, functions=str(choices[each.id])) if each.id in choices else each
+        for each in found.applications
+    )
+    return replace(found, applications=tuple(applications))
 
 
 def _with_dates(outcome: Outcome, pipeline: Pipeline, now: datetime | str | None) -> Outcome:

@@ -34,6 +34,7 @@ class PlannedApplication:
     `promised` is for a `deadline` of its own, and is None if it may be dropped.
     `cluster` is where it runs, or a transfer copies to.
     `stale_ok` says at which result it may be left, or why it may not.
+    `functions` says where its Python functions will run and why, if the file has that key.
     """
 
     id: str
@@ -58,6 +59,7 @@ class PlannedApplication:
     cluster: str | None = None
     sampled_inputs: list[ShareRead] = field(default_factory=list)
     stale_ok: str | None = None
+    functions: str | None = None
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,7 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
             yield "Value", f"{each.id} at level {each.level} is worth {each.value:.2f} ({each.value_source})"
     yield from _samples(plan)
     yield from _stale_results(plan)
+    yield from _functions(plan)
     yield from _sizes(plan)
     yield from _late_inputs(plan)
     yield from _improvements(plan)
@@ -197,6 +198,12 @@ def _stale_results(plan: Plan) -> Iterator[tuple[str, str]]:
     allowed = [each for each in plan.applications if each.stale_ok and each.action != "stale"]
     for each in () if plan.days else allowed[:MOST_NAMES]:
         yield "If time is short", f"{each.id} {each.stale_ok}"
+
+
+def _functions(plan: Plan) -> Iterator[tuple[str, str]]:
+    running = [each for each in plan.applications if each.functions and each.action == "run"]
+    for each in () if plan.days else running[:MOST_NAMES]:
+        yield "Functions", f"{each.id}'s run {each.functions}"
 
 
 def _late_inputs(plan: Plan) -> Iterator[tuple[str, str]]:

@@ -105,5 +105,5 @@ def describe(record: Record) -> str | None:
         case ApplicationSettled():
             return f"{record.application}: {record.status} ({record.detail or record.reason})"
         case Notice():
-            return f"Warning: {record.message}"
+            return record.message if record.kind == "download" else f"Warning: {record.message}"
     return _about_size(record)

@@ -154,7 +154,7 @@ class RecordedRun:
                 self.session = record
             case RunPriced(bought=float(bought)):
                 self.opened = replace(self.opened, deadline=bought)
-            case Notice():
+            case Notice() if record.kind != "download":
                 self.warnings.append(record.message)
             case PassBegan():
                 self.passes.append(RecordedPass(record))

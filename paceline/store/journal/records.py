@@ -181,7 +181,7 @@ class PassEnded:
 
 @dataclass(frozen=True)
 class Notice:
-    """`applications` are those whose own deadline it warns of."""
+    """A warning, unless its kind is "download". `applications` are those whose own deadline it warns of."""
 
     at: float
     kind: str
