@@ -77,7 +77,10 @@ class Standalone:
 
     def state(self):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with suppress(OSError), direct.open(f"http://{EDGE}:{_WEB_PORT}/json/", timeout=30) as page:
+        with (
+            suppress(OSError, json.JSONDecodeError),
+            direct.open(f"http://{EDGE}:{_WEB_PORT}/json/", timeout=30) as page,
+        ):
             return json.load(page)
         return None
 

@@ -1,5 +1,6 @@
 """A `.R` file as an application: starts Rscript as spark-submit does, and serves it until it ends."""
 
+import re
 import secrets
 import subprocess
 from collections.abc import Callable, Mapping
@@ -18,6 +19,12 @@ from paceline.actors.spark.java_classes import SOURCES, source_of
 from paceline.actors.spark.r.installation import Installation, find_r, workers_command
 from paceline.actors.spark.r.session import PATIENCE_SECONDS, RSession, described, give_workers
 from paceline.actors.spark.script.memory import MemoryPorts
+
+# SparkR's and R's own functions, through which an error only passes.
+_PASSED_ON = re.compile(r"\AError in (?:handleErrors|h|value\[\[3L\]\])\(.*?\): ")
+_FROM_A_WORKER = re.compile(
+    r"^R worker produced errors: (.*?)(?=\n\s*\n|\n\tat|\Z)", re.MULTILINE | re.DOTALL
+)
 
 
 def run_r(spec: ScriptSpec, memory: MemoryPorts, environ: Mapping[str, str]) -> tuple[int, str | None]:
@@ -50,11 +57,11 @@ def run_r(spec: ScriptSpec, memory: MemoryPorts, environ: Mapping[str, str]) -> 
 
     if script.returncode:
         stated = script.returncode == 1 and error_file.exists()
-        return script.returncode, _without_frames(error_file.read_text(errors="replace")) if stated else None
+        return script.returncode, _cause_in(error_file.read_text(errors="replace")) if stated else None
     error_file.unlink(missing_ok=True)  # it went on after that error
     session.finish()
     error = session.unheld or _missing_view(spec)
-    return (1, _without_frames(error)) if error else (0, None)
+    return (1, _cause_in(error)) if error else (0, None)
 
 
 def _variables(spec: ScriptSpec, found: Installation) -> dict[str, str]:
@@ -110,6 +117,11 @@ def _missing_view(spec: ScriptSpec) -> str | None:
     return name and f'nothing was written to mem:{name}: call createOrReplaceTempView(df, "{name}")'
 
 
-def _without_frames(error: str) -> str:
-    """The message of an error that came from Spark holds Java's whole stack."""
-    return "\n".join(line for line in error.splitlines() if not line.startswith(("\tat", "\t... ")))
+def _cause_in(error: str) -> str:
+    """An error that came through Spark holds Java's whole stack, and a worker's lines once for each try."""
+    if worker := _FROM_A_WORKER.search(error):
+        lines = list(dict.fromkeys(worker[1].replace(" : \n  ", " : ").splitlines()))
+        start = next((at for at, line in enumerate(lines) if line.startswith("Error")), 0)
+        return "R failed on an executor. " + "\n".join(lines[start:])
+    lines = _PASSED_ON.sub("Error: ", error).splitlines()
+    return "\n".join(line for line in lines if not line.startswith(("\tat", "\t... ")))

@@ -210,7 +210,7 @@ public class RBridge {
         }
 
         private Object startContext() throws Exception {
-            String named = "\0spark.master\0" + arguments[0] + "\0spark.app.name\0" + arguments[1];
+            String named = "\0spark.master\0" + arguments[0] + "\0spark.app.name\0" + arguments[1] + "\0spark.home\0" + arguments[2];
             Object context = server.ask("context" + named + pairs("", arguments[4]) + pairs("spark.executorEnv.", arguments[5]));
             for (Object jar : (Object[]) arguments[3]) ((JavaSparkContext) context).addJar((String) jar);
             return context;
@@ -248,8 +248,9 @@ public class RBridge {
                 for (int at = 0; at < items.length; at++) items[at] = qualified(items[at], pattern);
             }
             if (value instanceof Map) {
-                Map options = (Map) value;
+                Map options = new HashMap((Map) value);
                 for (Object key : new ArrayList(options.keySet())) options.put(key, qualified(options.get(key), pattern));
+                return options;
             }
             return value;
         }

@@ -5,10 +5,19 @@ from r_kit import add_r, needs_r, needs_spark4
 
 pytestmark = [pytest.mark.slow, needs_r, needs_spark4]
 
+# On its own, Spark would give R the rows before the bad one, and succeed.
+HALF_SENT = """
+    rows <- sql("SELECT if(id = 15000, raise_error('late row'), id) FROM range(0, 20000, 1, 1)")
+    print(collect(cache(dapply(rows, function(all) data.frame(n = nrow(all)), "n int"))))
+"""
 FAILURES = {
     "own": ('check <- function() stop("no rows for Zoë"); check()', "Error in check(): no rows for Zoë"),
     "query": ('collect(sql("SELECT * FROM nowhere"))', "TABLE_OR_VIEW_NOT_FOUND"),
-    "task": ('spark.lapply(1, function(n) stop("bad row ", n))', "bad row 1"),
+    "task": (
+        'spark.lapply(1, function(n) stop("bad row ", n))',
+        "on an executor. Error in FUN(X[[i]], ...) : bad",
+    ),
+    "input": (HALF_SENT, "late row"),
     "status": ("quit(status = 3)", "exited with status 3"),
     "setting": ('sparkR.session(spark.sql.extensions = "a.B")', "cannot take effect in the shared session"),
     "exit": ('sparkR.callJStatic("java.lang.System", "exit", 0L)', "would affect the other applications"),

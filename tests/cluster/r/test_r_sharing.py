@@ -95,6 +95,7 @@ TWIN = """
       identical(seen, rep(own, 4)),
       collect(sql("SELECT name FROM same"))$name == own,
       sparkR.conf("own.key") == own,
+      dir.exists(file.path(sparkR.conf("spark.home"), "data")),
       sparkR.conf("spark.sql.shuffle.partitions") == nchar(own),
       readLines(spark.getSparkFiles("given.txt")) == own,
       sparkR.callJStatic("java.lang.System", "getProperty", "own.property") == own

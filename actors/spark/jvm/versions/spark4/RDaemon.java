@@ -138,6 +138,16 @@ public class RDaemon extends Thread {
         channel.getOutputStream().write(port);
     }
 
+    // Which worker is the task's is unknown, so all are killed, and Spark tries the other tasks again.
+    synchronized void fail(TaskContext task, Throwable error) {
+        if (ended || !tasks.contains(task) || task.isCompleted()) return;
+        synchronized (output) { // the task's error quotes these lines
+            Arrays.fill(output.lines(), null);
+            output.lines()[(output.lineIdx() + LINES_KEPT - 1) % LINES_KEPT] = "Its input failed: " + error;
+        }
+        end();
+    }
+
     // What shipping.py has sent.
     private void unpackNews() {
         File[] arrived = new File(SparkFiles.getRootDirectory()).listFiles();

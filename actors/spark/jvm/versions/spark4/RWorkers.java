@@ -12,7 +12,8 @@ public class RWorkers extends ByteArrayOutputStream {
     // The mark that actors/spark/r/session.py sets.
     static final String ORDERS = "paceline.r";
 
-    private final Map daemons = new HashMap();
+    private final Map daemons = new java.util.concurrent.ConcurrentHashMap();
+    private final RInputWatch watch = new RInputWatch(this);
 
     static void install(SparkConf conf) {
         conf.set("spark.sparkr.use.daemon", "true");
@@ -25,6 +26,7 @@ public class RWorkers extends ByteArrayOutputStream {
         reset();
         String orders = Caller.mark(ORDERS);
         if (orders == null) throw new IllegalStateException("R functions run only in an application whose path is a .R file.");
+        watch.install();
         try {
             RDaemon daemon = daemonFor(orders, TaskContext.get());
             daemon.fork(port);
@@ -32,6 +34,10 @@ public class RWorkers extends ByteArrayOutputStream {
         } catch (Exception error) {
             throw new IllegalStateException(error.getMessage(), error);
         }
+    }
+
+    void fail(TaskContext task, Throwable error) {
+        for (Object each : daemons.values()) ((RDaemon) each).fail(task, error);
     }
 
     private RDaemon daemonFor(String orders, TaskContext task) throws Exception {
