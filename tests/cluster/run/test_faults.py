@@ -144,6 +144,7 @@ def test_a_full_disk_fails_the_run_and_a_resume_finishes_it(project, holds_state
     assert versions(project) == NEW
 
 
+@pytest.mark.slow
 def test_a_dead_session_is_replaced_and_a_cold_run_leaves_nothing(cold_project):
     cold_project.add("remember", "from paceline import app\napp.write(1, sc.range(4))", o=["mem:kept"])
     add_pair(cold_project)

@@ -4,6 +4,7 @@ import os
 import signal
 import time
 
+import pytest
 from cluster_kit import find_processes, wait_for
 
 PRIVATE = """
@@ -81,6 +82,7 @@ def test_edited_modules_and_files_reach_the_executors_and_no_daemon_stays(projec
     )
 
 
+@pytest.mark.slow
 def test_a_second_thread_belongs_to_its_application(project):
     code = """
         import threading
