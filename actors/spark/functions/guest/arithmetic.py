@@ -33,9 +33,9 @@ def divide(left: Any, right: Any) -> Any:
 
 
 def floor_divide(left: Any, right: Any) -> Any:
-    """GraalPy rounds the quotient of floats before it takes the floor, and 0 // -2**80 is -1 there."""
+    """GraalPy rounds a quotient of floats too early, and gets 0 // -2**80 and -2**31 // -1 wrong."""
     if isinstance(left, int) and isinstance(right, int):
-        return left // right if left or not right else 0
+        return -left if right == -1 else left // right if left or not right else 0
     if not isinstance(left, _NUMBERS) and isinstance(right, int) and not -_EXACT < right < _EXACT:
         raise HandOver("it divides by an integer that a float cannot hold")
     if not isinstance(left, _NUMBERS):

@@ -6,6 +6,7 @@ from typing import Any
 
 from paceline.actors.spark.functions.guest.containers import HandOver
 
+_DISPUTED_ENDINGS = ("n", ".0", ".1")
 _SEQUENCES = (list, tuple)
 TEXTS = (str, bytes)
 
@@ -29,14 +30,14 @@ def require_printable(value: Any) -> Any:
 
 def _prints_alike(size: float) -> bool:
     """Below a power of two, the floats lie closer together than above it."""
-    if 1e-6 < size < 1e15 or size == 0.0 or size == math.inf:
+    if 1e-6 < size < 1e15 or size == 0.0:
         return True
     return 1e-300 < size < 1e15 and math.frexp(size)[0] != 0.5
 
 
 def formatting(template: str, method: Callable[..., str]) -> Callable[..., str]:
-    if ":" in template and ("n}" in template or ":{" in template):
-        raise HandOver("it may format a number for the locale")
+    if ":" in template and (":{" in template or any(each + "}" in template for each in _DISPUTED_ENDINGS)):
+        raise HandOver("it uses an unusual format")
     return lambda *arguments, **named: method(*require_printable(arguments), **require_printable(named))
 
 
@@ -49,8 +50,8 @@ def to_ascii(value: Any) -> str:
 
 
 def to_format(value: Any, pattern: str = "") -> str:
-    if pattern.endswith("n"):
-        raise HandOver("it formats a number for the locale")
+    if pattern.endswith(_DISPUTED_ENDINGS):
+        raise HandOver(f"it uses the format {pattern}")
     return format(require_printable(value), pattern)
 
 
