@@ -17,9 +17,7 @@ EXAMPLES = {
     "pagerank.py": ["data/mllib/pagerank_data.txt", "3"],
     "sort.py": ["numbers.txt"],
     "kmeans.py": ["data/mllib/kmeans_data.txt", "2", "0.1"],
-    "sql/basic.py": [],
-    "mllib/binary_classification_metrics_example.py": [],
-    "mllib/k_means_example.py": [],
+    "mllib/logistic_regression.py": ["data/mllib/sample_svm_data.txt", "10"],
     "mllib/fpgrowth_example.py": [],
     "mllib/tf_idf_example.py": [],
     "mllib/regression_metrics_example.py": [],
@@ -58,7 +56,6 @@ def test_the_corpus_gives_the_same_in_both(project):
 
 def test_sparks_examples_print_the_same(project):
     (project / "data").symlink_to(SPARK / "data")
-    (project / "examples").symlink_to(SPARK / "examples")
     project.write("numbers.txt", "5 3 9\n1 7\n")
     names = {re.sub(r"\W", "-", name): name for name in EXAMPLES}
     logs = {}

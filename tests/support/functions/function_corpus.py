@@ -266,7 +266,7 @@ SHOWN = {
         "day",
         lambda d: (d.year, d.weekday(), d.isoformat(), tuple(d.isocalendar()), d.replace(day=1)),
     ),
-    "date text": ("day", lambda d: (d.strftime("%Y/%m/%d %j"), f"{d:%y%m}", str(d))),
+    "date text": ("day", lambda d: (d.strftime("%Y/%m/%d %j %a %B"), f"{d:%y%m}", str(d))),
     "date parsing": ("day", lambda d: datetime.datetime.strptime(f"{d} 07:08", "%Y-%m-%d %H:%M")),
     "date distance": (
         "day tiny",
@@ -340,7 +340,7 @@ HANDED_OVER = [
     ("big", "string", unless_null(lambda n: n**3)),
     ("big", "double", unless_null(lambda n: n / 7)),
     ("big", "string", unless_null(lambda n: str(n * 1.5))),
-    ("day", "string", unless_null(lambda d: d.strftime("%A %b"))),
+    ("day", "string", unless_null(lambda d: d.strftime("%c %U"))),
     ("text", "array<string>", unless_null(lambda s: list(set(s)))),
     ("text", "string", unless_null(lambda s: s.title())),
 ]

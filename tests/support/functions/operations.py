@@ -116,6 +116,8 @@ list(itertools.chain(L, S)); [k for k, _ in itertools.groupby(L)]; str(timedelta
 str(timedelta(days=J) / N); timedelta(hours=J, microseconds=I).total_seconds()
 str(date(2020, 2, 29) - timedelta(J, K)); date(2000 + K, K, 29).isoformat(); str(date.fromordinal(I))
 repr(datetime(2020, 1, 2, 3) + timedelta(microseconds=I)); date(2020, 1, 2) == V
+(date(2020, 1, 1) + timedelta(K * 17)).strftime('%y %j %a %A %b %B é'); str(datetime.strptime(D, '%d'))
+str(datetime.strptime(f'{K}/mar/2026:07 +0130', '%d/%b/%Y:%H %z')); datetime(2020, 1, 2, K).strftime('%H%f%z')
 """
 EXPRESSIONS = [
     *(f"N {each} N" for each in _OPERATORS.split()),
