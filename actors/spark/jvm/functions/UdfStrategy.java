@@ -59,9 +59,7 @@ public class UdfStrategy extends SparkStrategy {
         if (!PROGRAMS.containsKey(udf.func())) return "";
         boolean usesArrow = usesArrow(udf);
         if (!usesArrow && udf.evalType() != PythonEvalType.SQL_BATCHED_UDF()) return "it is not a plain UDF";
-        if (usesArrow && !SQLConf.get().getConfString("spark.sql.legacy.execution.pythonUDF.pandas.conversion.enabled", "true").equals("false")) {
-            return "its values go through Arrow and pandas";
-        }
+        if (usesArrow && convertsWithPandas()) return "its values go through Arrow and pandas";
         if (!isSupported(udf.dataType(), usesArrow)) return "it returns a " + udf.dataType().catalogString();
         for (Object each : JavaConverters.seqAsJavaList(udf.children())) {
             Expression argument = (Expression) each;
@@ -71,6 +69,14 @@ public class UdfStrategy extends SparkStrategy {
             if (!isSupported(argument.dataType(), usesArrow)) return "it takes a " + argument.dataType().catalogString();
         }
         return null;
+    }
+
+    private static boolean convertsWithPandas() {
+        try {
+            return Boolean.parseBoolean(SQLConf.get().getConfString("spark.sql.legacy.execution.pythonUDF.pandas.conversion.enabled"));
+        } catch (NoSuchElementException beforeSpark41) {
+            return true;
+        }
     }
 
     private static boolean isSupported(DataType type, boolean usesArrow) {
