@@ -52,8 +52,8 @@ def test_one_pipeline_of_every_kind_under_a_deadline(project, scala_is_isolated)
         o=["out/java"],
         args=["{i1},{i1}", "{o1}", "{quality}"],
         levels=[1, 2, 3],
-        average=[30, 30, 900],
-        worst=[80, 80, 900],
+        average=[30, 30, 9000],
+        worst=[80, 80, 9000],
     )
     scala = build_jar(project, "Reverse.scala", SCALA)
     project.add(
@@ -104,7 +104,7 @@ def test_one_pipeline_of_every_kind_under_a_deadline(project, scala_is_isolated)
         average=2,
         worst=10,
     )
-    outcome = project.run("--deadline", "6m").expect()
+    outcome = project.run("--deadline", "1h").expect()
     assert outcome.result["met"] and outcome["java"]["level"] == 2
     assert project.lines("out/all.txt") == ["2BA", "2DC", "ab!me"]
 

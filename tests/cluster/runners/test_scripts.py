@@ -14,15 +14,15 @@ def test_every_way_to_start_stop_and_exit(project):
         parser.add_argument("--text")
         assert parser.parse_args().text == "a b; $(c) {json: 1}"
         assert __name__ == "__main__" and Path(__file__) == HERE / "context.py" and Path.cwd() == HERE
-        conf = SparkConf().setMaster("local[1]").setAppName("mine").set("spark.sql.ansi.enabled", "true")
+        conf = SparkConf().setMaster("local[1]").setAppName("mine").set("spark.sql.caseSensitive", "true")
         with SparkContext(conf=conf) as sc:
             assert sc.appName == "mine" and sc.master.startswith("ray://")
-            assert SQLContext(sc).getConf("spark.sql.ansi.enabled") == "true"
+            assert SQLContext(sc).getConf("spark.sql.caseSensitive") == "true"
             shared = sc.broadcast({"n": 2})
             doubled = sc.parallelize(range(4)).map(lambda x: print("on an executor") or x * shared.value["n"])
             assert doubled.sum() == 12
         spark = SparkSession.builder.master("yarn").config("spark.executor.memory", "9g").getOrCreate()
-        assert spark.conf.get("spark.sql.ansi.enabled") == "false"
+        assert spark.conf.get("spark.sql.caseSensitive") == "false"
         for value in ("7", "2"):  # the second is the session's own
             SparkSession.builder.config("spark.sql.shuffle.partitions", value).getOrCreate()
             assert spark.conf.get("spark.sql.shuffle.partitions") == value
