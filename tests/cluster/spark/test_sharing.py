@@ -133,7 +133,10 @@ def test_a_republished_path_is_read_anew_though_another_application_cached_it(pr
 
 def test_an_application_leaves_no_cache_thread_pool_or_hadoop_setting_behind(project):
     count = """
-        print("COUNTS", sc._jvm.Thread.getAllStackTraces().size(), sc._jsc.sc().getAllPools().size())
+        threads = str(sc._jvm.Thread.getAllStackTraces().keySet().toString())
+        # Spark's own two pools grow to 100 threads each whenever it clears many blocks.
+        own = threads.count("Thread[") - threads.count("block-manager-")
+        print("COUNTS", own, sc._jsc.sc().getAllPools().size())
         assert len(sc._jsc.sc().getRDDStorageInfo()) == 0
         assert spark._jsparkSession.sharedState().cacheManager().isEmpty()
         assert sc._jsc.hadoopConfiguration().get("textinputformat.record.delimiter") is None
