@@ -42,7 +42,10 @@ class Program:
 
 
 def is_pysparks(function: object) -> bool:
-    return isinstance(function, FunctionType) and function.__code__.co_filename.startswith(_PYSPARK)
+    """Spark's examples lie in its folder too, and are scripts like any other."""
+    if not isinstance(function, FunctionType) or function.__globals__.get("__name__") == "__main__":
+        return False
+    return function.__code__.co_filename.startswith(_PYSPARK)
 
 
 def closure_of(function: FunctionType) -> dict[str, Any]:
