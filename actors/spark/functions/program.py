@@ -64,10 +64,9 @@ def unwrapped(function: Any) -> Any:
 
 
 class ProgramBuilder:
-    """`users` are the user's functions that it has met. Its methods raise `Refusal`."""
+    """Its methods raise `Refusal`."""
 
     def __init__(self) -> None:
-        self.users: list[FunctionType] = []
         self._data = CapturedData()
         self._names: dict[int, str] = {}
         self._definitions: list[str] = []
@@ -110,7 +109,6 @@ class ProgramBuilder:
         if not is_pysparks(function):
             if not (module and is_users(module)):
                 raise Refusal(f"it uses {function.__module__}.{function.__qualname__}")
-            self.users.append(function)
         elif "<locals>" not in function.__qualname__:
             raise Refusal(f"it uses PySpark's {function.__qualname__}")
         name = self._names[id(function)] = f"function_{len(self._names)}"
