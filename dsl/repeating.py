@@ -44,6 +44,8 @@ def runs_once_because(application: Application) -> str | None:
 
 def with_enclosed_writers(pipeline: Pipeline) -> Pipeline:
     """A second attempt would find this run's first result in a folder that the first attempt read."""
+    if not any(isinstance(port, DirectInput) for each in pipeline.applications for port in each.inputs):
+        return pipeline
     writes = WriteIndex()
     for application in pipeline.applications:
         for output in (each for each in application.outputs if (each.kind, each.write) == ("path", "staged")):

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 from paceline.dsl.build.fan_out import Instance
 from paceline.dsl.build.kinds import applicable, with_program
@@ -14,6 +13,7 @@ from paceline.dsl.build.settings import anchor_program, deadline_in
 from paceline.dsl.build.stale_ok import with_stale_ok
 from paceline.dsl.check.template_use import check_templates
 from paceline.dsl.clusters.block import chosen_clusters
+from paceline.dsl.copying import replace
 from paceline.dsl.inspect.imports import AppUse
 from paceline.dsl.locations import existing
 from paceline.dsl.pipeline import AddedFile, Application, DirectInput, Edge

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from dataclasses import replace
 
 from paceline.dsl import templates
 from paceline.dsl.build.parameters import Scope
 from paceline.dsl.build.settings import anchor_program, spark_settings
 from paceline.dsl.check.spark_keys import scope_of
+from paceline.dsl.copying import replace
 from paceline.dsl.inspect.jars import check_jars, find_main_class
 from paceline.dsl.locations import absolute, existing, local_path
 from paceline.dsl.pipeline import Application, Kind

@@ -3,9 +3,9 @@
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
+from paceline.dsl.copying import replace
 from paceline.dsl.pipeline import Application, Level, Metric, StatedTimes
 from paceline.dsl.schema.findings import Findings
 from paceline.dsl.schema.sections import Section

@@ -1,11 +1,11 @@
 """The `sample` of an input: its share at each level, and the ports that cannot have one."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from paceline.dsl import templates
 from paceline.dsl.build.parameters import Scope
 from paceline.dsl.build.ports import Ports
+from paceline.dsl.copying import replace
 from paceline.dsl.pipeline import Application, DirectInput, Edge, Output, Sampling
 from paceline.dsl.schema.findings import Findings, Position
 from paceline.dsl.shared_outputs import is_own_target

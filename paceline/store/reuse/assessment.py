@@ -1,12 +1,12 @@
 """Decides which stored results still stand, and says why the others do not. Writes nothing."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
 
+from paceline.dsl.copying import replace
 from paceline.dsl.pipeline import Application, DirectInput, Edge, Pipeline
 from paceline.dsl.secrets import redact
 from paceline.dsl.selection import require_memory_producers, with_ancestors

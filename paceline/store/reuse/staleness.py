@@ -1,10 +1,10 @@
 """Adds to a run's verdicts what may be left stale, and what would then need no new run."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from paceline.dsl.copying import replace
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.selection import with_descendants
 from paceline.store.journal.records import ApplicationSettled, RunOpened
