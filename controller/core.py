@@ -319,15 +319,14 @@ class Controller:
         self._allowances.shorten(now)
         self._staleness.keep_up(now, self._dispatcher.certificate)
         yield from self._starter.leave(now)
-        remaining = state.remaining(now)
-        if self._outcomes.may_withdraw() and not self._dispatcher.certificate.cover(remaining.required()):
+        certificate = self._dispatcher.certificate
+        if self._outcomes.may_withdraw() and not certificate.cover(state.remaining(now).required()):
             yield from self._outcomes.withdraw_upgrades()
             yield from self._starter.update()
-            remaining = state.remaining(now)
         if (
             self.workload.on_miss == "stop"
             and self.workload.run_deadline is not None
-            and not remaining.fits(now)
+            and not (remaining := state.remaining(now)).fits(now)
             and (state.running or remaining.required().pending)
         ):
             late = [state.tasks[task] for task in sorted(state.awaiting)]

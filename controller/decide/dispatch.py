@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 from paceline.controller import wording
+from paceline.controller.decide.path_order import PathOrder
 from paceline.controller.decide.rescue import likely_end
 from paceline.controller.decide.untimed import Reserve, unbounded
 from paceline.controller.placement.transfers import without_futile
@@ -15,7 +16,7 @@ from paceline.controller.policies.chain import ChainSolver
 from paceline.controller.policies.jaber2017 import Jaber2017
 from paceline.controller.policies.risk.policy import AtRisk
 from paceline.controller.schedule.certificate import Certificate
-from paceline.controller.schedule.schedules import RUN, by_deadline, ends_in, longest_path_first, path_lengths
+from paceline.controller.schedule.schedules import RUN, by_deadline, ends_in, longest_path_first
 from paceline.controller.schedule.slack import level_in_slack, with_shares
 from paceline.controller.state.remaining import RemainingWork, with_descendants
 from paceline.controller.workload import LEFT, Option, Workload
@@ -58,6 +59,7 @@ class Dispatcher:
         self.at_risk = AtRisk(workload) if workload.takes_risk else None
         self.certificate = Certificate()
         self._reserve = Reserve()
+        self._path_order = PathOrder()
         self._untimed: Sequence[str] = ()
 
     def certify(self, remaining: RemainingWork) -> bool:
@@ -99,9 +101,7 @@ class Dispatcher:
             return self._hurry(required, order, may_start, why, use_slack=is_choosy)
         if untimed and all(len(remaining.options[task]) == 1 for task in remaining.pending):
             kept = remaining.without(shed(remaining, self.certificate, ()))
-            return self._hurry(
-                kept, self._by_path(kept), may_start, f"there are no times for {wording.names(untimed)}"
-            )
+            return self._by_path(kept, may_start, f"there are no times for {wording.names(untimed)}")
         return self._as_intended(with_shares(remaining, self.certificate), may_start)
 
     def _as_intended(self, remaining: RemainingWork, may_start: bool) -> Decision:
@@ -125,7 +125,7 @@ class Dispatcher:
         """Where a higher level takes less time than the lowest, it may fit though the lowest does not."""
         dips = (
             task
-            for task in filter(remaining.can_start, remaining.pending)
+            for task in filter(remaining.can_start, remaining.unblocked(remaining.pending))
             if any(option.worst < remaining.worst.fallback[task] for option in remaining.options[task])
         )
         intent = Intent(remaining.pending)
@@ -137,13 +137,12 @@ class Dispatcher:
     def _unpaced(self, remaining: RemainingWork, may_start: bool) -> Decision:
         policy = self._workload.policy
         why = f"the policy is {policy}" if policy.startswith("fixed") else "there is no deadline"
-        return self._hurry(remaining, self._by_path(remaining), may_start, why)
+        return self._by_path(remaining, may_start, why)
 
-    def _by_path(self, remaining: RemainingWork) -> list[int]:
-        # A task with no times still counts for something, so that depth decides among such tasks.
-        known = zip(remaining.tasks, remaining.usual.fallback, strict=True)
-        lengths = path_lengths(remaining, [seconds if task.timed else 1.0 for task, seconds in known])
-        return by_deadline(remaining, sorted(remaining.pending, key=lambda task: -lengths[task]))
+    def _by_path(self, remaining: RemainingWork, may_start: bool, why: str) -> Decision:
+        decision = self._hurry(remaining, self._path_order.of(remaining), may_start, why)
+        self._path_order.note_starts(choice.task for choice in decision.starts)
+        return decision
 
     def _hurry(
         self,
@@ -171,11 +170,16 @@ class Dispatcher:
             starts.append(Choice(task, option.level, why if option.level == LEFT else reason))
             return remaining.starting(task, option)
 
-        early = [task for task in order if task in remaining.early]
-        for position, task in enumerate([*order, *early] if may_start else ()):
-            if remaining.can_start(task) if position < len(order) else remaining.can_start_early(task):
+        early = [task for task in order if task in remaining.early] if remaining.early else []
+        turns = chain(
+            ((task, False) for task in remaining.unblocked(order)), ((task, True) for task in early)
+        )
+        for task, is_early in turns if may_start else ():
+            if len(remaining.usual.ends) >= remaining.slots:
+                break
+            if remaining.can_start_early(task) if is_early else remaining.can_start(task):
                 option = remaining.options[task][0]
-                if use_slack and position < len(order):
+                if use_slack and not is_early:
                     option = level_in_slack(remaining, order, task)
                 if not guarded or self._keeps_due(remaining.starting(task, option)):
                     remaining = start(task, option)
@@ -198,7 +202,8 @@ class Dispatcher:
         refused = set(intent.waiting)
         unwanted = remaining.optional.difference(intent.order) if remaining.ordering else ()
         while len(remaining.usual.ends) < remaining.slots:
-            ready = filter(remaining.without(unwanted).can_start, intent.order)
+            wanted = remaining.without(unwanted)
+            ready = filter(wanted.can_start, wanted.unblocked(intent.order))
             untried = (task for task in ready if task not in refused and task not in remaining.usual.ends)
             found = self._first_covered(remaining, intent, islice(untried, PATIENCE), refused)
             if not (found := found or self._overdue(remaining, intent) or self._early(remaining, intent)):

@@ -42,7 +42,9 @@ class Starter:
         may_start = state.starting_since is None
         yield from self.leave(now)
         while state.pending:
-            remaining = state.with_running_ends(state.remaining(now), now)
+            remaining = state.remaining(now)
+            if state.workload.paced:
+                remaining = state.with_running_ends(remaining, now)
             decision = self._dispatcher.decide(remaining, may_start=may_start)
             for choice in decision.starts:
                 yield from self._start(choice, now)

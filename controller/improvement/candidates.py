@@ -6,6 +6,7 @@ made again has used it.
 
 import math
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from paceline.controller import wording
 from paceline.controller.messages import AttemptSucceeded, Warn
@@ -88,12 +89,14 @@ class Candidates:
 
     def roots(self) -> set[int]:
         """The finished tasks that could be made again at a more valuable level."""
+        if self.closed:
+            return set()
         # An attempt that took no time is a simulation's, of a task with no times.
         timed = (task for task, seconds in self.measured.items() if any(seconds.values()))
         low = {
             task for task in timed if task in self._state.finished and self._higher(task, self.level(task))
         }
-        return low - self._final() if low and not self.closed else set()
+        return low - self._final() if low else set()
 
     def affected(self) -> set[int]:
         """The roots, and all that follows them."""
@@ -124,7 +127,7 @@ class Candidates:
         state = self._state
         if self.closed or not self.measured:
             return set()
-        ready = [task for task in state.pending if not (state.parents[task] or self._has_begun(task))]
+        ready = filterfalse(self._has_begun, filterfalse(state.parents.__getitem__, state.pending))
         used = {task: self._fixed_by(task) for task in ready if task not in state.awaiting}
         affected = self.affected() if any(used.values()) else set()
         return {task for task, parents in used.items() if not affected.isdisjoint(parents)}

@@ -1,12 +1,15 @@
 """The work that is left, seen from one moment. Times are seconds from the run's start."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import filterfalse
 
 from paceline.controller.distribution import Distribution
 from paceline.controller.state.ordering import Ordering
 from paceline.controller.workload import Option, Task
+from paceline.dsl.copying import replace
 
 # Sums of the same times in another order differ in their last bits; that must not decide a fit.
 TOLERANCE = 1e-7
@@ -91,6 +94,10 @@ class RemainingWork:
     def has_measured_times(self) -> bool:
         return bool(self.running) or any(self.options[task][0].distribution for task in self.pending)
 
+    def unblocked(self, tasks: Iterable[int]) -> Iterator[int]:
+        """Those that wait for no other. Most of a large graph does, and this passes over it quickly."""
+        return filterfalse(self.parents.__getitem__, tasks)
+
     def can_start(self, task: int) -> bool:
         return not self.parents[task] and self._has_room_for(task)
 
@@ -111,10 +118,13 @@ class RemainingWork:
 
     def starting(self, task: int, option: Option) -> "RemainingWork":
         end = None if self.parents[task] else option.distribution
+        pending = list(self.pending)
+        with suppress(ValueError):
+            pending.remove(task)
         return replace(
             self,
             running={**self.running, task: end.scaled(1.0, self.worst.opens)} if end else self.running,
-            pending=[other for other in self.pending if other != task],
+            pending=pending,
             optional=self.optional - {task},
             usual=self._started(self.usual, task, option.average),
             worst=self._started(self.worst, task, option.worst),

@@ -368,7 +368,7 @@ class RunState:
             pending=list(self.pending),
             parents=self.parents,
             options=options,
-            optional=frozenset(self.optional.intersection(self.pending)),
+            optional=frozenset(self.optional and self.optional.intersection(self.pending)),
             usual=Scenario(usual_opens, usual, self._averages, usual_held),
             worst=Scenario(worst_opens, worst, self._worsts, worst_held),
             early=self._early.possible(self.pending, self.ordering),
