@@ -1,6 +1,7 @@
 """What can be said of a run before it starts: the figures that `paceline plan` shows."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from random import Random
@@ -40,6 +41,8 @@ MOST_DRAWS = 2000
 FEWEST_DRAWS, CLEAR_DEVIATIONS = 12, 10
 LARGEST_CHECKED = 60
 LARGEST_PLAYED = 160
+# Under a deadline each event weighs all that is left, so to play a run grows with the square of its size.
+LARGEST_PACED = 1000
 CHECKS = 12
 FIRST_RISE = 0.01
 
@@ -63,11 +66,13 @@ def at_average_times(workload: Workload) -> Trace:
 
 
 def _by_first_plan(workload: Workload) -> Trace | None:
-    """A long backfill is foretold by one plan for all of it. To play each event would take minutes."""
+    """A very long run is foretold by one plan for all of it. To play each event would take minutes."""
     tasks = workload.tasks
-    is_long = len(tasks) > LARGEST_PLAYED and any(task.waits_for for task in tasks)
+    is_backfill = len(tasks) > LARGEST_PLAYED and any(task.waits_for for task in tasks)
+    if not (is_backfill or _is_too_large_to_pace(workload)):
+        return None
     may_be_stale = any(task.stale_level for task in tasks)
-    if not is_long or may_be_stale or workload.sizing or (workload.paced and workload.policy != "best"):
+    if may_be_stale or workload.sizing or (workload.paced and workload.policy != "best"):
         return None
     if (opening := Controller(workload).opening()) is None:
         return None
@@ -75,7 +80,8 @@ def _by_first_plan(workload: Workload) -> Trace | None:
     plan = _first_plan(workload, remaining)
     warnings = [each for each in opening if isinstance(each, Warn)]
     if workload.paced:
-        warnings.append(Warn("estimate", "the levels in this plan are estimates, since the backfill is long"))
+        why = "the backfill is long" if is_backfill else "the graph is large"
+        warnings.append(Warn("estimate", f"the levels in this plan are estimates, since {why}"))
     trace = Trace(finish=Finish("succeeded"), warnings=[(0.0, each) for each in warnings])
     for task in remaining.pending:
         name, option = tasks[task].id, plan.choices.get(task)
@@ -92,6 +98,12 @@ def _by_first_plan(workload: Workload) -> Trace | None:
         trace.spans.append(Span(tasks[task].id, option.level, start, start + option.average, cluster=cluster))
     trace.elapsed = max((span.end for span in trace.spans), default=0.0)
     return None if workload.on_miss == "stop" and not remaining.fits(trace.elapsed) else trace
+
+
+def _is_too_large_to_pace(workload: Workload) -> bool:
+    """Only a played run shows how rounds fill their allowances."""
+    to_run = [task for task in workload.tasks if task.selected and task.stored is None]
+    return workload.paced and len(to_run) > LARGEST_PACED and not any(task.elastic for task in to_run)
 
 
 def _first_plan(workload: Workload, remaining: RemainingWork) -> Candidate:
@@ -268,16 +280,28 @@ def critical_path(workload: Workload, trace: Trace) -> list[str]:
     path: list[str] = []
     spans: Sequence[Span] = trace.spans
     index = max(range(len(spans)), key=lambda each: (spans[each].end, each), default=None)
+    by_end = sorted(range(len(spans)), key=lambda each: spans[each].end)
+    ends = [spans[each].end for each in by_end]
     while index is not None:
         path.append(spans[index].application)
-        index = _held_up_by(spans, index, parents)
+        start, reach = spans[index].start, 2 * TOLERANCE
+        near = by_end[bisect_left(ends, start - reach) : bisect_right(ends, start + reach)]
+        index = _held_up_by(spans, index, near, parents[spans[index].application])
     return list(dict.fromkeys(path[::-1]))  # An improvement goes over a part of it again.
 
 
-def _held_up_by(spans: Sequence[Span], index: int, parents: Mapping[str, set[str]]) -> int | None:
-    span = spans[index]
-    ending = (other for other in range(index) if abs(spans[other].end - span.start) <= TOLERANCE)
-    return max(ending, key=lambda other: spans[other].application in parents[span.application], default=None)
+def _held_up_by(spans: Sequence[Span], index: int, near: Sequence[int], parents: set[str]) -> int | None:
+    """The first of its parents to end as it starts, or else the first of any."""
+    start = spans[index].start
+    first = None
+    for other in sorted(near):
+        if other >= index:
+            break
+        if abs(spans[other].end - start) <= TOLERANCE:
+            if spans[other].application in parents:
+                return other
+            first = other if first is None else first
+    return first
 
 
 def _draw(times: Option | Timing, random: Random) -> float:
