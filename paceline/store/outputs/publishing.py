@@ -129,10 +129,10 @@ class Publication:
 def under_way(journal: Journal, application: str) -> dict[int, PublishBegan]:
     """The application's publishes that have begun and not ended, by attempt."""
     found = {}
-    for entry in journal.entries():
-        if isinstance(entry, PublishBegan) and entry.application == application:
+    for entry in journal.entries_of(application):
+        if isinstance(entry, PublishBegan):
             found[entry.attempt] = entry
-        elif isinstance(entry, PublishEnded) and entry.application == application:
+        elif isinstance(entry, PublishEnded):
             found.pop(entry.attempt, None)
     return found
 
