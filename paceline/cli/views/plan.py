@@ -11,6 +11,7 @@ from paceline.api.planning.plan_document import Plan, PlannedApplication, risk_o
 from paceline.api.result import samples_in
 from paceline.cli.views.costs import cost_curve
 from paceline.cli.views.days import day_counts, day_grid
+from paceline.cli.views.long_table import LongTable
 from paceline.controller.wording import MOST_NAMES, duration, duration_at_least, names
 from paceline.report.text import executors_of, own_deadlines
 from paceline.wording import assignments, counted, on_cluster
@@ -28,7 +29,7 @@ RISK = (
 
 
 def print_plan(plan: Plan, console: Console) -> None:
-    for table in [day_grid(plan.days)] if plan.days else [_timeline(plan), _explanations(plan)]:
+    for table in (day_grid(plan.days),) if plan.days else (_timeline(plan), _explanations(plan)):
         console.print(table)
         console.print()
     if plan.sizes and plan.sizes.curve:
@@ -47,37 +48,28 @@ def print_plan(plan: Plan, console: Console) -> None:
         console.print(Text(f"\n{PROMISE if plan.risk is None else RISK}"))
 
 
-def _table(*headings: str) -> Table:
-    table = Table(box=None, pad_edge=False)
-    for heading in headings:
-        table.add_column(heading, overflow="fold", no_wrap=heading == "Timeline")
-    return table
-
-
-def _timeline(plan: Plan) -> Table:
-    table = _table("Application", "Action", "Level", "Start", "End", "Timeline")
+def _timeline(plan: Plan) -> LongTable:
+    rows, critical = [], set(plan.critical_path)
     for each in plan.applications:
         level = f"{each.level} of {each.levels}" if each.level and each.levels > 1 else ""
         times = ("" if seconds is None else duration(seconds) for seconds in (each.start, each.end))
-        table.add_row(
-            *map(Text, (each.id, each.action + on_cluster(each.cluster), level, *times, _bar(plan, each)))
-        )
-    return table
+        bar = _bar(plan, each, "#" if each.id in critical else "=")
+        rows.append((each.id, each.action + on_cluster(each.cluster), level, *times, bar))
+    return LongTable(("Application", "Action", "Level", "Start", "End", "Timeline"), rows, ["Timeline"])
 
 
-def _bar(plan: Plan, application: PlannedApplication) -> str:
+def _bar(plan: Plan, application: PlannedApplication, mark: str) -> str:
     if application.start is None or not plan.elapsed:
         return ""
     scale = TIMELINE_WIDTH / plan.elapsed
     first = min(math.floor(application.start * scale), TIMELINE_WIDTH - 1)
     if application.end is None:
         return ("." * first + "?").ljust(TIMELINE_WIDTH, ".")
-    mark = "#" if application.id in plan.critical_path else "="
     return ("." * first + mark * max(round(application.end * scale) - first, 1)).ljust(TIMELINE_WIDTH, ".")
 
 
-def _explanations(plan: Plan) -> Table:
-    table = _table("Application", "Why", "Time")
+def _explanations(plan: Plan) -> LongTable:
+    rows = []
     for each in plan.applications:
         time = each.source or ""
         if each.average is not None and each.worst is not None:
@@ -85,8 +77,8 @@ def _explanations(plan: Plan) -> Table:
             time = f"{duration(each.average)}{on}, at worst {duration(each.worst)} ({each.source})"
         elif each.worst is not None:
             time = f"at worst {duration(each.worst)} ({each.source})"
-        table.add_row(*map(Text, (each.id, each.why, time)))
-    return table
+        rows.append((each.id, each.why, time))
+    return LongTable(("Application", "Why", "Time"), rows)
 
 
 def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
