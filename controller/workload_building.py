@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from types import MappingProxyType
 
 from paceline.controller.estimation.estimator import Estimator
@@ -180,7 +181,12 @@ def _early_ports(application: Application) -> dict[str, frozenset[int]]:
 
 
 def _work(application: Application) -> tuple[float, ...]:
-    settings = [setting_of(application, level) for level in range(1, application.level_count + 1)]
+    levels = range(1, application.level_count + 1)
+    return _work_at(tuple(setting_of(application, level) for level in levels))
+
+
+@lru_cache(maxsize=256)  # The applications of a large graph have few lists of levels between them.
+def _work_at(settings: tuple[str, ...]) -> tuple[float, ...]:
     return tuple(map(axis_of(settings, ()).work.__getitem__, settings))
 
 

@@ -12,13 +12,15 @@ _POINTS = 9
 def measured_timing(
     average: float,
     limit: float,
-    distribution: Distribution,
+    distribution: Distribution | None,
     margin: float,
     source: str,
     samples: Sequence[float] = (),
 ) -> Timing:
     """The distribution has its own allowance for a hiccup, so only a margin above the default moves it."""
     worst = max(limit * (1 + margin), average)
+    if distribution is None:
+        return Timing(average, worst, source)
     spread = samples or [
         min(distribution.quantile((index + 0.5) / _POINTS), worst) for index in range(_POINTS)
     ]

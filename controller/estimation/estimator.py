@@ -30,16 +30,26 @@ def estimate(
 
 @dataclass(frozen=True)
 class Estimator:
-    """`history` holds only the pipeline's own times. `slots` is for a pipeline that names no clusters."""
+    """`history` holds only the pipeline's own times. `slots` is for a pipeline that names no clusters.
+
+    Without `spreads`, a learned time may have only its average and its worst, which take less work to find.
+    """
 
     pipeline: Pipeline
     history: History
     conditions: Conditions
     slots: int
+    spreads: bool = True
     _overlaps: dict[str, Mapping[str, Overlap]] = field(default_factory=dict, init=False)
+    _timings: dict[str, dict[str, tuple[Timing, ...] | None]] = field(default_factory=dict, init=False)
 
     def timings(self, cluster: str = "") -> dict[str, tuple[Timing, ...] | None]:
         """Of the applications that may run on the cluster."""
+        if cluster not in self._timings:
+            self._timings[cluster] = self._timings_on(cluster)
+        return dict(self._timings[cluster])
+
+    def _timings_on(self, cluster: str) -> dict[str, tuple[Timing, ...] | None]:
         there = [each.on(cluster) for each in self.pipeline.applications if cluster in each.clusters]
         timings = stated_timings(there, self._margin)
         unstated: defaultdict[str, list[Application]] = defaultdict(list)
@@ -118,7 +128,7 @@ class Estimator:
         from paceline.controller.estimation.learned import learned_timings
 
         evidence = gather(self.pipeline, application, sample.observations, now)
-        timings = learned_timings(evidence, overlap, self._margin, opens_session)
+        timings = learned_timings(evidence, overlap, self._margin, opens_session, spreads=self.spreads)
         if not sample.borrowed:
             return timings
         note = f"from the other copies of {application.copy_of}"

@@ -37,12 +37,13 @@ Excesses = Sequence[tuple[Measurement, float]]
 
 
 def learned_timings(
-    evidence: Evidence, overlap: Overlap, margin: float, opens_session: bool
+    evidence: Evidence, overlap: Overlap, margin: float, opens_session: bool, *, spreads: bool = True
 ) -> tuple[Timing, ...]:
     """`evidence` holds a finished measurement. `opens_session` says that it may meet a cold JVM.
 
     The average is for the usual company and the latest upstream levels. The worst is for the most
-    company that the graph allows, and for whichever upstream levels cost most.
+    company that the graph allows, and for whichever upstream levels cost most. Without `spreads` there are
+    only those two.
     """
     used = _usable(evidence)
     cases, count = _cases(evidence, overlap), len(evidence.coming)
@@ -61,10 +62,12 @@ def learned_timings(
         own_slow = [(excess, _weight(each)) for each, excess in excesses if id(each) in slow]
         chances = slow_chances(own_slow, sum(_weight(each) for each, _ in excesses), all_slow, all_runs)
         chances = allowing_for_change(chances, *_ages(by_level, slow, excesses))
-        distribution = distribution_of(with_slow_runs(_usual_modes(found, places, usual), chances), len(used))
-        distribution = distribution.beyond(_least_time(found, index, excesses)) or distribution
         average, worst = _average_and_worst(found, places, usual)
-        if chances:
+        distribution = None
+        if spreads or chances:
+            whole = distribution_of(with_slow_runs(_usual_modes(found, places, usual), chances), len(used))
+            distribution = whole.beyond(_least_time(found, index, excesses)) or whole
+        if chances and distribution:
             least, recent = _average_and_worst(found, places, excesses)
             average = max(least, average * (1 + sum(chance * math.expm1(each) for each, chance in chances)))
             worst = max(recent, distribution.quantile(WORST_SHARE))
@@ -73,7 +76,7 @@ def learned_timings(
             source[0] += f", {len(own_slow)} much slower than the rest"
         if excesses and index + 1 not in cold_levels:
             average, worst = average + _WARM_UP_AVERAGE, worst + _WARM_UP_WORST
-            distribution = distribution.scaled(1.0, (_WARM_UP_AVERAGE + _WARM_UP_WORST) / 2)
+            distribution = distribution and distribution.scaled(1.0, (_WARM_UP_AVERAGE + _WARM_UP_WORST) / 2)
             source.append("plus the session's warm-up")
         timings.append(measured_timing(average, worst, distribution, margin, "; ".join(source)))
     return tuple(timings)

@@ -62,13 +62,14 @@ def _never_beside(applications: Sequence[Application], bit: Mapping[str, int]) -
 
 def _lanes(bit: Mapping[str, int], apart: Mapping[str, int]) -> list[int]:
     """Splits the applications into groups of which only one member can run at a time."""
-    lanes: list[int] = []
+    lanes: dict[int, int] = {}  # by the position of the first member
+    firsts = 0
     for name, own in bit.items():
-        beside = ~apart[name]
-        for index, lane in enumerate(lanes):
-            if not lane & beside:
-                lanes[index] |= own
-                break
-        else:
-            lanes.append(own)
-    return lanes
+        # In a wide graph there are thousands of lanes, and their first members rule out nearly all.
+        beside, untried = ~apart[name], firsts & apart[name]
+        while (first := untried & -untried) and lanes[first.bit_length()] & beside:
+            untried ^= first
+        first = first or own
+        lanes[first.bit_length()] = lanes.get(first.bit_length(), 0) | own
+        firsts |= first
+    return list(lanes.values())

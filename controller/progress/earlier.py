@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from paceline.controller.estimation.settings import setting_of
 from paceline.controller.progress.shape import Shape
@@ -66,7 +67,10 @@ def watching(workload: Workload, reports: Callable[[Task, int], bool]) -> Worklo
         def each_of(options: Sequence[Option]) -> tuple[Option, ...]:
             return tuple(replace(option, watched=reports(task, option.level)) for option in options)
 
+        every = chain(task.options, *(site.options for site in task.sites))
+        if task.elastic or all(option.watched == reports(task, option.level) for option in every):
+            return task
         sites = tuple(replace(site, options=each_of(site.options)) for site in task.sites)
-        return task if task.elastic else replace(task, options=each_of(task.options), sites=sites)
+        return replace(task, options=each_of(task.options), sites=sites)
 
     return replace(workload, tasks=tuple(map(marked, workload.tasks)))

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from paceline.controller.timing import Conditions, History, Observation
@@ -24,7 +24,8 @@ from paceline.store.state import STATE_FOLDER
 
 def with_owners(observations: Iterable[Observation], pipeline: Pipeline, state: Path) -> list[Observation]:
     """For the times that a run of this pipeline has measured."""
-    owners = {each.plain_id: _owner(each, pipeline, state) for each in pipeline.applications}
+    relative = cache(partial(os.path.relpath, start=state))
+    owners = {each.plain_id: relative(_defining_file(each, pipeline)) for each in pipeline.applications}
     return [replace(each, owner=owners[each.application]) for each in observations]
 
 
@@ -39,9 +40,10 @@ def owned_by(history: History, pipeline: Pipeline, state: Path, conditions: Cond
         recorded[each.entry].append(each)
     sources = {os.path.realpath(each) for each in pipeline.sources if isinstance(each, str)}
     file_of = cache(lambda owner: os.path.realpath(os.path.normpath(state / owner)))
+    relative = cache(partial(os.path.relpath, start=state))
     kept: set[int] = set()
     for entry in members.keys() & recorded.keys():
-        owner = _owner(members[entry][0], pipeline, state)
+        owner = relative(_defining_file(members[entry][0], pipeline))
         known = (conditions.code, conditions.common_code)
         codes = {codes[each.id] for codes in known for each in members[entry] if each.id in codes}
         files = sources | {file_of(owner)}
@@ -56,10 +58,10 @@ def migrated(history: History, state: Path) -> History:
     return replace(history, observations=tuple(observations))
 
 
-def _owner(application: Application, pipeline: Pipeline, state: Path) -> str:
+def _defining_file(application: Application, pipeline: Pipeline) -> str:
     """A dict has no file, so its folder and the application's program stand in for one."""
     program = os.path.basename(application.path or next(iter(application.args), ""))
-    return os.path.relpath(application.defined_in or os.path.join(pipeline.folder, f"<{program}>"), state)
+    return application.defined_in or os.path.join(pipeline.folder, f"<{program}>")
 
 
 def _own(

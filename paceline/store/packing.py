@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from datetime import date, time
+from functools import cache
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any, ClassVar, Protocol, TypeVar
@@ -60,8 +61,13 @@ def fields_of(value: Any) -> dict[str, Any]:
 
 
 def build(kind: type[T], stored: Mapping[str, Any]) -> T:
-    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    known = _field_names(kind)  # type: ignore[arg-type]
     return kind(**{name: value for name, value in stored.items() if name in known})
+
+
+@cache
+def _field_names(kind: type) -> frozenset[str]:
+    return frozenset(field.name for field in fields(kind))
 
 
 def build_tuple(kind: type[T], stored: Sequence[Any]) -> T:

@@ -24,7 +24,7 @@ from paceline.api.planning.stale import with_stale
 from paceline.api.result import ApplicationResult, Result, days_of, held_to
 from paceline.api.sessions import conditions_for, lack_of_room_to_grow, provider_for
 from paceline.api.settings import Folder, Overrides, overridden
-from paceline.controller import simulation, wording
+from paceline.controller import forecast, simulation, wording
 from paceline.controller.estimation.estimator import Estimator
 from paceline.controller.estimation.start_up import estimate_start_up
 from paceline.controller.estimation.worth import learn_worths
@@ -60,6 +60,12 @@ RESTART_SECONDS = 3.0
 SHUTDOWN_SECONDS = 1.0
 
 
+def _estimator_for(pipeline: Pipeline, state: Path, conditions: Conditions, *, real: bool) -> Estimator:
+    given = all(has_given_times(each) and not each.metric for each in pipeline.applications)
+    history = History() if given and not real else history_of(pipeline, state, conditions)
+    return Estimator(pipeline, history, conditions, slots_of(pipeline.settings, conditions))
+
+
 def workload_for(
     pipeline: Pipeline,
     *,
@@ -73,12 +79,15 @@ def workload_for(
     awaited: Mapping[str, str] = MappingProxyType({}),
     with_effects: Collection[str] = (),
     deadlines: Mapping[str, float] = MappingProxyType({}),
+    estimator: Estimator | None = None,
 ) -> Workload:
-    """The caller takes `SHUTDOWN_SECONDS` off the deadline of a `real` workload before it is run."""
-    given = all(has_given_times(each) and not each.metric for each in pipeline.applications)
+    """The caller takes `SHUTDOWN_SECONDS` off the deadline of a `real` workload before it is run.
+
+    Workloads that share an `estimator` read the history and fit its times only once.
+    """
     spark, handover = pipeline.settings.spark, HANDOVER_SECONDS if real else 0.0
-    history = History() if given and not real else history_of(pipeline, state, conditions)
-    estimator = Estimator(pipeline, history, conditions, slots_of(pipeline.settings, conditions))
+    estimator = estimator or _estimator_for(pipeline, state, conditions, real=real)
+    history = estimator.history
     worths = learn_worths(pipeline, history, conditions)
     measured = {each.entry for each in history.observations if each.finished}
     learned = any(each.entry in measured and not has_given_times(each) for each in pipeline.applications)
@@ -209,6 +218,11 @@ def plan(
                 conditions = conditions_for(job, provider, stored, survey)
     awaited = {name: verdict.awaits for name, verdict in verdicts.items() if verdict.awaits}
     conditions = without_late_sizes(conditions, pipeline, awaited)
+    estimator = _estimator_for(pipeline, folder, conditions, real=True)
+    has_choices = _has_choices(pipeline)
+    # Spreads count only in a choice, and only a small graph is tried under deadlines that it does not have.
+    is_small = len(selected - stored.keys()) <= forecast.LARGEST_CHECKED
+    estimator = replace(estimator, spreads=has_choices or is_small)
 
     def workload(deadline: float | None, deadlines: Mapping[str, float], of: Pipeline = pipeline) -> Workload:
         made = workload_for(
@@ -222,6 +236,7 @@ def plan(
             real=True,
             awaited=awaited,
             with_effects={name for name, verdict in verdicts.items() if verdict.effect},
+            estimator=estimator,
         )
         return with_stale(made, pipeline, verdicts)
 
@@ -229,8 +244,12 @@ def plan(
     warnings += opening
     deadline = seconds_left(pipeline.settings, at := moment(pipeline, now))
     as_asked = workload(deadline, deadlines)
-    # Only a workload with a deadline lists every level.
-    with_every_level = workload(0.0, {}) if as_asked.run_deadline is None else as_asked
+    if as_asked.run_deadline is not None:
+        with_every_level = as_asked
+    elif has_choices or any(each.levels for each in pipeline.applications):
+        with_every_level = workload(0.0, {})  # Only a workload with a deadline lists every level.
+    else:
+        with_every_level = replace(as_asked, deadline=0.0)
     found = plan_of(pipeline, as_asked, with_every_level, verdicts, conditions.executors)
     found = _with_functions(with_samples(found, pipeline), function_choices(pipeline, folder, conditions))
     if as_asked.sizing:
@@ -246,6 +265,14 @@ def plan(
     )
     found = replace(found, warnings=(*warnings, *found.warnings), conditions=conditions, days=days)
     return _with_dates(found, pipeline, now)
+
+
+def _has_choices(pipeline: Pipeline) -> bool:
+    """Whether its run would weigh levels, clusters or sizes against each other."""
+    settings = pipeline.settings
+    limits = (settings.deadline, settings.budget, *(each.deadline for each in pipeline.applications))
+    is_limited = any(each is not None for each in limits)
+    return is_limited or bool(settings.clusters or settings.spark.executor_range)
 
 
 def _with_functions(found: Plan, choices: Mapping[str, FunctionChoice]) -> Plan:

@@ -1,7 +1,7 @@
 """What `plan` says of a coming run. Times are seconds from the call, start-up and shutdown included."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from paceline.api.planning.costs import PlannedSizes, spending_of
@@ -14,6 +14,7 @@ from paceline.controller.sizing.meter import Spending
 from paceline.controller.state.remaining import TOLERANCE
 from paceline.controller.timing import Conditions, Timing
 from paceline.controller.workload import Cluster, Task, Workload
+from paceline.dsl.copying import replace
 from paceline.dsl.pipeline import Pipeline
 from paceline.dsl.repeating import runs_once_because
 from paceline.store.journal.records import ShareRead
@@ -97,9 +98,16 @@ class Plan:
     sizes: PlannedSizes | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        # `asdict` copies each value deeply, which is slow for thousands of applications.
+        brief = asdict(replace(self, applications=(), conditions=Conditions(), critical_path=()))
         document: dict[str, Any] = {
-            name: list(each) if isinstance(each, tuple) else each for name, each in asdict(self).items()
+            name: list(each) if isinstance(each, tuple) else each for name, each in brief.items()
         }
+        document["critical_path"] = list(self.critical_path)
+        document["applications"] = [
+            asdict(each) if each.sampled_inputs else vars(each) | {"sampled_inputs": []}
+            for each in self.applications
+        ]
         del document["conditions"]
         document["improvements"] = [each.to_dict() for each in self.improvements]
         del document["spending"], document["sizes"]
@@ -203,9 +211,16 @@ def _planned(
     task: Task, settle: Settle, span: simulation.Span | None, verdict: Verdict
 ) -> PlannedApplication:
     action = _ACTIONS.get(settle.cause or settle.status, "skip")
-    planned = PlannedApplication(task.id, action, settle.reason, settle.level, len(task.values))
     value = task.values[settle.level - 1] if settle.level else None
-    planned = replace(planned, value=value, value_source=task.value_source or None)
+    planned = PlannedApplication(
+        task.id,
+        action,
+        settle.reason,
+        settle.level,
+        len(task.values),
+        value=value,
+        value_source=task.value_source or None,
+    )
     if settle.stale:
         return replace(planned, action="stale", reason=settle.reason, value=max(task.stale_value, 0.0))
     if settle.status == "reused":

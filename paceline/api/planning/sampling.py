@@ -26,9 +26,8 @@ def with_samples(plan: Plan, pipeline: Pipeline) -> Plan:
     def described(planned: PlannedApplication) -> PlannedApplication:
         if planned.level is None or planned.action not in ("run", "reuse"):
             return planned
-        return replace(
-            planned, sampled_inputs=list(preview.shares(pipeline.by_id[planned.id], planned.level))
-        )
+        shares = list(preview.shares(pipeline.by_id[planned.id], planned.level))
+        return replace(planned, sampled_inputs=shares) if shares else planned
 
     return replace(plan, applications=tuple(map(described, plan.applications)))
 

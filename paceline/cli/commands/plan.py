@@ -1,5 +1,6 @@
 """The commands that look ahead: `plan` and `simulate`."""
 
+import atexit
 import gc
 from collections.abc import Sequence
 from datetime import date
@@ -44,6 +45,7 @@ def plan(
 ) -> int:
     """Say what a run would do, and whether its deadline can be promised. Starts nothing."""
     gc.set_threshold(100_000)  # A long backfill makes many objects and little garbage.
+    atexit.register(gc.freeze)  # Python would go over them all several times as it exits.
     from paceline.api.planning import plan as planning
 
     pipeline = _load(files, set_values, now, settings, over, in_order, only or ())

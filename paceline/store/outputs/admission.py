@@ -51,6 +51,7 @@ def require_writable(
     volumes = storages.volumes_of(output for _, output in outputs)
     reached = {volume for volume, path in volumes.items() if not path.unreachable_because()}
     faults: list[Fault] = []
+    state = state.resolve()
     for name, output in outputs:
         if (target := storages.target_of(output)) and target.volume in reached:
             with suppress(OSError):
@@ -80,7 +81,7 @@ class Admission:
         """Claim the outputs, or raise every fault. The caller withdraws after a refusal."""
         faults, held = self._claim()
         free = {target: each for target, each in self._written.items() if target not in held}
-        faults += _unfit_outputs(free, self._folder.state, overwrite, cache(verdicts))
+        faults += _unfit_outputs(free, self._folder.state.resolve(), overwrite, cache(verdicts))
         faults += _missing_inputs(self._pipeline, self._storages, self._selected)
         if not self._pipeline.backfill:  # there a missing input fails its own day
             faults += _missing_remote_inputs(self._pipeline, self._storages, self._selected)
@@ -170,11 +171,13 @@ def _unfit_outputs(
     overwrite: bool,
     verdicts: Callable[[], Mapping[str, Verdict]],
 ) -> Iterator[Fault]:
+    """`state` has no links in it."""
+
     def will_run(name: str) -> bool:
         return verdicts()[name].level is None
 
     for target, (name, output) in written.items():
-        if problem := _unfit_because(target, output, state.resolve(), overwrite, partial(will_run, name)):
+        if problem := _unfit_because(target, output, state, overwrite, partial(will_run, name)):
             yield Fault(problem, place=name)
 
 

@@ -58,6 +58,8 @@ def command_files(pipeline: Pipeline, application: Application, level: int) -> l
     words += (each for word in arguments for each in (word, word.partition("=")[2]))
     paths = (os.path.join(application.cwd, path) for path in map(local_path, words) if path)
     named = [path for path in paths if os.path.isfile(path) and not path.startswith(_NOT_STORAGE)]
+    if not named:
+        return []
     ports = (*map(pipeline.source_of, application.inputs), *application.outputs)
     places = (local_path(port.location) for port in ports if port.kind == "path")
     data = {Path(place).resolve() for place in places if place}

@@ -1,9 +1,9 @@
 """What is known of a coming run, in the terms in which times are recorded."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from paceline.controller.timing import Conditions
 from paceline.dsl.pipeline import Application, DirectInput, Pipeline, SparkSettings
@@ -19,13 +19,21 @@ def conditions_of(pipeline: Pipeline, *, cores: int | None, warm: bool = False) 
     """An application with no direct input that can be measured, itself or upstream, has no `input_bytes`."""
     secrets = secret_values(pipeline, {})
     digest_of = cache(content_digest)
+    # Many applications may name one script, and to find its modules is to read and parse them.
+    scripts: dict[Hashable, list[str]] = {}
+
+    def files_of(application: Application) -> list[str]:
+        key = application.kind, application.path, application.cwd, application.py_files
+        if key not in scripts:
+            scripts[key] = code_files(application)
+        return scripts[key]
+
+    code_of = partial(_code, pipeline, secrets=secrets, digest_of=digest_of, files_of=files_of)
     one_day = {each.plain_id: each for each in pipeline.applications}
-    codes = {name: _code(pipeline, each, secrets, digest_of) for name, each in one_day.items()}
+    codes = {name: code_of(each) for name, each in one_day.items()}
     code = {each.id: codes[each.plain_id] for each in pipeline.applications}
     one_copy = {each.copy_of: each for each in pipeline.applications if each.copy_of}
-    common = {
-        name: _code(pipeline, each, secrets, digest_of, with_item=False) for name, each in one_copy.items()
-    }
+    common = {name: code_of(each, with_item=False) for name, each in one_copy.items()}
     common_code = {each.id: common[each.copy_of] for each in pipeline.applications if each.copy_of}
     storages = Storages.of(pipeline, os.environ)
     size_of = cache(_size)
@@ -56,13 +64,14 @@ def _code(
     application: Application,
     secrets: frozenset[str],
     digest_of: Callable[[str], str],
+    files_of: Callable[[Application], list[str]],
     *,
     with_item: bool = True,
 ) -> str:
     """Holds no path, so that times survive a move of the project, and no secret."""
     levels = range(1, application.level_count + 1)
     files = [
-        *code_files(application),
+        *files_of(application),
         *(file.path for file in application.files if file.render),
         *{path for level in levels for path in command_files(pipeline, application, level)},
     ]
