@@ -5,141 +5,75 @@ falls on all of them.
 """
 
 import argparse
-import json
-import os
-import shlex
-import subprocess
-import sys
-from dataclasses import asdict, dataclass
-from itertools import pairwise
-from pathlib import Path
 from statistics import median
 
-from spark_examples import SPARK, example, printed
-from trial_kit import new_project, timed
-
-HERE = Path(__file__).parent / "contenders"
-PEERS = Path(sys.prefix, "peers/bin")
-SUBMIT = str(SPARK / "bin/spark-submit")
+import pyspark
+from race_kit import EVERYONE, INSTALLED, PACELINE, Race, program
+from trial_kit import new_project
+from workload_kit import WORKLOADS
 
 
-@dataclass
-class Step:
-    name: str
-    command: list
-    after: list
-
-
-def workloads():
-    trio = [example(name) for name in ("wordcount.py", "pagerank.py", "mllib/logistic_regression.py")]
-    branches = [Step(f"branch{n}", trio[n % 3], ["first"]) for n in range(6)]
-    return {
-        "chain": [Step(f"step{n}", trio[n % 3], [f"step{n - 1}"] if n else []) for n in range(12)],
-        "wide": [
-            Step("first", trio[0], []),
-            *branches,
-            Step("last", trio[0], [each.name for each in branches]),
-        ],
-        "heavy": [Step("heavy", [str(HERE / "heavy.py")], [])],
-    }
-
-
-class Race:
-    """Each contender gives its seconds, and what each step printed."""
-
-    def __init__(self, project, steps):
-        self.project, self.steps, self.gaps = project, steps, []
-        project.write("steps.json", json.dumps([asdict(step) for step in steps]))
-        for step in steps:
-            project.add(step.name, path=step.command[0], args=step.command[1:], after=step.after)
-        project.save()
-
-    def loop(self):
-        return self._peer("bash", "-ec", self._shell_script())
-
-    def luigi(self):
-        return self._peer(PEERS / "python", HERE / "with_luigi.py")
-
-    def snakemake(self):
-        return self._peer(PEERS / "snakemake", "--cores", "2", "--snakefile", HERE / "Snakefile")
-
-    def floor(self):
-        return self._peer(SUBMIT, HERE / "merged.py")
-
-    def cold(self):
-        return self._paceline()[:2]
-
-    def warm(self):
-        """The session is new: its first run gets no help from an earlier one's compiled code."""
-        self.project.call("up", "pipeline.json").expect()
-        seconds, outputs, applications = self._paceline()
-        self.project.call("down").expect()
-        self.gaps += [later["start"] - earlier["end"] for earlier, later in pairwise(applications)]
-        return seconds, outputs
-
-    def _shell_script(self):
-        lines = ([SUBMIT, *step.command] for step in self.steps)
-        return "\n".join(
-            f"{shlex.join(line)} > {step.name}.out" for step, line in zip(self.steps, lines, strict=True)
-        )
-
-    def _peer(self, *command):
-        files = [self.project / f"{step.name}.out" for step in self.steps]
-        for file in files:
-            file.unlink(missing_ok=True)
-        environment = {**os.environ, "PYSPARK_PYTHON": sys.executable, "SUBMIT": SUBMIT}
-        environment["SPARK_HOME"] = str(SPARK)
-        done, seconds = timed(
-            lambda: subprocess.run(command, cwd=self.project.folder, env=environment, capture_output=True)
-        )
-        assert done.returncode == 0, done.stderr[-3000:].decode()
-        return seconds, [file.read_text() for file in files]
-
-    def _paceline(self):
-        outcome, seconds = timed(lambda: self.project.run("--force").expect())
-        return seconds, [outcome.log(step.name) for step in self.steps], outcome.result["applications"]
-
-
-def own_seconds(outputs):
-    """The heavy job times itself, from when it has a session."""
-    result, seconds = outputs[0].rsplit("seconds", 1)
-    return float(seconds), [result]
-
-
-def compare(name, steps, contenders, rounds):
+def compare(name, workload, contenders, options):
     times, expected = {each: [] for each in contenders}, None
     with new_project() as project:
-        race = Race(project, steps)
-        for _ in range(rounds):
+        race = Race(project, workload, options.heap)
+        for _ in range(options.rounds):
             for contender in contenders:
-                seconds, outputs = getattr(race, contender)()
-                if name == "heavy":
-                    seconds, outputs = own_seconds(outputs)
-                results = [printed(output) for output in outputs]
+                seconds, results = race.turn(contender)
                 expected = expected or results
                 assert all(results) and results == expected, f"{contender} disagrees on {name}"
                 times[contender].append(seconds)
                 print(f"{name} {contender}: {seconds:.1f} s")
-    medians = {contender: median(each) for contender, each in times.items()}
-    print(f"\n{name}: the results agree. Medians of {rounds}:")
-    for contender, seconds in medians.items():
-        ratios = (f"{seconds / medians[base]:.2f} of {base}" for base in ("loop", "floor") if base in medians)
-        print(f"  {contender:10} {seconds:6.1f} s ", ", ".join(ratios))
+    heap = f"heaps of {options.heap}" if workload.same_heap else "default heaps"
+    print(f"\n{name}, {len(workload.steps)} steps, Spark {pyspark.__version__}, {heap}: the results agree.")
+    print(f"Medians of {options.rounds}:")
+    print_table({contender: median(each) for contender, each in times.items()})
     if name == "chain" and race.gaps:
         print(f"  median gap between warm applications: {median(race.gaps):.3f} s")
 
 
+def print_table(medians):
+    bases = [each for each in ("loop", "floor") if each in medians]
+    ours = [each for each in PACELINE if each in medians]
+    headings = ["seconds", *(f"of {base}" for base in bases), *(f"{each} / this" for each in ours)]
+    rows = {"": headings}
+    for contender, seconds in medians.items():
+        ratios = [seconds / medians[base] for base in bases]
+        if contender not in PACELINE:
+            ratios += [medians[each] / seconds for each in ours]
+        rows[contender] = [f"{seconds:.1f}", *(f"{ratio:.2f}" for ratio in ratios)]
+    for contender, cells in rows.items():
+        print(f"  {contender:12}" + "".join(f"{cell:>13}" for cell in cells))
+
+
+def positive(text):
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
 def main():
-    everyone = ["loop", "luigi", "snakemake", "cold", "warm", "floor"]
+    usual = ["chain", "wide", "heavy"] if pyspark.__version__.startswith("3.") else ["tables"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=workloads(), default=list(workloads()))
-    parser.add_argument("--contenders", nargs="+", choices=everyone)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=usual)
+    parser.add_argument("--contenders", nargs="+", choices=EVERYONE)
+    parser.add_argument("--rounds", type=positive, default=3)
+    parser.add_argument(
+        "--steps", type=positive, help="for a smoke test: the most steps, or branches of wide"
+    )
+    parser.add_argument("--heap", default="8g", help="of every contender in heavy and tables (default: 8g)")
     options = parser.parse_args()
-    for name in options.workloads:
-        # For one job, Luigi, Snakemake and the floor are spark-submit again.
-        usual = ["loop", "cold"] if name == "heavy" else everyone
-        compare(name, workloads()[name], options.contenders or usual, options.rounds)
+    lineups = {name: options.contenders or WORKLOADS[name].contenders for name in options.workloads}
+    for name, contenders in lineups.items():
+        if "declarative" in contenders and name != "tables":
+            parser.error(f"declarative runs queries and not scripts, so it cannot run {name}")
+        if missing := [each for each in contenders if each in INSTALLED and not program(each).exists()]:
+            parser.error(
+                f"not installed: {', '.join(missing)}. scripts/benchmarks/alternatives installs "
+                "declarative with SPARK=4, and the others without it"
+            )
+    for name, contenders in lineups.items():
+        compare(name, WORKLOADS[name](options.steps), contenders, options)
 
 
 if __name__ == "__main__":

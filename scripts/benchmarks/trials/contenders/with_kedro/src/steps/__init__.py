@@ -1,0 +1,1 @@
+"""The steps in steps.json as a Kedro project, with one Spark session."""
