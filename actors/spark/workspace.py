@@ -78,7 +78,11 @@ class Workspace:
 
     @classmethod
     def from_environment(cls) -> "Workspace":
-        fields = json.loads(os.environ[VARIABLE])
+        return cls.decode(os.environ[VARIABLE])
+
+    @classmethod
+    def decode(cls, text: str) -> "Workspace":
+        fields = json.loads(text)
         fields.update({name: tuple(fields[name]) for name in ("import_paths", "slow_imports")})
         return cls(**fields)
 

@@ -1,164 +1,117 @@
-"""PySpark's worker daemon on an executor, serving one attempt and ending with it.
+"""What Spark starts as PySpark's worker daemon, once for each attempt on each executor.
 
-Spark starts a daemon for each distinct environment and never stops one; it does start another on demand.
+Importing PySpark is most of what that costs. So the first daemon leaves a copy of itself, which has run no
+user's code, and later ones have that copy fork for them. This module imports little, so as to be quick.
 """
 
 import contextlib
-import gc
-import importlib
+import marshal
 import os
-import shutil
+import select
 import signal
+import socket
+import struct
 import sys
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
-from types import FrameType
-from typing import Any
+import zlib
 
-from paceline.actors.spark import effects, sample_guard
-from paceline.actors.spark.executor.python import FOLDER_VARIABLE
-from paceline.actors.spark.executor.shipping import receive
-from paceline.actors.spark.workspace import VARIABLE, Workspace
-
-# Set only where a master, and not Ray, started the executor.
-_EXECUTOR_FOLDER = os.environ.get(FOLDER_VARIABLE)
-# Set by spark.sql.pyspark.worker.logging.enabled: Spark then reads log records from standard output.
-_WORKER_LOGGING = "PYSPARK_SPARK_SESSION_UUID"
+# They differ between attempts, and no import reads them.
+_OWN_VARIABLES = ("PACELINE_WORKSPACE", "PYTHON_WORKER_FACTORY_SECRET", "SPARK_JOB_ARTIFACT_UUID")
+_STREAMS = (0, 1, 2)
+_IDLE_LIMIT = 2.0
 _TICK = 0.25
-_IDLE_TICKS = 40
-
-
-class _Watch:
-    """Ends the daemon when the attempt's lease is gone or, on a host that cannot see it, when idle."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._lease = workspace.lease if os.path.exists(workspace.lease) else None
-        self._idle_ticks = 0
-
-    def __call__(self, _signal: int, _frame: FrameType | None) -> None:
-        self._idle_ticks = 0 if _has_children() else self._idle_ticks + 1
-        if self._idle_ticks > _IDLE_TICKS or (self._lease and not self._lease.exists()):
-            os.killpg(os.getpid(), signal.SIGKILL)
-
-
-class _Worker:
-    """Before each task, PySpark puts its shared folder on a worker's path, and then each added archive."""
-
-    def __init__(self, workspace: Workspace, add_path: Callable[[str], object]) -> None:
-        self._workspace = workspace
-        self._add_path = add_path
-        self._here: Workspace | None = None
-
-    def add_path(self, path: str) -> object:
-        """True tells Spark 4 that there may be new modules."""
-        from pyspark.files import SparkFiles
-
-        workspace = self._workspace
-        if path == SparkFiles._root_directory:  # on a cluster it is ".", which the worker is about to leave
-            path = SparkFiles._root_directory = os.path.join(_EXECUTOR_FOLDER or "", path)
-        if self._here and path != SparkFiles._root_directory:
-            return self._add_path(path.replace(workspace.scratch, self._here.scratch, 1))
-        here = receive(workspace, path) if workspace.shipped else workspace
-        if self._here is None:
-            if _EXECUTOR_FOLDER:
-                workspace.require_shared_outputs()
-            self._here = here
-            _move_in(here)
-            _print_to(workspace.open_log_for_tasks())
-            # Notes that stay on this host are not read, but what the rules forbid is still stopped.
-            scratch = workspace.scratch if os.path.exists(workspace.lease) else here.scratch
-            effects.watch(scratch)
-            sample_guard.watch(scratch)
-        return True
-
-
-def serve_without_daemon() -> None:
-    """For a worker that the driver starts directly."""
-    workspace = Workspace.from_environment()
-    _move_in(workspace)
-    _print_to(workspace.open_log_for_tasks())
-
-
-def _move_in(workspace: Workspace) -> None:
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    workspace.adopt()
-    if _EXECUTOR_FOLDER:
-        _link_session_files(Path(_EXECUTOR_FOLDER), workspace.files)
-        os.chdir(workspace.files)
-    elif os.path.isdir(workspace.cwd):
-        os.chdir(workspace.cwd)
-        sys.path.append(workspace.cwd)
-    else:
-        os.chdir(workspace.files)
-
-
-def _link_session_files(executor_folder: Path, own_folder: Path) -> None:
-    """On a cluster, tasks find archives and added files in their working folder."""
-    for entry in executor_folder.iterdir():
-        if not entry.name.startswith("paceline-") and not own_folder.is_relative_to(entry):
-            with contextlib.suppress(FileExistsError):
-                (own_folder / entry.name).symlink_to(entry)
-
-
-def _unzip_pyspark(executor_folder: Path) -> None:
-    """A zipped PySpark is compiled anew by every daemon, which takes seconds."""
-    unzipped = executor_folder / "paceline-pyspark" / "site-packages"
-    zipped = next((each for each in sys.path if each.endswith("pyspark.zip") and os.path.isfile(each)), None)
-    if zipped is None:
-        return
-    if not unzipped.exists():
-        unzipped.parent.mkdir(exist_ok=True)
-        fresh = tempfile.mkdtemp(dir=unzipped.parent)
-        shutil.unpack_archive(zipped, fresh)
-        with contextlib.suppress(OSError):  # another daemon was quicker
-            os.rename(fresh, unzipped)
-    sys.path.insert(sys.path.index(zipped), str(unzipped))
-
-
-def _print_to(log: int | None) -> None:
-    if log is None:
-        return
-    os.dup2(log, 2)
-    if _WORKER_LOGGING not in os.environ:
-        os.dup2(log, 1)
-        sys.stdout = sys.stderr  # which, unlike the daemon's standard output, is not held back in a buffer
-    os.close(log)
-
-
-def _has_children() -> bool:
-    try:
-        os.waitpid(-1, os.WNOHANG)
-    except ChildProcessError:
-        return False
-    return True
+_ANSWER_LIMIT = 30.0
 
 
 def main() -> None:
-    if _EXECUTOR_FOLDER:
-        _unzip_pyspark(Path(_EXECUTOR_FOLDER))
-    else:  # the zipped copy has no bytecode, and the installed one is the same version
-        sys.path[:] = [entry for entry in sys.path if not entry.endswith(("pyspark.zip", "-src.zip"))]
-    gc.disable()  # imports make many objects and little garbage
-    from pyspark import daemon
+    own = {name: os.environ[name] for name in _OWN_VARIABLES if name in os.environ}
+    common = sorted(os.environ.items() - own.items())
+    setting = repr((os.getppid(), sys.executable, sys.argv, os.getcwd(), common))
+    address = f"\0paceline-daemons-{os.getuid()}-{os.getppid()}-{zlib.crc32(setting.encode())}"
+    is_for_an_attempt = _OWN_VARIABLES[0] in own
+    if is_for_an_attempt and _stand_in(address, setting, own):
+        os._exit(0)
+    from paceline.actors.spark.executor import workers
 
-    if VARIABLE not in os.environ:  # Spark 4 finds and runs installed data sources for no application
-        gc.enable()
-        daemon.manager()  # type: ignore[no-untyped-call]
-    from pyspark import worker, worker_util
+    workers.import_for(own)
+    if is_for_an_attempt and (listener := _listen(address)):
+        first = os.getpid()
+        with listener:
+            if os.fork() == 0:
+                _fork_on_request(listener, setting, first)
+    workers.serve()
 
-    workspace = Workspace.from_environment()
-    for module in workspace.slow_imports:
-        with contextlib.suppress(ImportError):  # a task that needs it will say so
-            importlib.import_module(module)
-    gc.freeze()  # a worker collects garbage after every task, and would go over all these modules each time
-    gc.enable()
-    hooks: Any = worker if hasattr(worker, "add_path") else worker_util
-    hooks.add_path = _Worker(workspace, hooks.add_path).add_path
-    os.setpgid(0, 0)
-    signal.signal(signal.SIGALRM, _Watch(workspace))
-    signal.setitimer(signal.ITIMER_REAL, _TICK, _TICK)
-    daemon.manager()  # type: ignore[no-untyped-call]
+
+def _stand_in(address: str, setting: str, own: dict[str, str]) -> bool:
+    """True once a forked daemon has served Spark through this process's streams, and has ended."""
+    with socket.socket(socket.AF_UNIX) as server:
+        try:
+            server.connect(address)
+            if not _is_same_user(server):
+                return False
+            socket.send_fds(server, [b"!"], _STREAMS)
+            server.sendall(marshal.dumps((setting, own)))
+            if not server.recv(1):
+                return False
+        except OSError:
+            return False
+        server.recv(1)
+        return True
+
+
+def _listen(address: str) -> socket.socket | None:
+    with contextlib.suppress(OSError):  # another daemon was quicker
+        return socket.create_server(address, family=socket.AF_UNIX)
+    return None
+
+
+def _fork_on_request(listener: socket.socket, setting: str, first: int) -> None:
+    """Returns only in a new daemon. Ends soon after the last of those, and the process `first`."""
+    from paceline.actors.spark.executor import workers
+
+    idle = 0.0
+    os.setpgid(0, 0)  # a daemon ends by killing its group
+    with open(os.devnull, "r+b") as nothing:
+        for stream in _STREAMS:
+            os.dup2(nothing.fileno(), stream)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while idle < _IDLE_LIMIT:
+        idle = 0.0 if os.getppid() == first or workers.has_children() else idle + _TICK
+        if not select.select([listener], [], [], _TICK)[0]:
+            continue
+        streams: list[int] = []
+        with listener.accept()[0] as stand_in, contextlib.suppress(OSError, EOFError):
+            stand_in.settimeout(_ANSWER_LIMIT)
+            if _is_same_user(stand_in):
+                streams = socket.recv_fds(stand_in, 1, len(_STREAMS))[1]
+                with stand_in.makefile("rb") as request:
+                    theirs, own = marshal.load(request)
+                if theirs == setting:
+                    workers.import_for(own)
+                    if os.fork() == 0:
+                        return _take_over(stand_in, streams, own)
+        for stream in streams:
+            os.close(stream)
+    os._exit(0)
+
+
+def _take_over(stand_in: socket.socket, streams: list[int], own: dict[str, str]) -> None:
+    for given, stream in zip(streams, _STREAMS, strict=True):
+        os.dup2(given, stream)
+        os.close(given)
+    for name in _OWN_VARIABLES:
+        os.environ.pop(name, None)
+    os.environ.update(own)
+    stand_in.sendall(b"!")
+    # Open until this daemon ends, and not in its workers: Spark takes the stand-in's end for the daemon's.
+    held = socket.socket(fileno=stand_in.detach())
+    os.register_at_fork(after_in_child=held.close)
+
+
+def _is_same_user(connection: socket.socket) -> bool:
+    """Any user of the host can reach an abstract address, or take it first."""
+    credentials = struct.Struct("iII")
+    answer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
+    return bool(credentials.unpack(answer)[1] == os.geteuid())
 
 
 if __name__ == "__main__":

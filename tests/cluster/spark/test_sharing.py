@@ -1,11 +1,13 @@
 """What would leak between the applications of one Spark session, and does not."""
 
+import json
 import os
 import signal
 import time
 
 import pytest
-from cluster_kit import find_processes, wait_for
+from cluster_kit import wait_for
+from fault_kit import run_processes
 
 PRIVATE = """
     from pyspark import SparkFiles
@@ -77,9 +79,7 @@ def test_edited_modules_and_files_reach_the_executors_and_no_daemon_stays(projec
         project.write("added.txt", version)
         project.run().expect()
         assert project.lines("out") == [version * 2]
-    wait_for(
-        lambda: not find_processes("-m paceline.actors.spark.executor.daemon"), "the daemons to exit", limit=5
-    )
+    wait_for(lambda: not run_processes(), "the daemons to exit", limit=10)
 
 
 @pytest.mark.slow
@@ -279,3 +279,22 @@ def test_a_frozen_application_does_not_stall_a_healthy_one(project):
     finally:
         os.kill(frozen, signal.SIGCONT)
     running.finish().expect()
+
+
+def test_workers_forked_for_later_applications_share_no_state_and_no_random_numbers(project):
+    draw = """
+        import json, numpy.random, pyspark.mllib.linalg
+        def draw(_):
+            found = getattr(json, "left_behind", None), os.environ.get("FLAVOUR"), numpy.random.random()
+            json.left_behind = True
+            return found
+        Path(sys.argv[1]).write_text(json.dumps(sc.parallelize([0], 1).map(draw).collect()[0]))
+    """
+    project.add("a", draw, o=["a.json"])
+    project.add("b", draw, o=["b.json"], after=["a"])
+    project.add("c", draw, o=["c.json"], after=["b"], env={"FLAVOUR": "mint"})
+    project.run().expect()
+    left, flavours, numbers = zip(
+        *(json.loads((project / f"{n}.json").read_text()) for n in "abc"), strict=True
+    )
+    assert (left, flavours, len(set(numbers))) == ((None, None, None), (None, None, "mint"), 3)

@@ -18,7 +18,7 @@ def _start() -> None:
     if (hidden := importlib.machinery.PathFinder.find_spec(__name__)) and hidden.origin:
         runpy.run_path(hidden.origin, run_name=__name__)
     if module.startswith("pyspark.") and "PACELINE_WORKSPACE" in os.environ:
-        from paceline.actors.spark.executor.daemon import serve_without_daemon
+        from paceline.actors.spark.executor.workers import serve_without_daemon
 
         serve_without_daemon()
 

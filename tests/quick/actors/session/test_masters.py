@@ -184,7 +184,7 @@ def start_python(folder, conf, *arguments):
 
 
 def test_an_executor_needs_no_package_but_sparks_own(tmp_path):
-    imports = "import paceline.actors.spark.executor.daemon; from paceline import app; print(app.__file__)"
+    imports = "import paceline.actors.spark.executor.workers; from paceline import app; print(app.__file__)"
     ran = start_python(tmp_path, {}, "-S", "-c", imports)
     assert ran.stdout.startswith(f"{tmp_path}/paceline-modules.zip/"), ran.stderr
 
