@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
+from ray._private import services
 from ray._private.node import Node as RayNode
 
 from paceline.actors.cluster import fork_server
@@ -24,7 +25,8 @@ def start_embedded(workdir: Path, machine: Node) -> Cluster:
     RayNode.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
     RayNode.start_monitor = lambda *_, **__: None  # type: ignore[method-assign]
     RayNode.start_log_monitor = lambda *_, **__: None  # type: ignore[method-assign]
-    _run_as_worker(fork_server.start(workdir))
+    _leave_out_dashboard_agent()
+    fork_server.serve_raylet(workdir)
     ray.init(
         address="local",
         include_dashboard=False,
@@ -33,6 +35,7 @@ def start_embedded(workdir: Path, machine: Node) -> Cluster:
         _memory=machine.memory * MIB,
         object_store_memory=OBJECT_STORE * MIB,
         _temp_dir=str(workdir),
+        _system_config={"enable_metrics_collection": False, "task_events_report_interval_ms": 0},
     )
     return Cluster(_address(), embedded=True, environment=_admission())
 
@@ -64,14 +67,18 @@ def spelled(labels: Mapping[str, object]) -> frozenset[str]:
     return frozenset(f"{key}={value}" for key, value in labels.items())
 
 
-def _run_as_worker(file: str) -> None:
-    start_raylet = RayNode.start_raylet
+def _leave_out_dashboard_agent() -> None:
+    """The raylet insists on an agent, and waits for it to name its ports unless it is given them."""
+    start_process = services.start_ray_process
+    ports = ("metrics-agent-port", "metrics_export_port", "dashboard_agent_listen_port")
+    idle = 'sh -c "exec sleep infinity"'  # the shell takes the arguments that the raylet adds
+    options = [f"--dashboard_agent_command={idle}", *(f"--{port}=-1" for port in ports)]
 
-    def start(node: RayNode, *arguments: Any, **keywords: Any) -> None:
-        node._ray_params.worker_path = file
-        start_raylet(node, *arguments, **keywords)
+    def start(command: list[str], *arguments: Any, **keywords: Any) -> Any:
+        is_raylet = command[0] == services.RAYLET_EXECUTABLE
+        return start_process([*command, *options] if is_raylet else command, *arguments, **keywords)
 
-    RayNode.start_raylet = start  # type: ignore[method-assign,assignment]
+    services.start_ray_process = start
 
 
 def _offer(node: Mapping[str, Any], is_here: bool) -> Node:

@@ -1,14 +1,14 @@
-"""What an embedded Ray runs in place of a Python worker: it has the fork server make one, and ends.
+"""What Ray runs in place of a Python worker: it has the fork server make one, and ends.
 
-Run as a file. It imports next to nothing, since its whole purpose is to be quick.
+Run as a file, with `python -S`. It imports next to nothing, since its whole purpose is to be quick.
 """
 
+import _socket  # `socket` would take as long again as Python's own start
 import marshal
 import os
-import socket
 import sys
 
-SOCKET = "fork-server"
+SOCKET_VARIABLE = "PACELINE_FORK_SERVER"
 WORKER = "ray._private.workers.default_worker"
 
 
@@ -17,18 +17,15 @@ def _forked(arguments: list[str]) -> bool:
     # A runtime environment may change the interpreter, its packages or what they read on import.
     if options.get("--runtime-env-hash") != "0":
         return False
-    with socket.socket(socket.AF_UNIX) as server:
-        try:
-            server.connect(os.path.join(options["--temp-dir"], SOCKET))
-            server.sendall(marshal.dumps((arguments, dict(os.environ))))
-            server.shutdown(socket.SHUT_WR)
-            return bool(server.recv(1))
-        except OSError:
-            return False
+    server = _socket.socket(_socket.AF_UNIX)
+    try:
+        server.connect(os.environ[SOCKET_VARIABLE])
+        server.sendall(marshal.dumps((arguments, dict(os.environ), os.getcwd())))
+        server.shutdown(_socket.SHUT_WR)
+        return bool(server.recv(1))
+    except OSError:
+        return False
 
 
 if __name__ == "__main__" and not _forked(sys.argv[1:]):
-    import runpy
-
-    del sys.path[0]  # this folder, whose modules would hide others of their names
-    runpy.run_module(WORKER, run_name="__main__", alter_sys=True)
+    os.execv(sys.executable, [sys.executable, "-P", "-m", WORKER, *sys.argv[1:]])

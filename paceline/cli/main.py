@@ -1,5 +1,6 @@
 """The `paceline` command: its subcommands, and how errors become exit codes."""
 
+import gc
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -11,6 +12,8 @@ from paceline.cli.options import EXIT_BAD_INPUT, EXIT_INTERRUPTED, print_json
 from paceline.dsl.errors import Fault, PipelineError
 
 ERROR_VERSION = 1
+# Imports, files and plans make many objects and little garbage. Python's own threshold is 700.
+_COLLECT_AFTER = 100_000
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -45,6 +48,7 @@ for command in (
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command and exit with its code."""
+    gc.set_threshold(_COLLECT_AFTER)
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     try:
         code = app(arguments or ["--help"], prog_name="paceline", standalone_mode=False)

@@ -9,11 +9,11 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import NamedTuple, NoReturn, TypeVar
 
 import psutil
 
@@ -35,7 +35,9 @@ def spawn(
     """Calls `main(channel)` of a module in a new interpreter. The channel closes if either side dies."""
     ours, theirs = socket.socketpair()
     # Not -m: Ray would put the module's folder on the path of every worker, and so of every script.
-    program = f"import {module} as m, {__name__} as p; m.main(p.adopt({theirs.fileno()}, {list(keep_fds)}))"
+    # Imports make many objects and little garbage, so the collector is kept from them.
+    imports = f"import gc; gc.disable(); import {module} as m, {__name__} as p; gc.freeze(); gc.enable()"
+    program = f"{imports}; m.main(p.adopt({theirs.fileno()}, {list(keep_fds)}))"
     with theirs, open(os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as output:
         process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-c", program],
@@ -78,8 +80,8 @@ class ProcessId:
 
     def kill_tree(self) -> None:
         """Kills it, its descendants, and the group that it leads. Returns when they are gone."""
-        if process := self._find():
-            _kill_with_descendants(lambda each: each == process or _ask(os.getpgid, each) == self.pid)
+        if self._find():
+            _kill_with_descendants(lambda each: self.pid in (each.pid, each.group))
 
     def kill_session(self) -> None:
         """Kills all that this session leader started, even after its death, but never the caller."""
@@ -106,7 +108,7 @@ def kill_tree(child: int) -> None:
 
 def kill_session(leader: int) -> None:
     """For the caller's own session, or that of a child that has not been waited for."""
-    _kill_with_descendants(lambda each: _ask(os.getsid, each) == leader)
+    _kill_with_descendants(lambda each: each.session == leader)
 
 
 def exec_clean_up(workdir: Path | None) -> NoReturn:
@@ -138,14 +140,21 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def _ask(question: Callable[[int], int], process: psutil.Process) -> int | None:
-    try:
-        return question(process.pid)
-    except OSError:
-        return None
+class _Entry(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    session: int
 
 
-def _kill_with_descendants(is_root: Callable[[psutil.Process], bool]) -> None:
+def _process_table() -> Iterator[_Entry]:
+    """Read directly, since this is done twice for each attempt, and psutil is far slower."""
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, TypeError), open(f"/proc/{name}/stat", "rb", buffering=0) as stat:
+            yield _Entry(int(name), *map(int, stat.read(256).rpartition(b")")[2].split()[1:4]))
+
+
+def _kill_with_descendants(is_root: Callable[[_Entry], bool]) -> None:
     """All are stopped before any is killed, so that none can fork, or lose its parent, unseen."""
     limit = time.monotonic() + _KILL_LIMIT
     stopped: set[psutil.Process] = set()
@@ -156,16 +165,18 @@ def _kill_with_descendants(is_root: Callable[[psutil.Process], bool]) -> None:
     wait_until(lambda: not any(map(_is_alive, stopped)), _KILL_LIMIT, interval=0.002)
 
 
-def _with_descendants(is_root: Callable[[psutil.Process], bool]) -> set[psutil.Process]:
-    found: list[psutil.Process] = []
-    children: defaultdict[int, list[psutil.Process]] = defaultdict(list)
-    for pid in set(psutil.pids()) - {os.getpid()}:
+def _with_descendants(is_root: Callable[[_Entry], bool]) -> set[psutil.Process]:
+    found: list[int] = []
+    children: defaultdict[int, list[int]] = defaultdict(list)
+    for entry in _process_table():
+        if entry.pid != os.getpid():
+            (found if is_root(entry) else children[entry.parent]).append(entry.pid)
+    processes = set()
+    for pid in found:  # the list grows meanwhile
+        found += children.pop(pid, [])
         with contextlib.suppress(psutil.Error):
-            process = psutil.Process(pid)
-            (found if is_root(process) else children[process.ppid()]).append(process)
-    for process in found:  # the list grows meanwhile
-        found += children.pop(process.pid, [])
-    return set(found)
+            processes.add(psutil.Process(pid))
+    return processes
 
 
 def _signal_all(processes: Iterable[psutil.Process], number: int) -> None:
