@@ -1,9 +1,9 @@
 """Which Spark settings one application can have to itself in a shared session, and which change results."""
 
-import re
 import shlex
-from collections.abc import Mapping
-from fnmatch import translate
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from itertools import accumulate, chain
 from typing import Literal
 
 from paceline.system.spark_release import installed_release
@@ -11,18 +11,27 @@ from paceline.system.spark_release import installed_release
 Scope = Literal["application", "context", "tuning"]
 
 
-def _family(prefix: str, names: str) -> re.Pattern[str]:
-    """Matches each name after the prefix, and every key below it. A name may hold `*`."""
-    patterns = (f"{prefix}{name}{below}" for name in names.split() for below in ("", ".*"))
-    return re.compile("|".join(map(translate, patterns)) or "(?!)")
+class _Keys:
+    """Not one regular expression, which every script's interpreter would have to compile."""
+
+    def __init__(self, *families: Iterable[str]) -> None:
+        self._names = frozenset(chain(*families))
+        self._patterns = [name for name in self._names if "*" in name]
+
+    def match(self, key: str) -> bool:
+        """Each name matches itself and every key below it. A name may hold `*`."""
+        above = accumulate(key.split("."), "{}.{}".format)
+        return not self._names.isdisjoint(above) or any(
+            fnmatchcase(key, name) or fnmatchcase(key, f"{name}.*") for name in self._patterns
+        )
 
 
-def _any_of(*families: re.Pattern[str]) -> re.Pattern[str]:
-    return re.compile("|".join(family.pattern for family in families))
+def _family(prefix: str, names: str) -> list[str]:
+    return [prefix + name for name in names.split()]
 
 
 # Tuning decides how fast the rows come and how they are divided, as the session's size does, and no more.
-_TUNING = _any_of(
+_TUNING = _Keys(
     _family("spark.", installed_release().tuning_keys),
     _family(
         "spark.hadoop.",
@@ -53,23 +62,27 @@ _TUNING = _any_of(
         storage streaming submit task taskMetrics ui unsafe worker yarn""",
     ),
 )
-_NOT_TUNING = _family(
-    "spark.",
-    """files.ignoreCorruptFiles files.ignoreMissingFiles files.overwrite io.delta sql.debug.maxToStringFields
-    hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs submit.pyFiles yarn.dist
-    *.extraClassPath *.extraLibraryPath *.userClassPathFirst""",
+_NOT_TUNING = _Keys(
+    _family(
+        "spark.",
+        """files.ignoreCorruptFiles files.ignoreMissingFiles files.overwrite io.delta
+        sql.debug.maxToStringFields hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs submit.pyFiles
+        yarn.dist *.extraClassPath *.extraLibraryPath *.userClassPathFirst""",
+    )
 )
 # Spark reads these from an application's own copy of the context's settings.
-_PRIVATE = _family(
-    "spark.",
-    """default.parallelism log.level hadoopRDD python.profile files.ignoreCorruptFiles
-    files.ignoreMissingFiles files.maxPartitionBytes files.openCostInBytes sql.debug.maxToStringFields
-    sql.queryExecutionListeners sql.streaming.streamingQueryListeners hadoop.validateOutputSpecs
-    hadoop.mapreduce hadoop.mapred hadoop.parquet hadoop.orc hadoop.avro hadoop.textinputformat """
-    + installed_release().private_keys,
+_PRIVATE = _Keys(
+    _family(
+        "spark.",
+        """default.parallelism log.level hadoopRDD python.profile files.ignoreCorruptFiles
+        files.ignoreMissingFiles files.maxPartitionBytes files.openCostInBytes sql.debug.maxToStringFields
+        sql.queryExecutionListeners sql.streaming.streamingQueryListeners hadoop.validateOutputSpecs
+        hadoop.mapreduce hadoop.mapred hadoop.parquet hadoop.orc hadoop.avro hadoop.textinputformat """
+        + installed_release().private_keys,
+    )
 )
 # Read once for a whole JVM, or by Paceline as well when it publishes.
-_CONTEXT = _any_of(
+_CONTEXT = _Keys(
     _family("spark.", installed_release().context_keys),
     _family(
         "spark.",
@@ -83,7 +96,6 @@ _CONTEXT = _any_of(
         catalog.spark_catalog.defaultDatabase defaultUrlStreamHandlerFactory
         sources.disabledJdbcConnProviderList""",
     ),
-    re.compile(r"spark\.files\Z"),
 )
 _HARMLESS_PROPERTIES = (
     *("log4j", "java.util.logging.", "java.io.tmpdir", "java.net.prefer", "java.awt.", "java.security.egd"),
@@ -98,6 +110,8 @@ def scope_of(key: str) -> Scope:
     """
     if _PRIVATE.match(key):
         return "application"
+    if key == "spark.files":  # and not the keys below it
+        return "context"
     if _CONTEXT.match(key) and not (key.startswith("spark.hadoop.") and _TUNING.match(key)):
         return "context"
     return "tuning" if _TUNING.match(key) else "application"
