@@ -1,4 +1,4 @@
-"""Whether cost grows with size: 30 and 300 applications in one run, and a warm session's 5th and 20th run."""
+"""Whether cost grows with size: 30 and 300 applications in one run, and a warm session's runs 10 and 40."""
 
 import re
 import subprocess
@@ -67,19 +67,24 @@ def jvm_sizes():
     return sizes
 
 
+def session_files(project):
+    """How many files the session's processes hold open, and how many lie in its folder."""
+    folder = (project / ".paceline/warm-session").resolve().parent
+    return sum(each.num_fds() for each in runtime_processes()), sum(1 for _ in folder.rglob("*"))
+
+
 def warm_runs():
     sizes = []
     with new_project() as project:
         add_chains(project, CHAINS)
         project.call("up", project.save()).expect()
-        for number in range(1, 21):
+        for number in range(1, 41):
             project.run("--force").expect()
-            if number in (5, 20):
-                sizes.append(jvm_sizes())
+            if number in (10, 40):
+                sizes.append([*jvm_sizes(), *footprint(), *session_files(project)])
                 print(
-                    "run {}: driver {:.0f} MiB, {} threads; executor {:.0f} MiB, {} threads".format(
-                        number, *sizes[-1]
-                    )
+                    "run {}: driver {:.0f} MiB, {} threads; executor {:.0f} MiB, {} threads; "
+                    "{:.0f} MiB in {} processes; {} open files, {} on disk".format(number, *sizes[-1])
                 )
     return sizes
 
