@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from paceline.actors.backend import Backend
+from paceline.actors.run.attempts.suspects import Suspects
 from paceline.actors.run.placement import Placement
 from paceline.actors.run.recorder import Recorder
 from paceline.actors.run.request import News, RunRequest
@@ -17,8 +18,8 @@ from paceline.actors.session.supervisor import SessionSupervisor
 class RunContext:
     """`send` reaches the `paceline` process. `attempts_made` counts through all the passes of a profile.
 
-    `sessions` are by cluster. `copies` has where each transfer of a profile's pass has left its copy.
-    `copying` is held, by the transfer's id, while an attempt brings that one's copy up to date.
+    `sessions` and `suspects` are by cluster. `copies` has where each transfer of a profile's pass has left
+    its copy. `copying` is held, by the transfer's id, while an attempt brings that one's copy up to date.
     """
 
     request: RunRequest
@@ -30,6 +31,7 @@ class RunContext:
     attempts_made: Counter[str] = field(default_factory=Counter)
     copies: dict[str, str] = field(default_factory=dict)
     copying: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+    suspects: dict[str, Suspects] = field(default_factory=lambda: defaultdict(Suspects))
 
     @property
     def current_sessions(self) -> dict[str, Session]:

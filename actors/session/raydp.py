@@ -11,7 +11,9 @@ from raydp.spark import SparkCluster
 
 from paceline.actors.cluster import connect
 from paceline.actors.session import holding
-from paceline.actors.session.java_options import QUICK_START, add_java_options
+from paceline.actors.session.class_archive import ClassArchive
+from paceline.actors.session.java import major_version
+from paceline.actors.session.java_options import MASTER_OPTIONS, QUICK_START, add_java_options, share_classes
 from paceline.actors.session.sizing import SessionSize
 from paceline.actors.session.spec import (
     FromSession,
@@ -25,7 +27,7 @@ from paceline.actors.spark.driver.authentication import Authentication
 from paceline.actors.spark.driver.early_start import overlap_with_master
 from paceline.actors.spark.driver.growth import add_missing_executors
 from paceline.actors.spark.driver.lost_hosts import drop_lost_executors
-from paceline.actors.spark.driver.master import compile_on_master, replace_raydp_master
+from paceline.actors.spark.driver.master import raydp_class_path, replace_raydp_master
 from paceline.actors.spark.driver.upkeep import rehearse
 from paceline.dsl.pipeline import SparkSettings
 from paceline.dsl.secrets import looks_secret, redact
@@ -44,36 +46,45 @@ def main(channel: "Channel[FromSession, ToSession]") -> None:
 def _hold(channel: "Channel[FromSession, ToSession]", order: SessionSpec) -> None:
     connect.join(order.cluster.address)
     replace_raydp_master()
-    (_hold_master if order.isolated else _hold_session)(channel, order, Authentication())
+    archive = ClassArchive(raydp_class_path(), major_version("java"), order.workdir)
+    (_hold_master if order.isolated else _hold_session)(channel, order, Authentication(), archive)
 
 
 def _hold_master(
-    channel: "Channel[FromSession, ToSession]", order: SessionSpec, access: Authentication
+    channel: "Channel[FromSession, ToSession]",
+    order: SessionSpec,
+    access: Authentication,
+    archive: ClassArchive,
 ) -> None:
     classes, size = order.workdir / "isolated-classes", order.size
-    conf, hidden = _public_and_hidden_conf(order, access, classes)
+    conf, hidden = _public_and_hidden_conf(order, access, classes, archive)
     # It adds the class path and the agent to `conf`.
-    master = SparkCluster("paceline", size.executors, size.cores, f"{size.memory}m", False, conf)
-    compile_on_master(master, classes, ["common", "writes"])
-    channel.send(MasterInfo(master.get_cluster_url(), {**conf, **hidden}))
+    cluster: Any = SparkCluster("paceline", size.executors, size.cores, f"{size.memory}m", False, conf)
+    java_classes.compile_into(classes, ["common", "writes"], cluster.master.gateway)
+    java_classes.move_last(classes, conf)
+    channel.send(MasterInfo(cluster.get_cluster_url(), {**conf, **hidden}))
     while not channel.poll(holding.WATCH_INTERVAL):
         access.reach_new_nodes()
 
 
 def _hold_session(
-    channel: "Channel[FromSession, ToSession]", order: SessionSpec, access: Authentication
+    channel: "Channel[FromSession, ToSession]",
+    order: SessionSpec,
+    access: Authentication,
+    archive: ClassArchive,
 ) -> None:
-    spark, info = _start(order, access)
+    spark, info = _start(order, access, archive)
     if order.stays_warm:
-        rehearse(spark, with_files=order.cluster.embedded)
+        rehearse(spark, with_files=order.cluster.embedded, with_mllib=order.uses_mllib)
+    archive.keep_up(can_wait=order.stays_warm)
     channel.send(info)
     _watch(channel, host.Host(info.gateway), spark, access, may_grow=bool(order.settings.executor_range))
     spark.stop()
 
 
-def _start(order: SessionSpec, access: Authentication) -> tuple[Any, SessionInfo]:
+def _start(order: SessionSpec, access: Authentication, archive: ClassArchive) -> tuple[Any, SessionInfo]:
     classes = order.workdir / "shared-classes"
-    conf, hidden = _public_and_hidden_conf(order, access, classes)
+    conf, hidden = _public_and_hidden_conf(order, access, classes, archive)
     holding.prepare_shared_driver(order, conf, hidden)
     size = order.size
     overlap_with_master(classes)
@@ -83,14 +94,14 @@ def _start(order: SessionSpec, access: Authentication) -> tuple[Any, SessionInfo
     gateway = host.install(spark)
     host.load_sql_classes(spark)
     executors = _wait_for_executors(host.Host(gateway), size)
-    return spark, SessionInfo(gateway, os.getpid(), size, executors, host.ui_address(spark))
+    ui = host.ui_address(spark)
+    return spark, SessionInfo(gateway, os.getpid(), size, executors, ui, out_of_memory=order.out_of_memory)
 
 
 def _spark_conf(order: SessionSpec) -> dict[str, str]:
     settings = order.settings
     conf = {
-        "spark.ray.raydp_app_master.extraJavaOptions": QUICK_START,
-        "spark.ray.raydp_spark_master.actor.resource.CPU": "0",
+        MASTER_OPTIONS: QUICK_START,
         **({"spark.local.dir": str(order.workdir)} if order.cluster.embedded else {}),
         **_logging(settings),
         **holding.common_conf(settings),
@@ -100,10 +111,6 @@ def _spark_conf(order: SessionSpec) -> dict[str, str]:
         conf["spark.ray.raydp_spark_executor.actor.resource.cpu"] = "0"
     if order.label:
         conf["spark.ray.placement_group"] = _reserve_nodes(order, order.label)
-    if not order.cluster.embedded:
-        # RayDP's master stays beside the driver: on a worker, it would end the session with that host.
-        here = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
-        conf[f"spark.ray.raydp_spark_master.actor.resource.node:{here}"] = "0.001"
     if order.meets_new_hosts:
         conf["spark.paceline.newHosts"] = "true"
     add_java_options(conf, order)
@@ -130,7 +137,7 @@ def _logging(settings: SparkSettings) -> dict[str, str]:
 
 
 def _public_and_hidden_conf(
-    order: SessionSpec, access: Authentication, classes: Path
+    order: SessionSpec, access: Authentication, classes: Path, archive: ClassArchive
 ) -> tuple[dict[str, str], dict[str, str]]:
     """RayDP puts the first on command lines. The second holds the secrets, and goes in a private file."""
     conf = _spark_conf(order)
@@ -141,6 +148,7 @@ def _public_and_hidden_conf(
     }
     if exposed := [key for key in hidden if key.endswith((".extraJavaOptions", ".extraClassPath"))]:
         raise ValueError(f"{exposed[0]} holds a secret, which would show on the JVM's command line")
+    share_classes(conf, archive.java_options(), order)
     conf |= java_classes.settings_for(classes, conf.get("spark.driver.extraClassPath"))
     conf |= access.public_settings(conf.get("spark.ui.filters"))
     return conf, hidden | access.private_settings

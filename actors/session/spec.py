@@ -60,6 +60,7 @@ class SessionSpec:
     secrets: frozenset[str] = field(repr=False)
     isolated: bool = False
     stays_warm: bool = False
+    uses_mllib: bool = False
     needs: Needs = field(default_factory=Needs)
     deadline_at: float | None = None
     label: str | None = None  # of the nodes that RayDP's executors are kept to
@@ -68,6 +69,11 @@ class SessionSpec:
     def meets_new_hosts(self) -> bool:
         """Whether executors may start on hosts that were not there to be checked."""
         return self.settings.is_remote or bool(self.settings.executor_range and not self.cluster.embedded)
+
+    @property
+    def out_of_memory(self) -> Path:
+        """For the session's process: the file that its driver leaves when its heap runs out."""
+        return self.workdir / f"out-of-memory-{os.getpid()}"
 
     def queue_limit(self) -> float:
         """How long a wait for executors may last, if it begins now."""
@@ -115,6 +121,7 @@ class SessionInfo:
     ui_url: str | None
     process: ProcessId = field(default_factory=ProcessId.of)
     queued: Path | None = None
+    out_of_memory: Path | None = None
 
     @property
     def cores(self) -> int:

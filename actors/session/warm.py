@@ -24,7 +24,7 @@ from paceline.system.spark_release import pyspark_version
 
 DOWN: Final = "down"
 # Raised whenever what a `WarmSession` holds, or what a run expects of its JVM, changes within a release.
-_REVISION = 5
+_REVISION = 6
 _ANSWER_LIMIT = 5.0
 _DOWN_LIMIT = 15.0
 
@@ -38,6 +38,7 @@ class WarmSpec:
     spark: SparkSettings = field(repr=False)
     environ: Mapping[str, str] = field(repr=False)
     secrets: frozenset[str] = field(repr=False)
+    uses_mllib: bool = False
 
 
 @dataclass(frozen=True)

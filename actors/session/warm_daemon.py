@@ -51,7 +51,11 @@ def _keep(channel: "Channel[Progress, WarmSpec]", spec: WarmSpec, workdir: Path)
     else:
         size = size_session(spec.spark, nodes, embedded=cluster.embedded)
     require_room(size, nodes)
-    process.request(SessionSpec(cluster, spec.spark, size, workdir, spec.secrets, stays_warm=True))
+    process.request(
+        SessionSpec(
+            cluster, spec.spark, size, workdir, spec.secrets, stays_warm=True, uses_mllib=spec.uses_mllib
+        )
+    )
     warm = WarmSession(spec, cluster, nodes, process.answer(SessionInfo, lambda _, text: channel.send(text)))
     link, address = socket_link(spec.state), workdir / "daemon"
     with socket.create_server(str(address), family=socket.AF_UNIX) as server:

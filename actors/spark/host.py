@@ -12,7 +12,7 @@ from py4j.clientserver import ClientServer, JavaParameters, PythonParameters
 from py4j.protocol import Py4JError, Py4JJavaError
 
 from paceline.actors.spark.gateway import Gateway
-from paceline.actors.spark.java_classes import SOURCES, source_of
+from paceline.actors.spark.java_sources import SOURCES, source_of
 from paceline.actors.spark.workspace import Workspace
 from paceline.dsl.pipeline import Application
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from paceline.actors.cluster.jobs import ray_address
 from paceline.actors.session import warm
 from paceline.actors.session.java import java_environment
-from paceline.actors.session.spec import session_settings
+from paceline.actors.session.spec import session_settings, shares_spark
 from paceline.api.functions import fetch_graalpy
 from paceline.dsl.errors import PipelineError
 from paceline.dsl.pipeline import Pipeline
@@ -34,6 +34,7 @@ def warm_up(
     warm.take_down(state)
     prepare_state(state)
     secrets = secret_values(pipeline, environ) | s3_secrets(pipeline, environ)
-    return warm.bring_up(
-        warm.WarmSpec(state, pipeline.folder, address, idle, spark, environ, secrets), java, tell
-    )
+    scripts = {each.path for each in pipeline.applications if each.kind == "python" and shares_spark(each)}
+    uses_mllib = any(b"pyspark.ml" in Path(script).read_bytes() for script in scripts)
+    spec = warm.WarmSpec(state, pipeline.folder, address, idle, spark, environ, secrets, uses_mllib)
+    return warm.bring_up(spec, java, tell)

@@ -27,6 +27,8 @@ class SparkRelease:
     # Whether the driver starts Python workers too, as it does to plan a Python data source.
     driver_has_workers: bool = False
     runs_r: bool = False
+    # Whether one of Paceline's classes must come before RayDP's of the same name.
+    hides_raydp_classes: bool = False
     # A result of this release is reused only by those that have the same mark. 3.5's results have none.
     result_mark: str | None = None
     # Settings after "spark." that Spark 3.5 does not have, by their scope in `dsl/check/spark_keys.py`.
@@ -64,6 +66,7 @@ _4_0 = SparkRelease(
     },
     driver_has_workers=True,
     runs_r=True,
+    hides_raydp_classes=True,
     private_keys="checkpoint.dir",
     context_keys="api.mode",
     tuning_keys="""sql.artifact.isolation sql.resultQueryStage.maxThreadThreshold

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -28,6 +28,12 @@ from paceline.store.outputs.write_notes import Effects
 from paceline.store.run_store import OutputRecord, PublishError, WriteRefused
 
 SESSION_DIED = "The Spark session died."
+_OUT_OF_MEMORY = "The Spark driver ran out of memory"
+_SUSPECTED = f"{_OUT_OF_MEMORY}. Each application that was using it runs again alone."
+_GUILTY = (
+    f"{_OUT_OF_MEMORY} while this application alone was using it. "
+    "Bring fewer rows to the driver, or raise `driver-memory` in the `spark` block."
+)
 T = TypeVar("T")
 
 
@@ -177,6 +183,21 @@ class Attempt:
         )
         # An actor whose process is not yet known could not be stopped for certain.
         await self._unless_stopped(self.handle.started())
+        async with self._place_in_session():
+            await self._run(spec, given)
+        if self.outcome.status in self.application.skip_codes and not self.start.refill:
+            await self._wait_for_producers()
+            await self._in_thread(partial(self._store.require_untouched, self.application, self._number))
+            self.nothing_to_do = True
+            self.outcome = replace(
+                self.outcome, error=f"it had nothing to do (exit code {self.outcome.status})"
+            )
+        elif self.outcome.error is None and not self.start.refill:
+            await self._wait_for_producers()
+            await self._publish(await self._delivered(staged, log))
+
+    async def _run(self, spec: AttemptSpec, given: AttemptSpec) -> None:
+        """`given` is `spec` as the driver's node has it."""
         self._leave_if_stopped()
         self._link.post_turn(self.handle.tag, given)
         finished = False
@@ -189,18 +210,26 @@ class Attempt:
                 await self.handle.kill()
             if self.session:
                 await self._evict(self.session, given.scratch)
-            if driver:
+            if driver := self._placement.driver:
                 self.outcome = await self._in_thread(partial(driver.bring_back, spec, self.outcome))
-        if self.outcome.status in self.application.skip_codes and not self.start.refill:
-            await self._wait_for_producers()
-            await self._in_thread(partial(self._store.require_untouched, self.application, self._number))
-            self.nothing_to_do = True
-            self.outcome = replace(
-                self.outcome, error=f"it had nothing to do (exit code {self.outcome.status})"
-            )
-        elif finished and not self.start.refill:
-            await self._wait_for_producers()
-            await self._publish(await self._delivered(staged, log))
+
+    @contextlib.asynccontextmanager
+    async def _place_in_session(self) -> AsyncIterator[None]:
+        if not self.session:
+            yield
+            return
+        suspects, name, since = self._context.suspects[self.cluster], self.application.id, self._clock.now()
+        await suspects.enter(name, self._unless_stopped)
+        self.waited += self._clock.now() - since
+        try:
+            yield
+        except AttemptStopped as stopped:
+            if stopped.lost and (note := self.session.info.out_of_memory) and os.path.exists(note):
+                is_guilty = suspects.accuse(name)
+                raise AttemptStopped(_GUILTY if is_guilty else _SUSPECTED, lost=not is_guilty) from stopped
+            raise
+        finally:
+            suspects.leave(name)
 
     async def _sample_folders(self) -> Mapping[int, str]:
         application, level, placement = self.application, self.start.level, self._placement
@@ -273,7 +302,7 @@ class Attempt:
                     why = f"It read an early output of {name}, whose attempt then failed."
                     raise AttemptStopped(why, lost=True)
         finally:
-            self.waited = self._clock.now() - since
+            self.waited += self._clock.now() - since
 
     async def _delivered(self, written: tuple[str, ...], log: str) -> tuple[str, ...]:
         if not self.cluster:

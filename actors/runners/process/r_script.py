@@ -15,7 +15,7 @@ from paceline.actors.runners.process.channel import ScriptSpec
 from paceline.actors.runners.process.findings import Findings
 from paceline.actors.spark import r
 from paceline.actors.spark.host import tenants_of
-from paceline.actors.spark.java_classes import SOURCES, source_of
+from paceline.actors.spark.java_sources import SOURCES, source_of
 from paceline.actors.spark.r.installation import Installation, find_r, workers_command
 from paceline.actors.spark.r.session import PATIENCE_SECONDS, RSession, described, give_workers
 from paceline.actors.spark.script.memory import MemoryPorts

@@ -98,10 +98,18 @@ class _Holder:
             if order.stays_warm:
                 # Executors that cannot run Python still serve the rest, and each run says what they lack.
                 with contextlib.suppress(Py4JJavaError):
-                    rehearse(spark, with_files=not order.settings.is_remote)
+                    rehearse(spark, with_files=not order.settings.is_remote, with_mllib=order.uses_mllib)
             ui = host.ui_address(spark)
             self._channel.send(
-                SessionInfo(gateway, os.getpid(), order.size, executors, ui, queued=self._queued)
+                SessionInfo(
+                    gateway,
+                    os.getpid(),
+                    order.size,
+                    executors,
+                    ui,
+                    queued=self._queued,
+                    out_of_memory=order.out_of_memory,
+                )
             )
             self._watch(spark, session)
         except (EOFError, TimeoutError):

@@ -1,4 +1,4 @@
-"""Starts the driver's JVM, and compiles Paceline's classes there, while RayDP starts its master's two."""
+"""Starts the driver's JVM, and gives it Paceline's classes, while RayDP's master starts."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -7,25 +7,25 @@ from typing import Any
 from pyspark import SparkConf, SparkContext
 from raydp.spark import SparkCluster
 
-from paceline.actors.spark.java_classes import compile_into, shared_packages
-
-_set_up_master: Any = SparkCluster._set_up_master
+from paceline.actors.spark.java_classes import compile_into, move_last, shared_packages
 
 
 def overlap_with_master(classes: Path) -> None:
     cluster: Any = SparkCluster
-    cluster._set_up_master = lambda *arguments, **named: _start_both(classes, *arguments, **named)
+    set_up_master = cluster._set_up_master
+
+    def start_both(self: Any, **named: Any) -> None:
+        move_last(classes, self._configs)
+        with ThreadPoolExecutor(1) as beside:
+            master = beside.submit(set_up_master, self, **named)
+            jvm = _start_driver(classes, self._configs)
+            master.result()
+        jvm.System.setProperty("spark.master", self.get_cluster_url())
+
+    cluster._set_up_master = start_both
 
 
-def _start_both(classes: Path, cluster: Any, *arguments: Any, **named: Any) -> None:
-    conf = SparkConf(loadDefaults=False).setAll(list(cluster._configs.items()))
-    with ThreadPoolExecutor(1) as beside:
-        master = beside.submit(_set_up_master, cluster, *arguments, **named)
-        SparkContext._ensure_initialized(conf=conf)
-        compile_into(classes, shared_packages(cluster._configs), SparkContext._gateway)
-        jvm: Any = SparkContext._jvm
-        # Loading the parser and the built-in functions is most of what a first query costs.
-        jvm.org.apache.spark.sql.catalyst.parser.CatalystSqlParser().parsePlan("SELECT a FROM b")
-        jvm.org.apache.spark.sql.catalyst.analysis.FunctionRegistry.builtin()
-        master.result()
-    jvm.System.setProperty("spark.master", cluster.get_cluster_url())
+def _start_driver(classes: Path, conf: dict[str, str]) -> Any:
+    SparkContext._ensure_initialized(conf=SparkConf(loadDefaults=False).setAll(list(conf.items())))
+    compile_into(classes, shared_packages(conf), SparkContext._gateway)
+    return SparkContext._jvm

@@ -1,5 +1,6 @@
 """A session that stays warm rehearses common work before its first run."""
 
+import contextlib
 import operator
 import tempfile
 from pathlib import Path
@@ -10,7 +11,7 @@ from paceline.actors.spark.workspace import VARIABLE, Workspace
 _TAKES = 2
 
 
-def rehearse(spark: Any, *, with_files: bool) -> None:
+def rehearse(spark: Any, *, with_files: bool, with_mllib: bool) -> None:
     """Has the JVMs load and compile what most scripts need, so that the first run does not pay for it."""
     sc = spark.sparkContext
     with tempfile.TemporaryDirectory(dir=sc._temp_dir) as folder:
@@ -28,5 +29,17 @@ def rehearse(spark: Any, *, with_files: bool) -> None:
                 frame = spark.read.text(f"{place}/text")
             frame.groupBy("value").count().collect()
             frame.rdd.map(lambda row: (row[0], 1)).reduceByKey(operator.add).cache().collectAsMap()
+        if with_mllib:
+            with contextlib.suppress(Exception):  # as where executors lack NumPy: a script will say so
+                _fit(sc)
         for cached in sc._jsc.getPersistentRDDs().values():
             cached.unpersist()
+
+
+def _fit(sc: Any) -> None:
+    """This one goes through both of MLlib's interfaces, its optimisers and its linear algebra."""
+    from pyspark.mllib.classification import LogisticRegressionWithLBFGS
+    from pyspark.mllib.regression import LabeledPoint
+
+    points = sc.parallelize([LabeledPoint(n % 2, [n, n % 3]) for n in range(10)], 2)
+    LogisticRegressionWithLBFGS.train(points, iterations=3)

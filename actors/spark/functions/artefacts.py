@@ -13,6 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from paceline.dsl.errors import PipelineError
+from paceline.system.cache import cache_folder
 
 FOLDER_KEY = "spark.paceline.functions.folder"
 # Present where contexts should start with the executors, and not only when a task needs one.
@@ -45,8 +46,7 @@ _CURE = "To use a mirror, set spark.jars.ivySettings in `spark.conf`."
 
 
 def folder_in(environ: Mapping[str, str]) -> Path:
-    cache = environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(cache, "paceline", f"graalpy-{VERSION}")
+    return cache_folder(environ) / f"graalpy-{VERSION}"
 
 
 def missing(folder: Path) -> list[tuple[str, str, str]]:

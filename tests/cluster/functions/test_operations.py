@@ -17,7 +17,7 @@ from paceline.actors.spark.functions import artefacts
 from paceline.actors.spark.functions.captured import CapturedData
 from paceline.actors.spark.functions.program import ProgramBuilder
 from paceline.actors.spark.functions.runtime import guest_source
-from paceline.actors.spark.java_classes import SOURCES
+from paceline.actors.spark.java_sources import SOURCES
 
 KIND = re.compile(rf"(?<![\w'%])[{''.join(operations.KINDS)}](?![\w'])")
 # GraalPy holds a small integer from a tape in 64 bits and a written one in 32, with other code for each.
