@@ -16,6 +16,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from paceline.actors.session.java_options import QUICK_START
+from paceline.actors.spark.java_sources import SOURCES
 from paceline.store.state import digest
 from paceline.system.cache import cache_folder
 
@@ -88,9 +90,12 @@ class ClassArchive:
     def _make(self, classes: list[str], niceness: int) -> None:
         listed, archive = self._folder / "new.lst", self._folder / "new.jsa"
         listed.write_text("".join(f"{line}\n" for line in classes))
-        options = ["-Xshare:dump", f"-XX:SharedClassListFile={listed}", f"-XX:SharedArchiveFile={archive}"]
+        archive.unlink(missing_ok=True)
+        # Not -Xshare:dump, which runs with no compiler and takes three times as long.
+        java = ["java", f"-XX:ArchiveClassesAtExit={archive}", *QUICK_START.split(), "-cp", self._class_path]
+        loader = ["org.codehaus.janino.SimpleCompiler", SOURCES / "LoadClasses.java", "paceline.LoadClasses"]
         subprocess.run(
-            ["nice", "-n", str(niceness), "java", *options, "-cp", self._class_path],
+            ["nice", "-n", str(niceness), *java, *map(str, loader), str(listed)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             cwd=self._workdir,
@@ -113,5 +118,5 @@ def _jars(class_path: Sequence[str]) -> Iterator[str]:
 def _classes_in(listed: Path) -> dict[str, None]:
     """In order, less a last line that is still being written, and classes of other loaders."""
     *lines, _ = listed.read_text(encoding="latin-1").split("\n")
-    wanted = (line for line in lines if " source: " not in line and not line.startswith("#"))
+    wanted = (line for line in lines if " source: " not in line and not line.startswith(("#", "@")))
     return dict.fromkeys(line.partition(" id: ")[0] for line in wanted if line.isascii())

@@ -8,7 +8,8 @@ from paceline.actors.session.class_archive import ClassArchive
 
 JAVA = """#!/bin/sh
 echo >>"$0.calls"
-cp "${2#*=}" "${3#*=}"
+for listed; do :; done
+cp "$listed" "${1#*=}"
 """
 
 
@@ -39,7 +40,7 @@ def test_the_next_session_uses_an_archive_of_sparks_own_whole_lines(home):
     archive_of(home).keep_up(can_wait=True)
     archive_of(home).keep_up(can_wait=True)
     (file,) = used(home)
-    assert (home / file).read_text() == "a/A\n@lambda-proxy a/A run\n"
+    assert (home / file).read_text() == "a/A\n"
     assert (home / "java.calls").read_text() == "\n"
 
 
