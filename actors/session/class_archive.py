@@ -58,10 +58,10 @@ class ClassArchive:
         is_urgent, tried = can_wait and not self._archive.exists(), threading.Event()
 
         def work() -> None:
-            pause, goes_on = _FIRST_PAUSE, self._update(0 if is_urgent else _IDLE)
+            pause, goes_on = _FIRST_PAUSE, self._update(niceness=0) if is_urgent else True
             tried.set()
             while goes_on:
-                time.sleep(pause)  # a session meets most of its classes early
+                time.sleep(pause)  # a short run could not finish one, and most classes come early
                 pause, goes_on = 2 * pause, self._update(_IDLE)
 
         threading.Thread(target=work, daemon=True).start()
@@ -88,9 +88,11 @@ class ClassArchive:
         return True
 
     def _make(self, classes: list[str], niceness: int) -> None:
-        listed, archive = self._folder / "new.lst", self._folder / "new.jsa"
+        for unfinished in self._folder.glob("new-*"):
+            unfinished.unlink()
+        # Its own names, since the JVM of a killed session may still be at work.
+        listed, archive = (self._folder / f"new-{os.getpid()}.{kind}" for kind in ("lst", "jsa"))
         listed.write_text("".join(f"{line}\n" for line in classes))
-        archive.unlink(missing_ok=True)
         # Not -Xshare:dump, which runs with no compiler and takes three times as long.
         java = ["java", f"-XX:ArchiveClassesAtExit={archive}", *QUICK_START.split(), "-cp", self._class_path]
         loader = ["org.codehaus.janino.SimpleCompiler", SOURCES / "LoadClasses.java", "paceline.LoadClasses"]

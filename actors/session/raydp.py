@@ -62,6 +62,7 @@ def _hold_master(
     cluster: Any = SparkCluster("paceline", size.executors, size.cores, f"{size.memory}m", False, conf)
     java_classes.compile_into(classes, ["common", "writes"], cluster.master.gateway)
     java_classes.move_last(classes, conf)
+    archive.keep_up(can_wait=False)
     channel.send(MasterInfo(cluster.get_cluster_url(), {**conf, **hidden}))
     while not channel.poll(holding.WATCH_INTERVAL):
         access.reach_new_nodes()

@@ -44,6 +44,7 @@ def main() -> None:
 def _stand_in(address: str, setting: str, own: dict[str, str]) -> bool:
     """True once a forked daemon has served Spark through this process's streams, and has ended."""
     with socket.socket(socket.AF_UNIX) as server:
+        server.settimeout(_ANSWER_LIMIT)
         try:
             server.connect(address)
             if not _is_same_user(server):
@@ -54,6 +55,7 @@ def _stand_in(address: str, setting: str, own: dict[str, str]) -> bool:
                 return False
         except OSError:
             return False
+        server.settimeout(None)
         server.recv(1)
         return True
 
@@ -101,7 +103,10 @@ def _take_over(stand_in: socket.socket, streams: list[int], own: dict[str, str])
     for name in _OWN_VARIABLES:
         os.environ.pop(name, None)
     os.environ.update(own)
-    stand_in.sendall(b"!")
+    try:
+        stand_in.sendall(b"!")
+    except OSError:  # it has stopped waiting, and serves Spark itself
+        os._exit(0)
     # Open until this daemon ends, and not in its workers: Spark takes the stand-in's end for the daemon's.
     held = socket.socket(fileno=stand_in.detach())
     os.register_at_fork(after_in_child=held.close)
