@@ -90,6 +90,9 @@ def resume(
     parameters: Mapping[str, object] | None = None,
     deadline: When | None = None,
     improve: bool | None = None,
+    on_miss: str | None = None,
+    budget: float | None = None,
+    overwrite: bool = False,
     address: str | None = None,
     state: Folder | None = None,
 ) -> Result:
@@ -98,9 +101,9 @@ def resume(
     Secret `parameters` are given again. So is a `pipeline` that was loaded from dicts.
     """
     clock = Clock(instant())
-    settings = {"deadline": deadline, "improve": improve}
+    settings = {"deadline": deadline, "improve": improve, "on_miss": on_miss, "budget": budget}
     job = resume_job(run, clock, settings, state=state, parameters=parameters or {}, pipeline=pipeline)
-    return execute(replace(job, address=address or job.address))
+    return execute(replace(job, address=address or job.address, overwrite=overwrite or job.overwrite))
 
 
 def run_job(

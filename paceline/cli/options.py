@@ -29,7 +29,11 @@ SetValues = Annotated[
 ]
 State = Annotated[
     Path | None,
-    typer.Option("--state", metavar="DIR", help="The state folder. Default: .paceline by the first file."),
+    typer.Option(
+        "--state",
+        metavar="DIR",
+        help="The state folder. Default: .paceline beside the first file, or else here.",
+    ),
 ]
 Address = Annotated[
     str | None,

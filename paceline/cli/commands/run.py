@@ -24,7 +24,7 @@ Repeat = Annotated[
     int, typer.Option("--repeat", min=1, max=100, help="How many times to measure each level.")
 ]
 OnlyPlan = Annotated[bool, typer.Option("--plan", help="Say what it would do, and start nothing.")]
-Yes = Annotated[bool, typer.Option("--yes", help="Repeat in-place, append and table writes without asking.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Repeat writes that are not staged, without asking.")]
 
 
 @with_settings()
@@ -113,7 +113,7 @@ def profile(
     state: o.State = None,
     as_json: o.Json = False,
 ) -> int:
-    """Measure each application at each level, for later runs to plan with. Publishes nothing."""
+    """Measure each application at each level, for later runs to plan with. Publishes no staged output."""
     from paceline.api.run import profile_job
 
     job = profile_job(

@@ -187,3 +187,10 @@ def test_the_log_has_the_whole_of_a_huge_error_that_the_script_did_not_print(pro
     project.add("app")
     found = project.run()["app"]
     assert len(found.error) < 25_000 and "x" * 100_000 in Path(found.log).read_text()
+
+
+def test_a_resume_from_python_takes_the_options_of_the_command(project, monkeypatch):
+    stop_in_the_consumer(project)
+    monkeypatch.setattr("paceline.api.run.execute", lambda job: job)
+    job = paceline.resume(state=project.state, deadline=600, on_miss="stop", overwrite=True)
+    assert (job.pipeline.settings.on_miss, job.overwrite) == ("stop", True)
