@@ -31,7 +31,7 @@ def function_choices(pipeline: Pipeline, state: Path, conditions: Conditions) ->
 def fetch_graalpy(pipeline: Pipeline, tell: Tell) -> None:
     """If the pipeline asks for it. Without it the functions run in CPython, so a failure is only told."""
     conf = session_settings(pipeline).conf
-    if artefacts.FOLDER_KEY not in conf:
+    if artefacts.FOLDER_KEY not in conf or not artefacts.missing(Path(conf[artefacts.FOLDER_KEY])):
         return
     try:
         folder, settings = Path(conf[artefacts.FOLDER_KEY]), conf.get("spark.jars.ivySettings")

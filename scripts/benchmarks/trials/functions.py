@@ -14,6 +14,7 @@ from functions_kit import notes_in
 from jar_kit import build_jar
 from trial_kit import new_project
 
+SESSION = {"cores": 2, "executors": 1, "memory": "2g"}
 ROWS = {
     "string": 4_000_000,
     "arithmetic": 8_000_000,
@@ -187,8 +188,23 @@ def run_round(project, cases):
     return {case: json.loads((project / "-".join(case)).read_text()) for case in cases}
 
 
+def executor():
+    return max(find_processes("DefaultWorker"), key=lambda each: each.memory_info().rss)
+
+
 def executor_mib():
-    return max(each.memory_info().rss for each in find_processes("DefaultWorker")) >> 20
+    return executor().memory_info().rss >> 20
+
+
+def idle_mib(mode):
+    """In a session of its own, after one small job. Contexts start in the background, hence the wait."""
+    with new_project(dict(SESSION)) as project:
+        project.add("small", "sc.range(2).map(lambda n: n + 1).collect()", functions=mode)
+        project.call("up", project.save()).expect()
+        project.start().finish(600).expect()
+        while executor().cpu_percent(3) > 5:
+            pass
+        return executor_mib()
 
 
 def main(rounds="5", *kinds):
@@ -197,7 +213,7 @@ def main(rounds="5", *kinds):
     cases = [
         (kind, way) for way in ways for kind in kinds if way != "pandas" or kind in ("string", "arithmetic")
     ]
-    with new_project({"cores": 2, "executors": 1, "memory": "2g"}) as project:
+    with new_project(dict(SESSION)) as project:
         project.spark["conf"] = {"spark.jars": str(project / build_jar(project, "Kinds.java", JAVA))}
         write_inputs(project)
         project.add("nothing", "", spark=False, functions="jvm")
@@ -212,6 +228,7 @@ def main(rounds="5", *kinds):
                 seconds[kind, way].append(took)
         print(f"Equal results. The executor held {before} MiB at first, and {executor_mib()} MiB now.")
     report(kinds, seconds)
+    print(f"An idle executor holds {idle_mib('python')} MiB, or {idle_mib('jvm')} MiB with two contexts.")
 
 
 def report(kinds, seconds):

@@ -44,6 +44,32 @@ double, label = udf(lambda n: n and n * 2, "bigint"), udf(lambda n: f"<{n}>")
 spark.udf.register("halve", lambda a, b=0: (a or 0) // 2 + (b or 0), "bigint")
 usual.createTempView("usual")
 record("chained", usual.select(label(double("count")), double("tiny")).where(double("short") > 0).collect)
+month, named = udf(lambda d: d and d.replace(day=1), "date"), udf(lambda n: {"n": n}, "struct<n:int>")
+record("chained unconverted", usual.select(label(month("day")), label(named("count"))).collect)
+edges = [
+    0,
+    -1,
+    2**31,
+    -(2**31),
+    -(2**31) - 1,
+    2**63 - 1,
+    -(2**63),
+    2**70 >> 69,
+    0.5,
+    -0.0,
+    True,
+    "",
+    "é😀",
+    None,
+]
+numbered = spark.range(0, 3000, 1, 1).selectExpr("id", "IF(id = 2000, NULL, id / 2) AS half")
+mixed_results = [
+    udf(lambda n, half: edges[n % len(edges)] if half else n * 2**64 // 2**64, kind)("id", "half")
+    for kind in ("int", "bigint", "double", "boolean", "float")
+]
+record("mixed results", numbered.select(mixed_results).collect)
+wide = udf(lambda *values: str(values))
+record("many arguments", usual.select(wide(*usual.columns[:3]), wide(*usual.columns[:5], "numbers")).collect)
 record("registered", spark.sql("SELECT halve(count), halve(tiny, short) FROM usual ORDER BY 1, 2").collect)
 record("no arguments", usual.select(udf(lambda: 7, "int")()).collect)
 record("aggregated", usual.groupBy(label("flag")).agg({"tiny": "sum"}).orderBy("sum(tiny)").collect)

@@ -8,14 +8,17 @@ from paceline.actors.spark.functions.guest.containers import HandOver
 
 # The host's C library, which CPython calls too: Libm.java.
 libm: Any = None
+# Looked up once, since that costs as much as a call.
+_c_pow: Any = None
+_c_log: Any = None
 _NOT_FINITE = "`math`, `**` or `//` meets a number that is not finite"
 _NUMBERS = (int, float)
 _EXACT = 9007199254740992
 
 
 def use_libm(library: Any) -> None:
-    global libm
-    libm = library
+    global libm, _c_pow, _c_log
+    libm, _c_pow, _c_log = library, library.pow, library.log
 
 
 def absolute(value: Any) -> Any:
@@ -33,6 +36,13 @@ def divide(left: Any, right: Any) -> Any:
 
 
 def floor_divide(left: Any, right: Any) -> Any:
+    """The usual case stands apart, so that the compiler need not box its result."""
+    if type(left) is int and type(right) is int and right > 0:
+        return left // right
+    return _floor_divide(left, right)
+
+
+def _floor_divide(left: Any, right: Any) -> Any:
     """GraalPy rounds a quotient of floats too early, and gets 0 // -2**80 and -2**31 // -1 wrong."""
     if isinstance(left, int) and isinstance(right, int):
         return -left if right == -1 else left // right if left or not right else 0
@@ -92,11 +102,12 @@ def square(base: Any) -> Any:
         low = base - high
         if product + 1.045 * (high * high - product + 2.0 * high * low + low * low) == product:
             return product
+        return _c_pow(base, 2.0)
     return float_power(base, 2.0) if base else 0.0
 
 
 def float_power(base: Any, exponent: Any) -> float:
-    return _finite(libm.pow(_real(base), _real(exponent)))
+    return _finite(_c_pow(_real(base), _real(exponent)))
 
 
 def _real(value: Any) -> float:
@@ -119,7 +130,7 @@ def from_libm(name: str) -> Callable[..., float]:
 
 
 def logarithm(x: Any, *base: Any) -> float:
-    value = _finite(libm.log(_real(x)))
+    value = _finite(_c_log(_real(x)))
     return value / logarithm(*base) if base else value
 
 

@@ -1,6 +1,7 @@
 """What Interpreter.java calls. Each call gives its result, or the reason to hand over as a string."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from paceline.actors.spark.functions.guest.containers import HandOver
@@ -23,11 +24,30 @@ def load_program(build: Callable[[list[Any]], Any], *tape: str) -> Any:
     return build(read_tape(tape, True))
 
 
-def run_udf(apply: Callable[[list[Any], int], list[Any]], count: int, *tape: str) -> Sequence[str]:
+def run_udf(count: int, length: int, *chain_and_columns: Any) -> tuple[Any, ...]:
+    """Gives a column of the plain results, and a tape of the others. Within a chain, nothing is converted."""
+    columns = list(map(values_of, chain_and_columns[length:]))
+    for at in range(length):
+        plain, others = chain_and_columns[at](count, columns, at == length - 1)
+        columns = [plain]
+    if not others:
+        return plain, "", "", "", ""
     writer = TapeWriter()
-    for value in apply(read_tape(tape), count):
+    for value in others:
         writer.write(value)
-    return writer.tape()
+    return plain, *writer.tape()
+
+
+def values_of(batch: Any) -> Any:
+    return read_tape(batch) if type(batch) is tuple else batch
+
+
+def blank_column(code: str, count: int) -> Any:
+    return array(code, bytes(8 * count)) if code else [None] * count
+
+
+def row_at(columns: list[Any], at: int) -> list[Any]:
+    return [each[at] for each in columns]
 
 
 def run_stage(stage: Callable[[int, Iterator[Any]], Iterable[Any]], split: int, task: Any) -> None:
@@ -48,7 +68,7 @@ def _inputs(task: Any) -> Iterator[Any]:
 
 def _batches(task: Any) -> Iterator[list[Any]]:
     while task.read():
-        yield read_tape((task.part(0), task.part(1), task.part(2), task.part(3)))
+        yield values_of(task.batch())
 
 
 def to_internal(kind: Any) -> Callable[[Any], Any] | None:

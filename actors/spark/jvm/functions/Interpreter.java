@@ -16,6 +16,7 @@ public class Interpreter {
     private final Map entries = new HashMap();
     // By id, which no two applications share. The least recently used comes first.
     private final LinkedHashMap programs = new LinkedHashMap(KEPT_PROGRAMS, 0.75f, true);
+    final GuestValues values;
     volatile TaskContext task;
     volatile String interruption;
 
@@ -27,15 +28,20 @@ public class Interpreter {
         call(builder, "option", "python.NoSiteFlag", "true");
         context = call(builder, "build");
         call(context, "eval", owner.source(owner.guestSource));
+        values = new GuestValues(call(context, "eval", owner.source("[]")), call(context, "eval", owner.source("(0,)")));
         attempt = global("attempt");
         for (String name : new String[] {"load_program", "run_udf", "run_stage"}) entries.put(name, global(name));
         execute(global("use_libm"), new Object[] {owner.libm});
     }
 
-    // The tape of results.
-    String[] runUdf(Program program, int count, String[] tape) {
-        Object result = attempt("run_udf", loaded(program), Integer.valueOf(count), tape[0], tape[1], tape[2], tape[3]);
-        return (String[]) call(result, "as", String[].class);
+    // The columns and the result are GraalPy's own objects.
+    Object runUdf(Program[] chain, int count, List columns) throws ReflectiveOperationException {
+        List arguments = new ArrayList();
+        arguments.add(Integer.valueOf(count));
+        arguments.add(Integer.valueOf(chain.length));
+        for (Program each : chain) arguments.add(loaded(each));
+        arguments.addAll(columns);
+        return values.unwrapped(attempt("run_udf", arguments.toArray()));
     }
 
     void runStage(Program program, int split, Object task) {

@@ -35,16 +35,15 @@ public class SparkValues {
         return true;
     }
 
-    static void write(Tape tape, InternalRow row, int at, DataType type) throws Exception {
-        if (row.isNullAt(at)) tape.write(null);
-        else if (type instanceof StringType) tape.writeText(row.getUTF8String(at).toString());
-        else if (type instanceof LongType) tape.writeLong('I', row.getLong(at));
-        else if (type instanceof DoubleType) tape.writeDouble(row.getDouble(at));
-        else if (type instanceof IntegerType) tape.writeLong('I', row.getInt(at));
-        else {
-            Object[] arguments = {row.get(at, type), type, Boolean.FALSE};
-            tape.write(toPython(TO_JAVA.invoke(EvaluatePython$.MODULE$, Arrays.copyOf(arguments, TO_JAVA.getParameterCount())), type));
-        }
+    static Object read(InternalRow row, int at, DataType type) throws Exception {
+        if (row.isNullAt(at)) return null;
+        if (type instanceof StringType) return row.getUTF8String(at).toString();
+        if (type instanceof LongType) return Long.valueOf(row.getLong(at));
+        if (type instanceof DoubleType) return Double.valueOf(row.getDouble(at));
+        if (type instanceof IntegerType) return Long.valueOf((long) row.getInt(at));
+        if (type instanceof BooleanType) return Boolean.valueOf(row.getBoolean(at));
+        Object[] arguments = {row.get(at, type), type, Boolean.FALSE};
+        return toPython(TO_JAVA.invoke(EvaluatePython$.MODULE$, Arrays.copyOf(arguments, TO_JAVA.getParameterCount())), type);
     }
 
     // A row of `df.rdd`, whose dates are still numbers.

@@ -9,7 +9,7 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.unsafe.Platform;
 
 public class StageTask implements java.util.function.Function {
-    private static final int BATCH_SIZE = 16384;
+    private static final int BATCH_BYTES = 1 << 16;
     // A generator may never end, where only its first items are wanted.
     private static final long MOST_OUTPUT = 2L << 30;
 
@@ -19,7 +19,8 @@ public class StageTask implements java.util.function.Function {
     private final Spool output = new Spool();
     private final List unbatched = new ArrayList();
     private int split;
-    private String[] parts;
+    private GuestValues guest;
+    private Object batch;
     // GraalPy would wrap them. Spark must see a failure of the input as it was thrown.
     private Throwable failure;
     private HandOver reason;
@@ -47,6 +48,7 @@ public class StageTask implements java.util.function.Function {
     }
 
     public Object apply(Object interpreter) {
+        guest = ((Interpreter) interpreter).values;
         ((Interpreter) interpreter).runStage(stage.program, split, this);
         return null;
     }
@@ -59,25 +61,26 @@ public class StageTask implements java.util.function.Function {
         };
     }
 
-    // Called from Python. Whether there is another batch, which `part` then gives.
+    // Called from Python. Whether there is another batch, which `batch` then gives.
     public boolean read() {
-        Tape tape = new Tape(stage.program.trusted);
-        while (tape.size() < BATCH_SIZE) {
-            byte[] item = take();
-            if (item == null) break;
-            try {
-                if (stage.readsText) tape.writeText(PickleReader.decoded(item));
-                else for (Object each : PickleReader.batch(item)) tape.write(each);
-            } catch (RuntimeException error) {
-                stop(error);
+        List values = new ArrayList();
+        try {
+            for (long size = 0; values.isEmpty() || size + values.size() < BATCH_BYTES; ) {
+                byte[] item = take();
+                if (item == null) break;
+                size += item.length;
+                if (stage.readsText) values.add(PickleReader.decoded(item));
+                else values.addAll(PickleReader.batch(item));
             }
+            batch = guest.batchOf(values, stage.program.trusted);
+        } catch (Exception error) {
+            stop(error);
         }
-        parts = tape.parts();
-        return tape.size() > 0;
+        return !values.isEmpty();
     }
 
-    public String part(int n) {
-        return parts[n];
+    public Object batch() {
+        return batch;
     }
 
     private byte[] take() {
@@ -134,7 +137,7 @@ public class StageTask implements java.util.function.Function {
         }
     }
 
-    private void stop(RuntimeException error) {
+    private void stop(Exception error) {
         reason = error instanceof HandOver ? (HandOver) error : new HandOver("a value could not be converted: " + error);
         throw reason;
     }

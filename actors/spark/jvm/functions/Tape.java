@@ -35,34 +35,23 @@ public class Tape {
         writeLong((char) group.letter, count);
     }
 
-    void writeLong(char letter, long value) {
+    private void writeLong(char letter, long value) {
         letters.append(letter);
         if (!longs.hasRemaining()) longs = larger(longs);
         longs.putLong(value);
     }
 
-    void writeDouble(double value) {
-        // Within a list or a tuple, GraalPy takes such a float for equal to the integers near it.
-        if (Math.abs(value) >= (double) (1L << 53) && Math.abs(value) <= (double) Long.MAX_VALUE) throw new HandOver("a float is between 2^53 and 2^63");
+    private void writeDouble(double value) {
+        Admission.requireNumber(value);
         letters.append('D');
         if (!doubles.hasRemaining()) doubles = larger(doubles);
         doubles.putDouble(value);
     }
 
-    void writeText(String text) {
-        for (int at = 0; at < text.length(); at++) {
-            char each = text.charAt(at);
-            if (each >= ' ' && each < 0x7f) continue;
-            int code = text.codePointAt(at);
-            if (!trusted.get(code)) throw new HandOver(String.format("a text holds U+%04X", Integer.valueOf(code)));
-            at += Character.charCount(code) - 1;
-        }
+    private void writeText(String text) {
+        Admission.requireText(text, trusted);
         letters.append('S');
         texts.append(text).append((char) SEPARATOR);
-    }
-
-    int size() {
-        return letters.length() + (texts.length() >> 4);
     }
 
     String[] parts() {

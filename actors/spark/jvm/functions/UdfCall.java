@@ -6,7 +6,6 @@ import java.util.*;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.*;
-import org.apache.spark.sql.execution.python.EvaluatePython$;
 import org.apache.spark.sql.types.DataType;
 import scala.collection.Seq;
 
@@ -14,7 +13,7 @@ public class UdfCall implements Serializable {
     final Seq arguments;
     private final DataType[] argumentTypes;
     private final Program[] programs;
-    private final DataType type;
+    final DataType type;
     private final boolean usesArrow;
 
     UdfCall(PythonUDF udf) {
@@ -32,28 +31,30 @@ public class UdfCall implements Serializable {
         for (Program each : programs) each.note(event, reason);
     }
 
-    // Spark's value for each row. `projection` computes `arguments`.
-    Object[] results(List rows, UnsafeProjection projection) throws Exception {
+    // `projection` computes `arguments`.
+    ResultColumn results(List rows, UnsafeProjection projection) throws Exception {
         final int count = rows.size();
-        final Tape tape = new Tape(programs[0].trusted);
+        final ArgumentColumn[] columns = new ArgumentColumn[argumentTypes.length];
+        for (int at = 0; at < columns.length; at++) columns[at] = new ArgumentColumn(argumentTypes[at], count);
         for (int n = 0; n < count; n++) {
             InternalRow values = projection.apply((InternalRow) rows.get(n));
-            for (int at = 0; at < argumentTypes.length; at++) SparkValues.write(tape, values, at, argumentTypes[at]);
+            for (int at = 0; at < columns.length; at++) columns[at].set(n, values, at);
         }
-        final Program[] chain = programs;
-        List values = Tape.read((String[]) Interpreters.of(SparkEnv.get().conf()).use(new java.util.function.Function() {
+        final UdfCall call = this;
+        return (ResultColumn) Interpreters.of(SparkEnv.get().conf()).use(new java.util.function.Function() {
             public Object apply(Object interpreter) {
-                String[] parts = tape.parts();
-                for (Program each : chain) parts = ((Interpreter) interpreter).runUdf(each, count, parts);
-                return parts;
+                return call.run((Interpreter) interpreter, columns, count);
             }
-        }));
-        scala.Function1 fromJava = EvaluatePython$.MODULE$.makeFromJava(type);
-        Object[] results = new Object[count];
-        for (int n = 0; n < count; n++) {
-            if (usesArrow) SparkValues.requireExactly(values.get(n), type);
-            results[n] = fromJava.apply(SparkValues.unpickled(values.get(n)));
+        });
+    }
+
+    ResultColumn run(Interpreter interpreter, ArgumentColumn[] columns, int count) {
+        try {
+            List lists = new ArrayList();
+            for (ArgumentColumn each : columns) lists.add(each.toGuest(interpreter.values, programs[0].trusted));
+            return new ResultColumn(interpreter.values, interpreter.runUdf(programs, count, lists), count, type, usesArrow);
+        } catch (ReflectiveOperationException error) {
+            throw new IllegalStateException(error);
         }
-        return results;
     }
 }

@@ -7,11 +7,14 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.TaskKilledException;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.*;
+import org.apache.spark.sql.types.StructType;
 import scala.collection.JavaConverters;
 import scala.collection.Seq;
 
 public class UdfRows extends scala.collection.AbstractIterator {
-    private static final int BATCH_ROWS = 2048;
+    // Batches grow only while they are quick, so a slow function or a large result stays in small ones.
+    private static final int FIRST_ROWS = 1024, MOST_ROWS = 8192;
+    private static final long QUICK_NANOS = 10000000L;
     private static final int BATCH_BYTES = 1 << 20;
 
     private final Evaluator step;
@@ -20,10 +23,11 @@ public class UdfRows extends scala.collection.AbstractIterator {
     private final scala.collection.Iterator input;
     private final UnsafeProjection[] arguments;
     private final UnsafeProjection output;
-    private final Object[][] results;
-    private final Object[] values;
+    private final ResultColumn[] results;
+    private final InternalRow values;
     private final JoinedRow joined = new JoinedRow();
     private final List batch = new ArrayList();
+    private int batchRows = FIRST_ROWS;
     private int at;
     private scala.collection.Iterator fromWorker;
 
@@ -33,15 +37,17 @@ public class UdfRows extends scala.collection.AbstractIterator {
         this.split = split;
         this.input = input;
         arguments = new UnsafeProjection[step.calls.size()];
+        StructType types = new StructType();
         for (int n = 0; n < arguments.length; n++) {
+            types = types.add("result" + n, call(n).type);
             arguments[n] = UnsafeProjection.create(call(n).arguments, step.inputColumns);
             arguments[n].initialize(task.partitionId());
             call(n).note("began", "");
         }
         output = UnsafeProjection.create(step.outputColumns, step.outputColumns);
-        results = new Object[arguments.length][];
-        values = new Object[arguments.length];
-        joined.withRight(new GenericInternalRow(values));
+        results = new ResultColumn[arguments.length];
+        values = new SpecificInternalRow(types);
+        joined.withRight(values);
     }
 
     private UdfCall call(int n) {
@@ -56,7 +62,7 @@ public class UdfRows extends scala.collection.AbstractIterator {
     public Object next() {
         if (!hasNext()) throw new NoSuchElementException();
         if (fromWorker != null) return fromWorker.next();
-        for (int n = 0; n < values.length; n++) values[n] = results[n][at];
+        for (int n = 0; n < results.length; n++) results[n].copy(at, values, n);
         return output.apply((InternalRow) joined.withLeft((InternalRow) batch.get(at++)));
     }
 
@@ -64,15 +70,17 @@ public class UdfRows extends scala.collection.AbstractIterator {
     private void computeBatch() {
         batch.clear();
         at = 0;
-        for (long bytes = 0; batch.size() < BATCH_ROWS && bytes < BATCH_BYTES && input.hasNext(); ) {
+        for (long bytes = 0; batch.size() < batchRows && bytes < BATCH_BYTES && input.hasNext(); ) {
             Object row = input.next();
             if (row instanceof UnsafeRow) bytes += ((UnsafeRow) row).getSizeInBytes();
             batch.add(row);
         }
         if (batch.isEmpty()) return;
         int n = 0;
+        long began = System.nanoTime();
         try {
             for (; n < results.length; n++) results[n] = call(n).results(batch, arguments[n]);
+            if (System.nanoTime() - began < QUICK_NANOS) batchRows = Math.min(2 * batchRows, MOST_ROWS);
         } catch (TaskKilledException killed) {
             throw killed;
         } catch (Exception error) {

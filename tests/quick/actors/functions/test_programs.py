@@ -1,5 +1,6 @@
 """Programs and the guest's code, run by CPython. The cluster tier runs the same on GraalPy."""
 
+import datetime
 import math
 import sys
 import textwrap
@@ -8,11 +9,13 @@ from operator import add
 import function_corpus as corpus
 import pyspark
 import pytest
+from pyspark.sql.types import DateType, IntegerType, StringType
 
 from paceline.actors.spark.functions.guest.arithmetic import compensated_sum
 from paceline.actors.spark.functions.program import ProgramBuilder
 from paceline.actors.spark.functions.refusal import Refusal, trusted_characters
 from paceline.actors.spark.functions.runtime import guest_source
+from paceline.actors.spark.functions.udfs import udf_program
 
 GUEST = {}
 exec(guest_source(), GUEST)
@@ -21,9 +24,19 @@ GUEST["use_libm"](math)
 
 def moved(function):
     builder = ProgramBuilder()
-    program = builder.finish(f"run = {builder.value(function)}")
+    return loaded(builder.finish(f"run = {builder.value(function)}"))
+
+
+def loaded(program):
     exec(program.source, GUEST)
     return GUEST["load_program"](GUEST["build"], *program.data)
+
+
+def udf_results(chain, *columns):
+    """The plain ones, and the others after their rows' numbers."""
+    programs = [loaded(udf_program(ProgramBuilder(), function, kind)) for function, kind in chain]
+    plain, *tape = GUEST["run_udf"](len(columns[0]), len(chain), *programs, *columns)
+    return list(plain), GUEST["read_tape"](tape)
 
 
 @pytest.fixture
@@ -136,6 +149,16 @@ def test_a_users_name_may_hide_a_built_in_or_a_guard(script):
 
 def test_a_library_function_can_be_the_function():
     assert moved(add)(1, 2) == 3
+
+
+def test_only_results_of_the_declared_type_skip_sparks_conversion():
+    found = udf_results([(lambda x: x, IntegerType())], [7, 2**31, True, None, -(2**31)])
+    assert found == ([7, 0, 0, 0, -(2**31)], [1, 2**31, 2, True, 3, None])
+
+
+def test_a_chained_udf_gets_the_result_unconverted():
+    chain = [(lambda day: day, DateType()), (lambda day: str(day), StringType())]
+    assert udf_results(chain, [datetime.date(2020, 2, 29)]) == (["2020-02-29"], [])
 
 
 def test_the_compensated_sum_keeps_what_is_rounded_away():
