@@ -7,7 +7,7 @@ from paceline.actors.spark.functions.program import Program, ProgramBuilder
 # By the declared type: the code of an array for its results, and which of them Spark would take as they are.
 _PLAIN = {
     "double": ("d", "type(value) is float and value == value"),
-    "long": ("q", f"type(value) is int and {-(2**63)} <= value <= {2**63 - 1}"),
+    "long": ("q", f"type(value) is int and {1 - 2**63} <= value <= {2**63 - 1}"),
     "integer": ("q", f"type(value) is int and {-(2**31)} <= value <= {2**31 - 1}"),
     "string": ("", "value is None or type(value) is str"),
     "boolean": ("", "value is None or type(value) is bool"),

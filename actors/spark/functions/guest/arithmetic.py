@@ -149,7 +149,7 @@ def compensated_sum(values: Iterable[Any], start: Any = 0) -> Any:
         if not (isinstance(value, _NUMBERS) and isinstance(total, _NUMBERS)):
             if lost:
                 raise HandOver("it sums floats and other things")
-        elif isinstance(value, int) and abs(value + (total if isinstance(total, int) else 0)) >= 1 << 63:
+        elif isinstance(value, int) and abs(value + (total if isinstance(total, int) else 0)) > 0x7FFFFFFFFFFFFFFF:
             raise HandOver("it sums very large integers")
         elif isinstance(value, float) and isinstance(total, float):
             larger, smaller = (total, value) if abs(total) >= abs(value) else (value, total)

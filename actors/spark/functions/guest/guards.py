@@ -10,6 +10,8 @@ from paceline.actors.spark.functions.guest.printing import TEXTS, formatting, re
 
 _SAME_ERRORS = (ZeroDivisionError, KeyError, IndexError)
 _SAME_MESSAGES = ("NoneType", "invalid literal for int", "could not convert string to float")
+# GraalPy would work a shift out anew in each call.
+_MOST_START = 1 << 62
 _ENCODINGS = ("utf-8", "utf8", "ascii")
 # From here on, GraalPy's regular expressions take every character for a letter.
 _PAST_REGEX = "\ufb1e"
@@ -91,7 +93,7 @@ def default_dict(factory: Any = None, *content: Any) -> Any:
 
 
 def numbered(values: Iterable[Any], start: int = 0) -> Iterator[tuple[int, Any]]:
-    if start > 1 << 62:
+    if start > _MOST_START:
         raise HandOver("it counts from a very large number")
     return enumerate(values, start)
 

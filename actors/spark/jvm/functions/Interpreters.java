@@ -60,6 +60,9 @@ public class Interpreters {
         Thread.currentThread().setContextClassLoader(loader);
         try {
             Object builder = MethodUtils.invokeStaticMethod(graalClass("Engine"), "newBuilder", new Object[] {new String[] {"python", "regex"}});
+            // A miscounted loop makes this part of `import` seem hot. The user's function would wait while it compiled.
+            Interpreter.call(builder, "allowExperimentalOptions", Boolean.TRUE);
+            Interpreter.call(builder, "option", "engine.CompileOnly", "~_find_and_load_unlocked");
             engine = Interpreter.call(builder, "build");
         } finally {
             Thread.currentThread().setContextClassLoader(before);
