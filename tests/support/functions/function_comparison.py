@@ -45,7 +45,7 @@ spark.udf.register("halve", lambda a, b=0: (a or 0) // 2 + (b or 0), "bigint")
 usual.createTempView("usual")
 record("chained", usual.select(label(double("count")), double("tiny")).where(double("short") > 0).collect)
 month, named = udf(lambda d: d and d.replace(day=1), "date"), udf(lambda n: {"n": n}, "struct<n:int>")
-record("chained unconverted", usual.select(label(month("day")), label(named("count"))).collect)
+record("chained unconverted", usual.select(label(month("day")), label(named("short"))).collect)
 edges = [
     0,
     -1,
@@ -69,7 +69,9 @@ mixed_results = [
 ]
 record("mixed results", numbered.select(mixed_results).collect)
 wide = udf(lambda *values: str(values))
-record("many arguments", usual.select(wide(*usual.columns[:3]), wide(*usual.columns[:5], "numbers")).collect)
+record(
+    "many arguments", usual.select(wide(*usual.columns[:3]), wide(*usual.columns[:3], "word", "day")).collect
+)
 record("registered", spark.sql("SELECT halve(count), halve(tiny, short) FROM usual ORDER BY 1, 2").collect)
 record("no arguments", usual.select(udf(lambda: 7, "int")()).collect)
 record("aggregated", usual.groupBy(label("flag")).agg({"tiny": "sum"}).orderBy("sum(tiny)").collect)

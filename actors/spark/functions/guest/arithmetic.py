@@ -14,6 +14,7 @@ _c_log: Any = None
 _NOT_FINITE = "`math`, `**` or `//` meets a number that is not finite"
 _NUMBERS = (int, float)
 _EXACT = 9007199254740992
+_PAST_LONG = 1 << 63
 
 
 def use_libm(library: Any) -> None:
@@ -149,7 +150,7 @@ def compensated_sum(values: Iterable[Any], start: Any = 0) -> Any:
         if not (isinstance(value, _NUMBERS) and isinstance(total, _NUMBERS)):
             if lost:
                 raise HandOver("it sums floats and other things")
-        elif isinstance(value, int) and abs(value + (total if isinstance(total, int) else 0)) > 0x7FFFFFFFFFFFFFFF:
+        elif isinstance(value, int) and abs(value + (total if isinstance(total, int) else 0)) >= _PAST_LONG:
             raise HandOver("it sums very large integers")
         elif isinstance(value, float) and isinstance(total, float):
             larger, smaller = (total, value) if abs(total) >= abs(value) else (value, total)
