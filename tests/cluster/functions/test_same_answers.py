@@ -12,7 +12,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("graal"), pytest.mark.ti
 ROWS = 300
 # What these return for some values has no like in the declared type, or they meet a value that is not plain.
 MAY_HAND_OVER = re.compile(r"unusual|handed over|rdd counts")
-LOGGED_AT = re.compile(r"^[\d/]{8} [\d:]{8} ", re.MULTILINE)
+# Some depend on which task comes first.
+WARNINGS = re.compile(r"^[\d/]{8} [\d:]{8} WARN .*\n", re.MULTILINE)
 EXAMPLES = {
     "wordcount.py": ["data/mllib/sample_lda_data.txt"],
     "pagerank.py": ["data/mllib/pagerank_data.txt", "3"],
@@ -66,7 +67,7 @@ def test_sparks_examples_print_the_same(project):
         for id, name in names.items():
             project.add(id, path=script(name), args=EXAMPLES[name], functions=mode, cwd=str(project.folder))
         outcome = project.start("--force", slots=1).finish(800).expect()
-        logs[mode] = {id: LOGGED_AT.sub("", outcome.log(id)) for id in names}
+        logs[mode] = {id: WARNINGS.sub("", outcome.log(id)) for id in names}
     for id in names:
         assert printed(logs["jvm"][id]) == printed(logs["python"][id]), id
     notes = [line for log in logs["jvm"].values() for line in notes_in(log)]
