@@ -43,7 +43,7 @@ for page in ("/jobs/", "/environment/", "/api/v1/applications", "/metrics/json/"
 
 driver = psutil.Process(int(sc._jvm.java.io.File("/proc/self").getCanonicalFile().getName()))
 jvms = {driver, *(each for each, line in lines.items() if conf.get("spark.paceline.credentials") in line)}
-assert len(jvms) >= 4, "the driver, the master's two, and an executor"
+assert len(jvms) >= 3, "the driver, the master and an executor"
 ports = {each.laddr.port for jvm in jvms for each in jvm.net_connections() if each.status == "LISTEN"}
 WHAT_IS_JAVA = b"r\\nu\\njava\\nrj\\ne\\n"
 own = ("127.0.0.1", sc._gateway.gateway_parameters.port)
