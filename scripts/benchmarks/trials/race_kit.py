@@ -10,7 +10,7 @@ from dataclasses import asdict
 from itertools import pairwise
 from pathlib import Path
 
-from airflow_kit import seconds_under_airflow
+from contenders.airflow_kit import seconds_under_airflow
 from spark_examples import SPARK
 from trial_kit import timed
 from workload_kit import CONTENDERS

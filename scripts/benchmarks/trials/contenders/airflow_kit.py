@@ -13,7 +13,7 @@ import urllib.request
 from datetime import UTC, datetime
 from pathlib import Path
 
-FILES = Path(__file__).parent / "contenders/with_airflow"
+FILES = Path(__file__).parent / "with_airflow"
 TUNING = {
     "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
     "AIRFLOW__CORE__PARALLELISM": "2",
