@@ -69,6 +69,8 @@ def main(channel: "Channel[None, Any]") -> None:
             importlib.import_module(module)
     gc.freeze()
     gc.enable()
+    # It is part of the node and not of a run, and `ray stop` ends what has such a name.
+    importlib.import_module("ray._raylet").setproctitle("ray::fork_server")
     with channel:
         raylet = channel.recv()
     with listener:
