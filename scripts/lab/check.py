@@ -234,7 +234,7 @@ def hang_up() -> None:
 
 def nothing_left() -> None:
     for host in ("head", "worker"):
-        wait_for(host, "! pgrep -f '[j]ava |[p]aceline.actors'")
+        wait_for(host, "! pgrep -f '[j]ava |[p]aceline[.]actors'")
 
 
 def down() -> None:

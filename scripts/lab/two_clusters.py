@@ -167,7 +167,7 @@ def killed_transfer() -> None:
 
 def nothing_left() -> None:
     for host in HOSTS:
-        wait_for(host, "! pgrep -f '[j]ava |[p]aceline.actors|[N]odeActor' && ! ls -d /tmp/paceline-*-*st")
+        wait_for(host, "! pgrep -f '[j]ava |[p]aceline[.]actors|[N]odeActor' && ! ls -d /tmp/paceline-*-*st")
         assert not on(host, "find ~ -name '.staging-*' -o -name '.claim-*'")
 
 
