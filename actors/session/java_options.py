@@ -40,9 +40,7 @@ def add_java_options(conf: dict[str, str], order: SessionSpec) -> None:
         _add(conf, "driver", note, "-XX:+ExitOnOutOfMemoryError")
     if not order.settings.master:
         users = conf.get("spark.executor.extraJavaOptions", "")
-        _add(conf, "executor", _METASPACE, *heap_options(order.size, users))
-        if artefacts.FOLDER_KEY not in conf:  # GraalPy's compiler is Java code, and would be slow for longer
-            _add(conf, "executor", *_LATE_OPTIMISING)
+        _add(conf, "executor", _METASPACE, *_LATE_OPTIMISING, *heap_options(order.size, users))
         if order.cluster.embedded:
             _add(conf, "executor", temporary)
     if artefacts.FOLDER_KEY in conf:
