@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import re
 import socket
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import wait
 from pathlib import Path
 
@@ -25,9 +27,10 @@ from paceline.actors.session.warm import (
 )
 from paceline.dsl.errors import PipelineError
 from paceline.system.clock import instant
-from paceline.system.processes import Channel, exec_clean_up
+from paceline.system.processes import Channel, exec_clean_up, is_running
 
 _TICK = 0.5
+_WORKERS_LOG = re.compile(r"(?:python-core|worker|event)[-_].*[-_](\d+)\.(?:log|out|err)")
 
 
 def main(channel: "Channel[Progress, WarmSpec]") -> None:
@@ -62,13 +65,20 @@ def _keep(channel: "Channel[Progress, WarmSpec]", spec: WarmSpec, workdir: Path)
         link.unlink(missing_ok=True)
         link.symlink_to(address)
         channel.send(warm)
-        serve(server, warm)
+        serve(server, warm, after_use=lambda: remove_ended_workers_logs(workdir))
     if link.resolve() == address.resolve():
         link.unlink()
     process.stop(orderly=True)
 
 
-def serve(server: socket.socket, warm: WarmSession) -> None:
+def remove_ended_workers_logs(workdir: Path) -> None:
+    """An embedded Ray keeps several files for every worker that it has ever had."""
+    for file in workdir.glob("session_latest/logs/**/*"):
+        if (named := _WORKERS_LOG.fullmatch(file.name)) and not is_running(int(named[1])):
+            file.unlink(missing_ok=True)
+
+
+def serve(server: socket.socket, warm: WarmSession, after_use: Callable[[], None] = lambda: None) -> None:
     """A dead session is kept while a run is connected, since that run starts its next one on this Ray."""
     users: list[Channel[FromDaemon, ToDaemon]] = []
     last_used = instant()
@@ -81,6 +91,7 @@ def serve(server: socket.socket, warm: WarmSession) -> None:
                     user.send(not users)
                     if not users:
                         return
+            after_use()
         if server in ready:
             user = Channel(server.accept()[0].detach())
             with contextlib.suppress(OSError):
