@@ -58,11 +58,13 @@ class ClassArchive:
         is_urgent, tried = can_wait and not self._archive.exists(), threading.Event()
 
         def work() -> None:
-            pause, goes_on = _FIRST_PAUSE, self._update(niceness=0) if is_urgent else True
+            goes_on = not is_urgent or self._update(niceness=0)
             tried.set()
+            pause = _FIRST_PAUSE
             while goes_on:
                 time.sleep(pause)  # a short run could not finish one, and most classes come early
-                pause, goes_on = 2 * pause, self._update(_IDLE)
+                goes_on = self._update(_IDLE)
+                pause *= 2
 
         threading.Thread(target=work, daemon=True).start()
         tried.wait(_WAIT_LIMIT if is_urgent else 0)
