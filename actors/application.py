@@ -33,6 +33,8 @@ _WATCH_INTERVAL = 0.1
 class ApplicationActor:
     def __init__(self, pipeline: Pipeline, tag: str, controller: Any) -> None:
         """`pipeline` holds this application alone."""
+        if os.getpgrp() != os.getpid():  # a forked script is no descendant, and is found through this group
+            os.setpgid(0, 0)
         self._pipeline = pipeline
         self._application = pipeline.applications[0]
         self._tag = tag

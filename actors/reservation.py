@@ -41,7 +41,7 @@ class ReservationActor:
         """Why the command failed, and its output if this host cannot see the log."""
         with tempfile.NamedTemporaryFile() as spare:
             log = log if os.path.exists(log) else spare.name
-            program = Program()
+            program = Program.supervised()
             program.start(command, cwd=cwd, env={**os.environ, **env}, log=log)
             error = run_to_end(program, f"The command (on {socket.gethostname()})", log, outputs)
             return error, Path(spare.name).read_bytes()

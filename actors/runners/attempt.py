@@ -25,7 +25,7 @@ def run_attempt(
     log, samples = turn.spec.log, Samples(application, turn.spec, turn.runtime.inputs)
     with contextlib.ExitStack() as afterwards:
         if command := turn.invocation.before_attempt:
-            before = Program()
+            before = Program.supervised()
             afterwards.callback(before.end)
             before.start(command, cwd=application.cwd, env=turn.environment, log=log)
             if error := failure_of(before, "The `before-attempt` command", log):

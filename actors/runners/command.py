@@ -19,7 +19,7 @@ class CommandRunner(Runner):
         self._program: Program
 
     def prepare(self, environment: Mapping[str, str] | None) -> None:
-        self._program = Program()
+        self._program = Program.supervised()
 
     def run(self, turn: Turn) -> str | None:
         own = {**turn.environment, **_watching(turn)}

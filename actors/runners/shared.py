@@ -1,30 +1,19 @@
 """Runs a script, a SQL file or a JAR through a Python process that attaches to the shared Spark session."""
 
-import json
-import os
 import signal
-import socket
-import sys
-import tempfile
-import threading
 from abc import abstractmethod
 from collections.abc import Mapping
-from importlib.util import find_spec
 from pathlib import Path
 
-from paceline.actors.runners.app_runtime import AppRuntime
 from paceline.actors.runners.base import Runner, Turn
 from paceline.actors.runners.ending import run_to_end
-from paceline.actors.runners.process.channel import Announce, Answer, Channel, Ready, Request, ScriptSpec
+from paceline.actors.runners.interpreter import Interpreter, Launch
+from paceline.actors.runners.process.channel import ScriptSpec
 from paceline.actors.runners.process.findings import Findings
 from paceline.actors.runners.workspace import make_workspace
 from paceline.dsl.pipeline import Application
-from paceline.system.program import Program
 
-_STARTUP = str(Path(__file__).parent / "process" / "startup")
-_PINNED = ("paceline", "pyspark", "py4j")
-_ALWAYS_IMPORTED = ("paceline.actors.spark.script.tenant", "paceline.actors.runners.process.memory")
-# What else to import ahead of the turn, by what the script mentions.
+# What to import ahead of the turn, by what the script mentions.
 _SLOW_IMPORTS = {b"pyspark.ml.": "pyspark.ml", b"pyspark.mllib.": "pyspark.mllib.classification"}
 _SECOND_STREAMING_CONTEXT = "Only one StreamingContext may be started in this JVM"
 _ONE_STREAMING_CONTEXT = (
@@ -33,72 +22,24 @@ _ONE_STREAMING_CONTEXT = (
 )
 
 
-class _Interpreter:
-    """A Python that has been started with `environment`, and waits for its turn before it runs anything."""
-
-    def __init__(
-        self, arguments: list[str], cwd: str, environment: Mapping[str, str], imports: tuple[str, ...]
-    ) -> None:
-        self.environment = environment
-        self.early_output = tempfile.TemporaryFile()  # noqa: SIM115
-        ours, theirs = socket.socketpair()
-        self.channel: Channel[ScriptSpec | Answer, Ready | Request] = Channel(ours)
-        python_path = environment.get("PYTHONPATH")
-        start = {
-            "channel": theirs.fileno(),
-            "python_path": python_path,
-            "packages": {name: _folder_holding(name) for name in _PINNED},
-            "imports": (*_ALWAYS_IMPORTED, *imports),
-        }
-        with theirs:
-            self.program = Program(keep_fds=[theirs.fileno()], output=self.early_output)
-        env = {
-            "PYTHONUNBUFFERED": "YES",  # as under spark-submit
-            **environment,
-            "PYTHONPATH": os.pathsep.join(filter(None, (_STARTUP, python_path))),
-            "PACELINE_START": json.dumps(start),
-        }
-        self.program.start([sys.executable, *arguments], cwd=cwd, env=env, log=None)
-        self.is_ready = self.channel.receive() is not None
-
-    def begin(self, spec: ScriptSpec, runtime: AppRuntime) -> None:
-        with self.early_output, open(spec.workspace.log, "ab") as log:
-            self.early_output.seek(0)
-            log.write(self.early_output.read())
-        if self.is_ready:
-            self.channel.send(spec)
-            threading.Thread(target=self._serve, args=(runtime,), daemon=True).start()
-
-    def _serve(self, runtime: AppRuntime) -> None:
-        while request := self.channel.receive():
-            try:
-                if isinstance(request, Announce):
-                    runtime.announce(request.port)
-                answer = Answer(runtime.stop_at())
-            except OSError as error:
-                answer = Answer(error=error)
-            self.channel.send(answer)
-
-
 class SharedRunner(Runner):
     NAME: str
 
     def __init__(self, application: Application, tag: str) -> None:
         self._application = application
         self._tag = tag
-        self._interpreter: _Interpreter | None = None
+        self._interpreter: Interpreter | None = None
 
     @abstractmethod
-    def python_arguments(self) -> list[str]: ...
+    def python_arguments(self) -> tuple[str, ...]: ...
 
     def slow_imports(self) -> tuple[str, ...]:
         return ()
 
     def prepare(self, environment: Mapping[str, str] | None) -> None:
         if environment is not None:
-            self._interpreter = _Interpreter(
-                self.python_arguments(), self._application.cwd, environment, self.slow_imports()
-            )
+            launch = Launch(self.python_arguments(), self._application.cwd, environment, self.slow_imports())
+            self._interpreter = Interpreter(launch)
 
     def get_ready(self, turn: Turn) -> None:
         waiting = self._interpreter
@@ -160,8 +101,8 @@ class SharedRunner(Runner):
 class PythonRunner(SharedRunner):
     NAME = "The script"
 
-    def python_arguments(self) -> list[str]:
-        return [self._application.path]
+    def python_arguments(self) -> tuple[str, ...]:
+        return (self._application.path,)
 
     def slow_imports(self) -> tuple[str, ...]:
         source = Path(self._application.path).read_bytes()
@@ -171,29 +112,23 @@ class PythonRunner(SharedRunner):
 class SqlRunner(SharedRunner):
     NAME = "The SQL file"
 
-    def python_arguments(self) -> list[str]:
+    def python_arguments(self) -> tuple[str, ...]:
         return _calling("sql")
 
 
 class JarRunner(SharedRunner):
     NAME = "The JAR"
 
-    def python_arguments(self) -> list[str]:
+    def python_arguments(self) -> tuple[str, ...]:
         return _calling("jar")
 
 
 class RRunner(SharedRunner):
     NAME = "The script"
 
-    def python_arguments(self) -> list[str]:
+    def python_arguments(self) -> tuple[str, ...]:
         return _calling("r")
 
 
-def _calling(function: str) -> list[str]:
-    return ["-P", "-c", f"from paceline.actors.runners.process import main; main.{function}()"]
-
-
-def _folder_holding(package: str) -> str:
-    spec = find_spec(package)
-    assert spec and spec.origin
-    return str(Path(spec.origin).parents[1])
+def _calling(function: str) -> tuple[str, ...]:
+    return ("-P", "-c", f"from paceline.actors.runners.process import main; main.{function}()")

@@ -54,7 +54,7 @@ class SubmitRunner(Runner):
         own = self._own
         self._master = SessionProcess(own.folder, own.log, own.order.settings.master, own.environ)
         self._master.request(self._own.order)
-        self._program = Program()
+        self._program = Program.supervised()
 
     def run(self, turn: Turn) -> str | None:
         application, invocation, spec = self._application, turn.invocation, turn.spec

@@ -21,17 +21,24 @@ class SupervisorKilled(Exception):
 
 
 class Program:
-    """Making one starts its supervisor, so that `start` is quick. No shell is involved.
+    """No shell is involved. `supervisor` is the process at the other end of `channel`."""
 
-    The program inherits the descriptors `keep_fds`, and writes to `output` unless `start` names a log.
-    """
-
-    def __init__(self, *, keep_fds: Sequence[int] = (), output: IO[bytes] | None = None) -> None:
+    def __init__(self, channel: socket.socket, supervisor: "int | subprocess.Popen[bytes]") -> None:
         self.status: int | None = None
-        self._channel, theirs = socket.socketpair()
+        self._channel = channel
+        self._supervisor = supervisor
+        self._left_any = True
+
+    @classmethod
+    def supervised(cls, *, keep_fds: Sequence[int] = (), output: IO[bytes] | None = None) -> "Program":
+        """Starts the supervisor, so that `start` is quick.
+
+        The program inherits the descriptors `keep_fds`, and writes to `output` unless `start` names a log.
+        """
+        channel, theirs = socket.socketpair()
         descriptors = (theirs.fileno(), *keep_fds)
         with theirs:
-            self._supervisor = subprocess.Popen(
+            supervisor = subprocess.Popen(
                 [sys.executable, "-I", "-S", _SUBREAPER, *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -39,6 +46,15 @@ class Program:
                 pass_fds=descriptors,
                 process_group=0,  # Ray kills a dead worker's group, and this must stay to clear up
             )
+        return cls(channel, supervisor)
+
+    @classmethod
+    def forked(cls, channel: socket.socket) -> "Program":
+        """One that `subreaper.fork_supervised` starts. Raises EOFError if the channel closes instead."""
+        with channel.makefile("rb", buffering=0) as answers:
+            supervisor = marshal.load(answers)
+        channel.settimeout(None)
+        return cls(channel, supervisor)
 
     def start(self, command: Sequence[str], *, cwd: str, env: Mapping[str, str], log: str | None) -> None:
         with contextlib.suppress(ConnectionError):  # `wait` tells of it
@@ -59,13 +75,16 @@ class Program:
             raise SupervisorKilled("the process that supervised it was killed") from None
         if isinstance(answer, str):
             raise OSError(answer)
-        self.status = int(answer)
-        return self.status
+        self.status, self._left_any = answer
+        return int(answer[0])
 
     def left_running(self) -> list[psutil.Process]:
         """After `wait`: what the program started and did not wait for."""
+        if not self._left_any:
+            return []
+        pid = self._supervisor if isinstance(self._supervisor, int) else self._supervisor.pid
         with contextlib.suppress(psutil.Error):
-            below = psutil.Process(self._supervisor.pid).children(recursive=True)
+            below = psutil.Process(pid).children(recursive=True)
             return below[1:]  # the first is the supervisor's other half
         return []
 
@@ -81,5 +100,6 @@ class Program:
                 return False
             except ConnectionResetError:
                 pass
-        self._supervisor.wait()
+        if not isinstance(self._supervisor, int):
+            self._supervisor.wait()
         return True

@@ -3,6 +3,8 @@
 This file is run with `python -I -S`, so it uses the standard library alone. Its argument is a socket. From
 there it reads what to start, and there it writes the status. It kills every descendant when that closes.
 
+A process may also import it, to go on as a supervised fork of itself.
+
 It is two processes, each the subreaper of all below it, so that the death of either lets nothing escape.
 """
 
@@ -12,6 +14,7 @@ import os
 import select
 import signal
 import sys
+from _collections_abc import Callable  # `collections` is slow to import
 
 _PR_SET_CHILD_SUBREAPER = 36
 _MOST_BYTES = 1 << 16
@@ -21,33 +24,67 @@ def main(channel: int, *kept: int) -> None:
     """`kept` are descriptors for the program."""
     os.set_inheritable(channel, False)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    _adopt_orphans()
-    if inner := os.fork():
-        _close(kept)
-        _wait(channel, inner)
-    else:
+    _supervise(channel, kept, lambda: _start_requested(channel))
+
+
+def fork_supervised(channel: int, kept: int, *, owner: int) -> None:
+    """Returns only in the program, which is a fork. It first writes this process's pid to `channel`.
+
+    This process joins the group of `owner`, where `kill_tree` finds it like a child of the owner's.
+    """
+    try:
+        os.setpgid(0, os.getpgid(owner))
+        os.write(channel, marshal.dumps(os.getpid()))
+    except OSError:  # the owner has gone
+        os._exit(0)
+
+    def start() -> int:
+        os.setpgid(0, 0)  # Ray kills a dead worker's group, and one half must stay to clear up
+        return os.fork()
+
+    _supervise(channel, (kept,), start)
+    os.close(channel)
+    os.setpgid(0, 0)
+
+
+def has_living_children() -> bool:
+    _reap()
+    return _has_children()
+
+
+def _supervise(channel: int, kept: tuple[int, ...], start: Callable[[], int | None]) -> None:
+    """`start` gives the program's pid, or None if there is none. Where it gives 0, this returns."""
+    try:
         _adopt_orphans()
-        _run(channel, kept)
+        if inner := os.fork():
+            _close(kept)
+            _wait(channel, inner)
+        else:
+            _adopt_orphans()
+            if (program := start()) == 0:
+                return
+            _close(kept)
+            if program and (status := _wait(channel, program)) is not None:
+                os.write(channel, marshal.dumps((status, has_living_children())))
+                _wait(channel, None)
+    except OSError:  # whoever asked has gone, or there is no room for another process
+        pass
     _kill_descendants()
+    os._exit(0)
 
 
-def _run(channel: int, kept: tuple[int, ...]) -> None:
+def _start_requested(channel: int) -> int | None:
     with open(channel, "rb", closefd=False) as requests:
         try:
             command, cwd, env, log = marshal.load(requests)
         except EOFError:
-            return
+            return None
     try:
-        program = _start(command, cwd, env, log)
+        return _start(command, cwd, env, log)
     except (OSError, ValueError) as error:
         reason = f"{error.strerror}: {error.filename}" if isinstance(error, OSError) else str(error)
         os.write(channel, marshal.dumps(reason))
-        return
-    finally:
-        _close(kept)
-    if (status := _wait(channel, program)) is not None:
-        os.write(channel, marshal.dumps(status))
-        _wait(channel, None)
+        return None
 
 
 def _start(command: list[str], cwd: str, env: dict[str, str], log: str | None) -> int:
@@ -129,8 +166,4 @@ def _adopt_orphans() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main(*map(int, sys.argv[1:]))
-    except BrokenPipeError:
-        _kill_descendants()
-    os._exit(0)
+    main(*map(int, sys.argv[1:]))

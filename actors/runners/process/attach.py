@@ -29,17 +29,20 @@ memory: Any
 environ: dict[str, str]
 
 
-def await_turn(descriptor: int, imports: Sequence[str]) -> None:
-    """Returns when the script may run."""
-    global spec
-    os.set_inheritable(descriptor, False)
-    channel: Channel[Ready, ScriptSpec] = Channel(socket.socket(fileno=descriptor))
+def import_ahead(imports: Sequence[str]) -> None:
     gc.disable()  # imports make many objects and little garbage
     for module in imports:
         importlib.import_module(module)
     gc.freeze()
     gc.unfreeze()  # which puts them all in the oldest generation, without going over them
     gc.enable()
+
+
+def await_turn(descriptor: int) -> None:
+    """Returns when the script may run."""
+    global spec
+    os.set_inheritable(descriptor, False)
+    channel: Channel[Ready, ScriptSpec] = Channel(socket.socket(fileno=descriptor))
     channel.send(Ready())
     spec = channel.receive() or os._exit(0)
     _enter(spec)

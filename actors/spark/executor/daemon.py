@@ -10,9 +10,10 @@ import os
 import select
 import signal
 import socket
-import struct
 import sys
 import zlib
+
+from paceline.system.sockets import is_same_user
 
 # They differ between attempts, and no import reads them.
 _OWN_VARIABLES = ("PACELINE_WORKSPACE", "PYTHON_WORKER_FACTORY_SECRET", "SPARK_JOB_ARTIFACT_UUID")
@@ -47,7 +48,7 @@ def _stand_in(address: str, setting: str, own: dict[str, str]) -> bool:
         server.settimeout(_ANSWER_LIMIT)
         try:
             server.connect(address)
-            if not _is_same_user(server):
+            if not is_same_user(server):
                 return False
             socket.send_fds(server, [b"!"], _STREAMS)
             server.sendall(marshal.dumps((setting, own)))
@@ -83,7 +84,7 @@ def _fork_on_request(listener: socket.socket, setting: str, first: int) -> None:
         streams: list[int] = []
         with listener.accept()[0] as stand_in, contextlib.suppress(OSError, EOFError):
             stand_in.settimeout(_ANSWER_LIMIT)
-            if _is_same_user(stand_in):
+            if is_same_user(stand_in):
                 streams = socket.recv_fds(stand_in, 1, len(_STREAMS))[1]
                 with stand_in.makefile("rb") as request:
                     theirs, own = marshal.load(request)
@@ -110,13 +111,6 @@ def _take_over(stand_in: socket.socket, streams: list[int], own: dict[str, str])
     # Open until this daemon ends, and not in its workers: Spark takes the stand-in's end for the daemon's.
     held = socket.socket(fileno=stand_in.detach())
     os.register_at_fork(after_in_child=held.close)
-
-
-def _is_same_user(connection: socket.socket) -> bool:
-    """Any user of the host can reach an abstract address, or take it first."""
-    credentials = struct.Struct("iII")
-    answer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
-    return bool(credentials.unpack(answer)[1] == os.geteuid())
 
 
 if __name__ == "__main__":

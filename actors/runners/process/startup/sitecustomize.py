@@ -47,7 +47,12 @@ def _start() -> None:
     sys.meta_path.insert(0, _Pinned(start["packages"]))
     from paceline.actors.runners.process import attach
 
-    attach.await_turn(start["channel"], start["imports"])
+    attach.import_ahead(start["imports"])
+    if "listener" in start:
+        from paceline.actors.runners.process import fork_server
+
+        start["channel"] = fork_server.serve(start["listener"], start["setting"])
+    attach.await_turn(start["channel"])
 
 
 if __name__ == "sitecustomize":

@@ -54,7 +54,7 @@ def test_a_writer_that_does_not_finish_fails_the_attempt(tmp_path, monkeypatch):
 OWNER = """
 import os, sys, time
 from paceline.system.program import Program
-program = Program()
+program = Program.supervised()
 program.start(["sh", "-c", sys.argv[1]], cwd=".", env=os.environ, log=None)
 time.sleep(600)
 """
