@@ -25,7 +25,11 @@ from paceline.system.sockets import is_same_user
 
 _STARTUP = str(Path(__file__).parent / "process" / "startup")
 _PINNED = ("paceline", "pyspark", "py4j")
-_ALWAYS_IMPORTED = ("paceline.actors.spark.script.tenant", "paceline.actors.runners.process.memory")
+_ALWAYS_IMPORTED = (
+    "paceline.actors.spark.script.tenant",
+    "paceline.actors.runners.process.memory",
+    "encodings.idna",  # for the socket of a `collect`
+)
 _FORK_LIMIT = 60.0
 
 

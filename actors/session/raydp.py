@@ -60,7 +60,7 @@ def _hold_master(
     conf, hidden = _public_and_hidden_conf(order, access, classes, archive)
     # It adds the class path and the agent to `conf`.
     cluster: Any = SparkCluster("paceline", size.executors, size.cores, f"{size.memory}m", False, conf)
-    java_classes.compile_into(classes, ["common", "writes"], cluster.master.gateway)
+    java_classes.compile_into(classes, java_classes.EVERY_SESSION, cluster.master.gateway)
     java_classes.move_last(classes, conf)
     archive.keep_up(can_wait=False)
     channel.send(MasterInfo(cluster.get_cluster_url(), {**conf, **hidden}))

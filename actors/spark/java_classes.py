@@ -23,6 +23,7 @@ from paceline.system.spark_release import installed_release, pyspark_version
 
 _CLASS_PATH = "spark.driver.extraClassPath"
 _KEPT = 16
+EVERY_SESSION = ("common", "files", "writes")
 
 
 def settings_for(classes: Path, class_path: str | None) -> dict[str, str]:
@@ -43,7 +44,7 @@ def move_last(classes: Path, conf: dict[str, str]) -> None:
 
 
 def shared_packages(conf: Mapping[str, str]) -> tuple[str, ...]:
-    return ("common", "writes", "session", *(["functions"] if FOLDER_KEY in conf else []))
+    return (*EVERY_SESSION, "session", *(["functions"] if FOLDER_KEY in conf else []))
 
 
 def compile_into(classes: Path, packages: Sequence[str], gateway: Any) -> None:

@@ -1,8 +1,8 @@
 """This package's Java files.
 
-`jvm/common` is for every Spark session and its executors, `jvm/writes` for every driver, and `jvm/session`
-for the shared one, with `jvm/functions` if an application asks for that. `jvm/versions` holds the calls that
-differ between the releases of Spark.
+`jvm/common` and `jvm/files` are for every Spark session and its executors, `jvm/writes` for every driver, and
+`jvm/session` for the shared one, with `jvm/functions` if an application asks for that. `jvm/versions` holds
+the calls that differ between the releases of Spark.
 """
 
 import re

@@ -23,7 +23,7 @@ from paceline.actors.session.spec import FromSession, MasterInfo, SessionInfo, S
 from paceline.actors.spark import host
 from paceline.actors.spark.driver.upkeep import rehearse
 from paceline.actors.spark.executor.python import NAMED_PYTHON, python_settings
-from paceline.actors.spark.java_classes import compile_into, shared_packages
+from paceline.actors.spark.java_classes import EVERY_SESSION, compile_into, shared_packages
 from paceline.system.processes import Channel
 
 # After the first executor, in seconds. Those that come later join the running session.
@@ -66,7 +66,7 @@ class _Holder:
         """The application's own spark-submit is the driver. `Stop` says that it has ended in good order."""
         if self._withdrawal or not os.path.exists(f"{self._classes}.jar"):
             with helper_jvm(self._conf) as gateway:
-                compile_into(self._classes, ("common", "writes"), gateway)
+                compile_into(self._classes, EVERY_SESSION, gateway)
                 if self._withdrawal:
                     yarn.Applications(gateway.jvm).require_answer()
         self._channel.send(MasterInfo(self._conf["spark.master"], self._conf, self._environment))

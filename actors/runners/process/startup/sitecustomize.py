@@ -45,6 +45,9 @@ def _start() -> None:
     start = json.loads(os.environ.pop(_VARIABLE))
     _step_aside(start["python_path"])
     sys.meta_path.insert(0, _Pinned(start["packages"]))
+    from paceline.actors.runners.process import teardown
+
+    teardown.register()
     from paceline.actors.runners.process import attach
 
     attach.import_ahead(start["imports"])
@@ -52,6 +55,7 @@ def _start() -> None:
         from paceline.actors.runners.process import fork_server
 
         start["channel"] = fork_server.serve(start["listener"], start["setting"])
+        teardown.begin()
     attach.await_turn(start["channel"])
 
 

@@ -89,10 +89,12 @@ public class SessionPlugin implements SparkPlugin {
     }
 
     public static class InExecutor implements ExecutorPlugin {
+        private SparkConf conf;
         private Sweeper sweeper;
         private PluginContext resized; // null unless the session's size may change
 
         public void init(PluginContext context, Map extraConf) {
+            conf = context.conf();
             // RayDP starts executors without spark.executorEnv.*.
             Map variables = new HashMap();
             for (Object each : JavaConverters.seqAsJavaList(context.conf().getExecutorEnv())) {
@@ -126,7 +128,7 @@ public class SessionPlugin implements SparkPlugin {
         }
 
         public void onTaskStart() {
-            if (SharedPaths.executor != null) ExecutorFiles.install(SharedPaths.executor.conf());
+            if (SharedPaths.executor != null || isOnRay(conf)) ExecutorFiles.install(conf);
             Caller.enterTask(TaskContext.get().getLocalProperties());
             if (resized != null) ExecutorUse.tell(resized, Caller.mark(Caller.TAG));
             if (Caller.mark(CallerTimeZone.ZONE) != null) CallerTimeZone.install();

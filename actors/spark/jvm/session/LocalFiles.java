@@ -8,7 +8,6 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.fs.RawLocalFileSystem;
 
 public class LocalFiles extends LocalFileSystem {
     static final String FOLDER = "paceline.folder";
@@ -30,7 +29,7 @@ public class LocalFiles extends LocalFileSystem {
     // Closing would drop it from Hadoop's cache for every application.
     public void close() {}
 
-    public static class Raw extends RawLocalFileSystem {
+    public static class Raw extends RawFiles {
         public Path getWorkingDirectory() {
             String folder = Tenants.context.getLocalProperty(FOLDER);
             return folder == null ? super.getWorkingDirectory() : new Path("file", null, folder);

@@ -1,4 +1,4 @@
-// The local file system of an executor on a cluster. Spark's writers and readers get only the files that the driver
+// The local file system of an executor. On a cluster, Spark's writers and readers get only the files that the driver
 // has too, whether a port names them or not.
 package paceline;
 
@@ -13,7 +13,6 @@ import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.fs.RawLocalFileSystem;
 import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
@@ -80,6 +79,7 @@ public class ExecutorFiles extends LocalFileSystem {
     }
 
     static void requireShared(File wanted) throws IOException {
+        if (SharedPaths.executor == null) return;
         File folder = wanted.getCanonicalFile();
         while (!folder.isDirectory()) folder = folder.getParentFile();
         Object device = Files.getAttribute(folder.toPath(), "unix:dev");
@@ -97,7 +97,7 @@ public class ExecutorFiles extends LocalFileSystem {
 
     // A copy on each host will do. A missing file is Spark's to report, and a network's files are no copies.
     static void requireSame(File file) throws IOException {
-        if (file.getName().endsWith(".crc") || !file.isFile()) return;
+        if (SharedPaths.executor == null || file.getName().endsWith(".crc") || !file.isFile()) return;
         Object device = Files.getAttribute(file.toPath(), "unix:dev");
         if (!IS_NETWORK.containsKey(device)) IS_NETWORK.put(device, Boolean.valueOf(isOnNetwork(file)));
         if (((Boolean) IS_NETWORK.get(device)).booleanValue() || !isJobData(file)) return;
@@ -114,7 +114,7 @@ public class ExecutorFiles extends LocalFileSystem {
     }
 
     // Hadoop makes the folder before it creates any file.
-    public static class Raw extends RawLocalFileSystem {
+    public static class Raw extends RawFiles {
         public boolean mkdirs(Path path) throws IOException {
             requireShared(pathToFile(path));
             return super.mkdirs(path);
