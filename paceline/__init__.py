@@ -1,8 +1,6 @@
 """Runs a graph of Spark applications and finishes it by a deadline, at the highest quality that fits."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
+TYPE_CHECKING = False  # `typing` is slow to import, and some of Paceline's processes last milliseconds
 if TYPE_CHECKING:
     from paceline.api.clean import clean
     from paceline.api.planning.plan import simulate
@@ -30,7 +28,7 @@ if not TYPE_CHECKING:  # A type checker that saw these would accept any misspelt
     def __getattr__(name):
         if name not in _HOMES:
             raise AttributeError(f"module 'paceline' has no attribute {name!r}")
-        return getattr(import_module(_HOMES[name]), name)
+        return getattr(__import__(_HOMES[name], fromlist=[name]), name)
 
     def __dir__():
         return sorted({*globals(), *__all__})

@@ -22,6 +22,8 @@ from paceline.system.processes import Channel, ProcessId, spawn
 
 # What a worker would import before its first call, if it is installed. Each must survive a fork.
 IMPORTS = (
+    "argparse",
+    "ray._private.workers",
     "pyarrow.json",
     "pydantic.v1.fields",
     "ray._common.pydantic_compat",

@@ -14,6 +14,8 @@ import pyspark
 
 from paceline.actors.session.spec import FromSession, SessionFailed, SessionSpec, ToSession
 from paceline.actors.spark.executor import startup
+from paceline.actors.spark.executor.python import NAMED_PYTHON, local_python
+from paceline.actors.spark.executor.stand_in import DAEMON
 from paceline.actors.spark.host import Host
 from paceline.actors.spark.properties import write_properties
 from paceline.actors.spark.script.settings import refuse_connect
@@ -75,7 +77,9 @@ def prepare_shared_driver(order: SessionSpec, conf: dict[str, str], hidden: Mapp
     conf.setdefault("spark.scheduler.mode", "FAIR")
     if growth := order.settings.executor_range:
         conf["spark.paceline.mostCores"] = str(growth.most * order.size.cores)
-    conf["spark.python.daemon.module"] = "paceline.actors.spark.executor.daemon"
+    conf["spark.python.daemon.module"] = DAEMON
+    if order.cluster.embedded and not order.settings.master:
+        conf[NAMED_PYTHON] = local_python(order.workdir)
     properties = write_properties(order.workdir / f"spark-{os.getpid()}.properties", hidden)
     os.environ.update(
         PYSPARK_PYTHON=sys.executable,

@@ -1,12 +1,11 @@
-"""Local sockets at abstract addresses, which leave no file behind."""
+"""Local sockets at abstract addresses, which leave no file behind. It is quick to import."""
 
+import _socket
 import os
-import socket
-import struct
+import sys
 
 
-def is_same_user(connection: socket.socket) -> bool:
+def is_same_user(connection: _socket.socket) -> bool:
     """Any user of the host can reach an abstract address, or take it first."""
-    credentials = struct.Struct("iII")
-    answer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
-    return bool(credentials.unpack(answer)[1] == os.geteuid())
+    pid_uid_gid = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
+    return int.from_bytes(pid_uid_gid[4:8], sys.byteorder) == os.geteuid()

@@ -104,7 +104,7 @@ class Attempt:
         return self.outcome.error is None
 
     async def perform(self) -> None:
-        """Ends with `outcome` set, the actor gone, and nothing of the attempt running in Spark."""
+        """Ends with `outcome` set, and nothing of the attempt running. The caller kills an idle actor."""
         start, application, recorder = self.start, self.application, self._context.recorder
         log = str(self._store.log_path(application.id, self._number))
         began = self._clock.now()
@@ -136,7 +136,8 @@ class Attempt:
         ):
             self.outcome, self.lost = replace(self.outcome, error=cluster_gone(self.cluster, why)), True
         self._link.withdraw_mail(self.handle.tag)
-        await self.handle.kill()
+        if self.outcome.error or application.cpus or application.gpus:
+            await self.handle.kill()
         failure = None if self.final or self.nothing_to_do else self.outcome.error
         if failure and (
             cure := self._store.cure_for(application, self._number, failure, improving=self._improving)

@@ -128,6 +128,7 @@ class ActorPool:
         self._futures.withdraw_early(attempt.application.id)
         del self.running[attempt.application.id]
         on_end(attempt)
+        await attempt.handle.kill()  # last, since its consumers need not wait for that
 
     def _redirect_readers(self, application_id: str) -> None:
         """Those made ahead were given the paths of its stale result."""

@@ -1,9 +1,11 @@
-"""Python for executors on hosts where Paceline is not installed.
+"""The program that an executor starts as Python.
 
-Spark gives each of them two files: Paceline's modules, and a script that starts a Python which finds those.
+On hosts where Paceline is not installed, Spark gives it two files: Paceline's modules, and a script that
+starts a Python which finds those.
 """
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Mapping
@@ -30,6 +32,25 @@ done
 echo "paceline: this host has no Python: it lacks" {candidates} >&2
 exit 127
 """
+_STAND_IN = """\
+#!{python} -IS
+import sys
+sys.path.append({packages!a})
+from paceline.actors.spark.executor import stand_in
+stand_in.main()
+"""
+# What any kernel takes after `#!`.
+_PLAIN_PATH = re.compile(r"[!-~]{1,120}")
+
+
+def local_python(folder: Path) -> str:
+    """For executors on this machine: a script that is quicker to get a daemon, if one can be run there."""
+    if not _PLAIN_PATH.fullmatch(sys.executable):
+        return sys.executable
+    script = folder / f"{_SCRIPT_NAME}-{os.getpid()}"
+    script.write_text(_STAND_IN.format(python=sys.executable, packages=str(Path(__file__).parents[4])))
+    script.chmod(0o700)
+    return str(script) if os.access(script, os.X_OK) else sys.executable
 
 
 def python_settings(folder: Path, conf: Mapping[str, str], drivers_python: str) -> dict[str, str]:
