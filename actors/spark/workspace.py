@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 VARIABLE = "PACELINE_WORKSPACE"
-_OURS = frozenset({"paceline", "pyspark", "py4j", "ray", "encodings", "__main__"})
+_OURS = frozenset({"paceline", "pyspark", "py4j", "ray", "encodings", "sitecustomize", "__main__"})
 # A network file system shows news late.
 _LOOKS, _PAUSE = 10, 0.2
 

@@ -145,6 +145,7 @@ class Tenant:
         _init_context(
             sc, None, None, None, py_files, environment, batch_size, serializer, settings, own, *profilers
         )
+        self._jvm_tenant.removeAtEnd(sc._temp_dir)
         workspace = self._workspace
         if workspace.claims and settings.get(_CHECK_PATHS, "true").strip().lower() == "false":
             workspace = replace(workspace, claims={})

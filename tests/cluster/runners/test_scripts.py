@@ -47,7 +47,8 @@ def test_every_way_to_start_stop_and_exit(project):
         multiprocessing.Process(target=lambda: (time.sleep(0.5), signal("child.txt", "joined"))).start()
         os.system("echo from a child")
         import psutil
-        assert any("ApplicationActor" in each.cmdline()[0] for each in psutil.Process().parents())
+        actor = psutil.Process(os.getpgid(psutil.Process().parents()[1].pid))
+        assert "ApplicationActor" in actor.cmdline()[0]
         left_open = open(sys.argv[1], "w")
         threading.Timer(0.2, lambda: left_open.write("thread\\n")).start()
         atexit.register(lambda: left_open.write("exit handler\\n"))

@@ -298,3 +298,36 @@ def test_workers_forked_for_later_applications_share_no_state_and_no_random_numb
         *(json.loads((project / f"{n}.json").read_text()) for n in "abc"), strict=True
     )
     assert (left, flavours, len(set(numbers))) == ((None, None, None), (None, None, "mint"), 3)
+
+
+def test_a_contexts_temporary_folder_goes_after_its_application(project):
+    project.add("a", "signal('folder', sc._temp_dir); assert os.path.isdir(sc._temp_dir)")
+    project.run().expect()
+    wait_for(lambda: not os.path.exists((project / "folder").read_text()), "the folder to go", limit=30)
+
+
+def test_local_files_get_the_rights_that_hadoops_own_commands_would_give(project):
+    project.add(
+        "a",
+        """
+        hadoop = sc._jvm.org.apache.hadoop.fs
+        ours, plain = hadoop.FileSystem.getLocal(sc._jsc.hadoopConfiguration()), hadoop.RawLocalFileSystem()
+        plain.initialize(ours.getUri(), ours.getConf())
+        seen = []
+        for files, folder in ((ours, HERE / "ours"), (plain, HERE / "plain")):
+            folder.mkdir()
+            folder.chmod(0o2775)
+            files.create(hadoop.Path(f"{folder}/in/file")).close()
+            files.mkdirs(hadoop.Path(f"{folder}/sticky"), hadoop.permission.FsPermission("1770"))
+            files.setPermission(hadoop.Path(f"{folder}/sticky"), hadoop.permission.FsPermission("1777"))
+            for name in ("in", "in/file", "sticky"):
+                status = files.getFileStatus(hadoop.Path(f"{folder}/{name}"))
+                rights = status.getPermission().toString(), status.getOwner(), status.getGroup()
+                seen.append(((folder / name).stat().st_mode, *rights))
+        assert seen[:3] == seen[3:], seen
+        spark.range(1).write.text(f"{HERE}/ours/table")
+        assert {each.stat().st_mode for each in HERE.glob("ours/table/*")} == {seen[4][0]}
+        assert (HERE / "ours/table").stat().st_mode == seen[3][0]
+        """,
+    )
+    project.run().expect()

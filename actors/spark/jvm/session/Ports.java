@@ -115,6 +115,7 @@ public class Ports {
         for (Object port : ports.values()) {
             if (tag.equals(((Port) port).producer)) return; // a lost partition would need them
         }
+        TempFolders.retire(tag);
         for (Object each : JavaConverters.asJavaIterable(Tenants.context.addedFiles().values())) {
             Map files = JavaConverters.mutableMapAsJavaMap((scala.collection.mutable.Map) each);
             for (Object uri : new ArrayList(files.keySet())) {

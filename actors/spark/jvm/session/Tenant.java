@@ -86,6 +86,10 @@ public class Tenant {
         else servers.add(server);
     }
 
+    public void removeAtEnd(String folder) {
+        TempFolders.add(tag, folder);
+    }
+
     // Names between NULs.
     public void follow(String names) {
         upstream.addAll(Arrays.asList(names.split("\0")));

@@ -90,6 +90,7 @@ public class Tenants {
     // Frees what ended applications still hold.
     public void sweep() throws Exception {
         CallerFileSystems.closeRetired();
+        TempFolders.removeRetired();
         Sweeper.dropEndedWorkers(); // Spark 4 plans Python data sources and table functions in workers of the driver
         collectGarbageIfIdle();
         if (pool != null) pool.adjust();
