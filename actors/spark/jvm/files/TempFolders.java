@@ -3,7 +3,7 @@ package paceline;
 
 import java.io.File;
 import java.util.*;
-import org.apache.spark.util.Utils$;
+import org.apache.spark.util.ShutdownHookManager;
 
 public class TempFolders {
     // A task that is already on its way may still fetch a file that was shipped from there.
@@ -22,7 +22,9 @@ public class TempFolders {
     }
 
     static void removeRetired() {
-        for (Object folder : takeDue()) Utils$.MODULE$.deleteRecursively((File) folder);
+        for (Object folder : takeDue()) {
+            if (org.apache.commons.io.FileUtils.deleteQuietly((File) folder)) ShutdownHookManager.removeShutdownDeleteDir((File) folder);
+        }
     }
 
     private static synchronized List takeDue() {
