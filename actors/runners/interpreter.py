@@ -22,6 +22,7 @@ from paceline.actors.runners.process import fork_server
 from paceline.actors.runners.process.channel import Announce, Answer, Channel, Ready, Request, ScriptSpec
 from paceline.system.program import Program
 from paceline.system.sockets import is_same_user
+from paceline.system.subreaper import adopts_orphans
 
 _STARTUP = str(Path(__file__).parent / "process" / "startup")
 _PINNED = ("paceline", "pyspark", "py4j")
@@ -115,11 +116,14 @@ class Interpreter:
 
 
 def _may_fork(launch: Launch) -> bool:
-    """A user's `sitecustomize` expects to run in each process."""
+    """A user's `sitecustomize` expects to run in each process.
+
+    Ray can be set to make its workers subreapers. A server would then end with the actor that started it.
+    """
     python_path = launch.environment.get("PYTHONPATH", "").split(os.pathsep)
     folders = [*(os.path.join(launch.cwd, each) for each in python_path), *_site_folders()]
     is_customised = PathFinder.find_spec("sitecustomize", folders) is not None
-    return not is_customised and fork_server.can_name_script()
+    return not (is_customised or adopts_orphans()) and fork_server.can_name_script()
 
 
 def _digest(arguments: tuple[str, ...], launch: Launch) -> str:

@@ -16,7 +16,7 @@ import signal
 import sys
 from _collections_abc import Callable  # `collections` is slow to import
 
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_CHILD_SUBREAPER, _PR_GET_CHILD_SUBREAPER = 36, 37
 _MOST_BYTES = 1 << 16
 
 
@@ -45,6 +45,12 @@ def fork_supervised(channel: int, kept: int, *, owner: int) -> None:
     _supervise(channel, (kept,), start)
     os.close(channel)
     os.setpgid(0, 0)
+
+
+def adopts_orphans() -> bool:
+    answer = ctypes.c_int()
+    ctypes.CDLL(None).prctl(_PR_GET_CHILD_SUBREAPER, ctypes.byref(answer), 0, 0, 0)
+    return bool(answer)
 
 
 def has_living_children() -> bool:

@@ -10,8 +10,9 @@ import gc
 import io
 import socket
 import sys
+import weakref
 from importlib.machinery import EXTENSION_SUFFIXES
-from types import GeneratorType, ModuleType
+from types import BuiltinFunctionType, GeneratorType, ModuleType
 from typing import Any
 
 # The compiled code of these keeps no unwritten data in objects that lack a `__del__`.
@@ -40,7 +41,8 @@ def _skip_if_idle() -> None:
         return
     is_idle = False
     try:
-        is_idle = not (_has_other_compiled_code() or _has_finalisers())
+        has_own_streams = (sys.stdout, sys.stderr) != (sys.__stdout__, sys.__stderr__)
+        is_idle = not (has_own_streams or _has_other_compiled_code() or _has_finalisers())
     finally:
         if is_idle:
             gc.freeze()
@@ -64,9 +66,17 @@ def _has_finalisers() -> bool:
     made = gc.get_objects()
     if not any(each is _first_object for each in made):  # the script has frozen some of its own
         return True
+    callbacks = (each.__callback__ for each in made if type(each) is weakref.ref and each.__callback__)
+    if not all(map(_is_a_librarys, callbacks)):
+        return True
     kinds = {id(kind): kind for kind in map(type, made)}  # a class need not have a hash
     finalised = {number for number, kind in kinds.items() if _may_write(kind)}
     return any(id(type(each)) in finalised and not _is_finished(each) for each in made)
+
+
+def _is_a_librarys(callback: object) -> bool:
+    package = str(getattr(callback, "__module__", None)).partition(".")[0]
+    return type(callback) is BuiltinFunctionType or package in _PLAIN_PACKAGES or package == "py4j"
 
 
 def _may_write(kind: type) -> bool:

@@ -5,6 +5,7 @@ so their UDFs are never fused with the producer's, yet it keeps its partitioning
 """
 
 import base64
+import os
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -53,9 +54,11 @@ class MemoryPorts:
         self._collects_views = True
 
     def install(self) -> None:
-        # The JVM tells partitioners apart by their function's address, which differs between processes.
+        # The JVM tells partitioners apart by their function's address. That means nothing in another
+        # application, and forked interpreters give the same addresses to different functions.
         module: Any = pyspark.rdd
-        module.id = lambda value: 1 if value is pyspark.rdd.portable_hash else id(value)
+        own = int.from_bytes(os.urandom(8)) >> 1
+        module.id = lambda value: 1 if value is pyspark.rdd.portable_hash else id(value) ^ own
         if self._outputs:
             # A lost partition is computed again, with the broadcasts that went into it.
             broadcast: Any = Broadcast

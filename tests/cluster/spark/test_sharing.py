@@ -331,3 +331,15 @@ def test_local_files_get_the_rights_that_hadoops_own_commands_would_give(project
         """,
     )
     project.run().expect()
+
+
+def test_no_application_takes_anothers_partitioner_for_its_own_by_its_address(project):
+    code = """
+        split = sc.parallelize([(1, 1)]).partitionBy(2, abs)._jrdd
+        Path(sys.argv[1]).write_text(f"{id(abs)} {split.partitioner().get().pyPartitionFunctionId()}")
+    """
+    project.add("a", code, o=["a.txt"])
+    project.add("b", code, o=["b.txt"], after=["a"])
+    project.run().expect()
+    addresses, numbers = zip(*((project / f"{n}.txt").read_text().split() for n in "ab"), strict=True)
+    assert (len(set(addresses)), len(set(numbers))) == (1, 2)

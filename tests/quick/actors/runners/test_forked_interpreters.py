@@ -123,6 +123,13 @@ LAST_WORDS = {
                 write(to, b"whole")
         log = Log()
     """,
+    "a weak reference's callback": """
+        import weakref
+        to = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)
+        sys.modules["watched"] = type(sys)("watched")
+        watch = weakref.ref(sys.modules["watched"], lambda _, write=os.write, to=to: write(to, b"whole"))
+        sys.watch = watch
+    """,
     "a generator": """
         def rows(write=os.write, to=os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)):
             try:

@@ -1,6 +1,6 @@
 """`best`, against optima found the slow way."""
 
-import importlib.util
+import importlib
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -14,13 +14,10 @@ from paceline.controller.timing import Timing
 from paceline.controller.workload import Option
 
 
-@pytest.fixture(scope="module")
-def bench():
-    path = Path(__file__).parents[4] / "scripts/benchmarks/policies.py"
-    spec = importlib.util.spec_from_file_location("bench_policies", path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+@pytest.fixture
+def bench(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[4] / "scripts/benchmarks/policies")
+    return importlib.import_module("comparison")
 
 
 @pytest.mark.parametrize(("actual", "total"), [("average", 26), ("worst", 23)])
@@ -114,7 +111,7 @@ def test_small_graphs_come_close_to_exhaustive_search(bench):
         load = workload(
             applications, bench.deadline_between(applications, slots, random.random()), slots=slots
         )
-        ratios.append(play(load).value(load) / bench.exhaustive(load))
+        ratios.append(play(load).value(load) / importlib.import_module("small_graphs").exhaustive(load))
     assert fmean(ratios) >= 0.98 and max(ratios) <= 1 + 1e-9
 
 
