@@ -325,7 +325,7 @@ def test_local_files_get_the_rights_that_hadoops_own_commands_would_give(project
                 rights = status.getPermission().toString(), status.getOwner(), status.getGroup()
                 seen.append(((folder / name).stat().st_mode, *rights))
         assert seen[:3] == seen[3:], seen
-        spark.range(1).write.text(f"{HERE}/ours/table")
+        spark.range(1).write.json(f"{HERE}/ours/table")
         assert {each.stat().st_mode for each in HERE.glob("ours/table/*")} == {seen[4][0]}
         assert (HERE / "ours/table").stat().st_mode == seen[3][0]
         """,
