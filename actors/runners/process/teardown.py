@@ -66,7 +66,7 @@ def _has_finalisers() -> bool:
     made = gc.get_objects()
     if not any(each is _first_object for each in made):  # the script has frozen some of its own
         return True
-    callbacks = (each.__callback__ for each in made if type(each) is weakref.ref and each.__callback__)
+    callbacks = filter(None, (each.__callback__ for each in made if type(each) is weakref.ref))
     if not all(map(_is_a_librarys, callbacks)):
         return True
     kinds = {id(kind): kind for kind in map(type, made)}  # a class need not have a hash
