@@ -32,16 +32,21 @@ _WATCH_INTERVAL = 0.1
 
 class ApplicationActor:
     def __init__(self, pipeline: Pipeline, tag: str, controller: Any) -> None:
-        """`pipeline` holds this application alone."""
         if os.getpgrp() != os.getpid():  # a forked script is no descendant, and is found through this group
             os.setpgid(0, 0)
+        self._controller_actor = controller
+        self._reservation: Reservation | None = None
+        self._watch: threading.Thread | None = None
+        self._runner: Runner
+        self._turn: Turn
+        self.assign(pipeline, tag)
+
+    def assign(self, pipeline: Pipeline, tag: str) -> None:
+        """`pipeline` holds the application alone. Only a command takes over an actor from another."""
         self._pipeline = pipeline
         self._application = pipeline.applications[0]
         self._tag = tag
-        self._controller = ControllerClient(controller, tag, self._application.id)
-        self._reservation: Reservation | None = None
-        self._runner: Runner
-        self._turn: Turn
+        self._controller = ControllerClient(self._controller_actor, tag, self._application.id)
 
     def pid(self) -> ProcessId:
         return ProcessId.of()
@@ -76,7 +81,11 @@ class ApplicationActor:
         except (OSError, PipelineError) as error:
             return _not_started(error)
         self._turn = turn
-        threading.Thread(target=_end_with, args=(ProcessId.of(spec.driver_pid),), daemon=True).start()
+        if self._watch is None:
+            self._watch = threading.Thread(
+                target=_end_with, args=(ProcessId.of(spec.driver_pid),), daemon=True
+            )
+            self._watch.start()
         return None
 
     def _turn_with(self, spec: AttemptSpec, inputs: Sequence[str]) -> Turn:

@@ -39,6 +39,9 @@ class RemoteApplication(Protocol):
     A call that is given a future which fails, fails too.
     """
 
+    def assign(self, alone: Pipeline, tag: str) -> None:
+        """Gives it another application, once its last one is over."""
+
     def pid(self) -> Future[Process]: ...
 
     def warm_up(self, own_session: OwnSession | None, environ: Mapping[str, str]) -> Future[None]: ...

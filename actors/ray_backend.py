@@ -91,6 +91,9 @@ class _Application:
     def __init__(self, actor: Any) -> None:
         self._actor = actor
 
+    def assign(self, alone: Pipeline, tag: str) -> None:
+        self._actor.assign.remote(alone, tag)
+
     def pid(self) -> Future[Process]:
         return cast(Future[Process], self._actor.pid.remote())
 

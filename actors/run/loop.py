@@ -63,6 +63,7 @@ class RunLoop:
                 finish = await self._consult(await self._link.next_event())
             for task in watching:
                 task.cancel()
+            await self._pool.idle.end()
         self._link.actor.kill()
         return finish
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from paceline.actors.backend import ActorLost, Future, Process, RemoteController
 from paceline.actors.messages import RESERVATION_LIMIT, Outcome
 from paceline.actors.run.attempts.futures import Futures
+from paceline.actors.run.attempts.idle_actors import IdleActor, IdleActors
 from paceline.actors.run.context import RunContext
 from paceline.dsl.pipeline import Application
 from paceline.store.run_store import OutputRecord
@@ -18,7 +19,7 @@ _RESOLVE_LIMIT = 5.0
 
 
 class ApplicationHandle:
-    """Making one starts the actor and calls it with its producers' futures."""
+    """Making one starts the actor, or takes an idle one, and calls it with its producers' futures."""
 
     def __init__(
         self,
@@ -27,6 +28,7 @@ class ApplicationHandle:
         application: Application,
         cluster: str,
         futures: Futures,
+        idle: IdleActors,
         *,
         early: bool,
     ) -> None:
@@ -40,10 +42,20 @@ class ApplicationHandle:
         self._driver = placement.driver
         there = replace(application, clusters=(cluster,))
         alone = replace(context.request.pipeline, applications=(there,), sources=())
-        self._actor = controller.start_application(
-            alone, self.tag, self._driver.node if self._driver else None
+        is_plain = application.kind == "command" and not (
+            application.cpus or application.gpus or self._driver
         )
-        self._process = asyncio.ensure_future(self._once_started(self._actor.pid()))
+        self._idle = idle if is_plain else None
+        self._has_resolved = self._is_released = False
+        self._process: asyncio.Future[Process | None]
+        if self._idle and (reused := self._idle.take()):
+            self._actor, self._process = reused.actor, asyncio.get_running_loop().create_future()
+            self._process.set_result(reused.process)
+            self._actor.assign(alone, self.tag)
+        else:
+            node = self._driver.node if self._driver else None
+            self._actor = controller.start_application(alone, self.tag, node)
+            self._process = asyncio.ensure_future(self._once_started(self._actor.pid()))
         own_session = placement.isolated.get(application.id)
         self._warm = self._actor.warm_up(own_session, context.request.environ)
         self._call()
@@ -77,11 +89,19 @@ class ApplicationHandle:
         """Waits for the actor to resolve its futures, and does it in its place if it has died."""
         try:
             await asyncio.wait_for(self._backend.result(self._done), _RESOLVE_LIMIT)
+            self._has_resolved = True
         except (ActorLost, TimeoutError):
             self._futures.fulfil(self._application.id, records)
 
+    def release(self) -> None:
+        """After a success: lets a later command have the actor, if it has done all that it was asked."""
+        if self._idle and self._has_resolved and (process := self._process.result()):
+            self._is_released = self._idle.keep(IdleActor(self._actor, process))
+
     async def kill(self) -> None:
         """Returns when the process and all that it started are gone, even if it was frozen."""
+        if self._is_released:
+            return
         if self._process.done() and (process := self._process.result()):
             await self._backend.in_thread(process.kill_tree)
         self._actor.kill()

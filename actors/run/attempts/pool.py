@@ -7,6 +7,7 @@ from paceline.actors.messages import Announcement
 from paceline.actors.run.attempts.attempt import Attempt, cluster_gone, session_died
 from paceline.actors.run.attempts.futures import Futures
 from paceline.actors.run.attempts.handle import ApplicationHandle
+from paceline.actors.run.attempts.idle_actors import IdleActors
 from paceline.actors.run.context import RunContext
 from paceline.actors.run.controller_link import ControllerLink
 from paceline.actors.session.client import Session
@@ -23,6 +24,7 @@ class ActorPool:
         self._link = link
         self._tasks = tasks
         self._futures = Futures(context.backend)
+        self.idle = IdleActors(context.backend)
         self._prepared: dict[str, ApplicationHandle] = {}
         self.running: dict[str, Attempt] = {}
         self.levels: dict[str, int] = {}
@@ -32,7 +34,7 @@ class ActorPool:
     def for_improvement(self, applications: Sequence[str]) -> "ActorPool":
         """Only what starts in the new pool is given the futures and the memory ports that are made there."""
         pool = ActorPool(self._context, self._link, self._tasks)
-        pool._futures, pool._passes = self._futures.copy(), dict(self._passes)
+        pool._futures, pool._passes, pool.idle = self._futures.copy(), dict(self._passes), self.idle
         pool.levels = {name: self.levels[name] for name in self.levels.keys() - set(applications)}
         return pool
 
@@ -59,6 +61,7 @@ class ActorPool:
             application,
             cluster or application.clusters[0],
             futures,
+            self.idle,
             early=early,
         )
 
@@ -127,6 +130,8 @@ class ActorPool:
         await attempt.perform()
         self._futures.withdraw_early(attempt.application.id)
         del self.running[attempt.application.id]
+        if attempt.outcome.error is None:
+            attempt.handle.release()
         on_end(attempt)
         await attempt.handle.kill()  # last, since its consumers need not wait for that
 

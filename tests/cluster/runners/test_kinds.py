@@ -131,3 +131,16 @@ def test_a_command_is_retried_timed_out_and_kept_from_the_shell(project):
 def test_what_can_never_fit_fails_at_once_with_the_numbers(project):
     project.add("greedy", command=["true"], gpus=64)
     assert "64 GPUs" in project.run().expect(2).stderr
+
+
+def test_commands_that_share_an_actor_keep_their_own_ports_and_variables(project):
+    line = 'echo "$(cat "$1" 2>/dev/null)${LETTER-_}" >"$0"; '
+    line += 'parent() { cut -d" " -f4 /proc/$1/stat; }; parent $(parent $PPID) >>actors'
+    for n, letter in enumerate("abcde_g_"):
+        ports = {"i": [f"#c{n - 1}.o1"][:n], "o": [f"out/{n}"]}
+        env = {} if letter == "_" else {"LETTER": letter}
+        project.add(f"c{n}", command=["sh", "-c", line, "{o1}", *["{i1}"][:n]], env=env, **ports)
+    project.run().expect()
+    actors = {int(each) for each in project.lines("actors")}
+    assert project.lines("out/7") == ["abcde_g_"]
+    assert len(actors) < 8 and not any(map(is_running, actors))

@@ -226,6 +226,11 @@ class FakeActor:
     def key_of(self, name):
         return port_key(self.spec.run, name, self.spec.port_passes[name])
 
+    def assign(self, alone, tag):
+        assert not self._unresolved and not self.dismissed
+        self.application, self.tag = alone.applications[0], tag
+        self.spec = self.inputs = self.session = None
+
     def pid(self):
         return self._submit(self._give, self)[0]
 
