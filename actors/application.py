@@ -82,9 +82,8 @@ class ApplicationActor:
             return _not_started(error)
         self._turn = turn
         if self._watch is None:
-            self._watch = threading.Thread(
-                target=_end_with, args=(ProcessId.of(spec.driver_pid),), daemon=True
-            )
+            coordinator = ProcessId.of(spec.driver_pid)
+            self._watch = threading.Thread(target=_end_with, args=(coordinator,), daemon=True)
             self._watch.start()
         return None
 

@@ -42,10 +42,8 @@ class ApplicationHandle:
         self._driver = placement.driver
         there = replace(application, clusters=(cluster,))
         alone = replace(context.request.pipeline, applications=(there,), sources=())
-        is_plain = application.kind == "command" and not (
-            application.cpus or application.gpus or self._driver
-        )
-        self._idle = idle if is_plain else None
+        has_own_place = application.cpus or application.gpus or self._driver
+        self._idle = idle if application.kind == "command" and not has_own_place else None
         self._has_resolved = self._is_released = False
         self._process: asyncio.Future[Process | None]
         if self._idle and (reused := self._idle.take()):

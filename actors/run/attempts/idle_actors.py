@@ -1,4 +1,4 @@
-"""Actors whose commands have succeeded, kept for later commands. A new one costs more than a small command."""
+"""Actors whose commands have succeeded, kept for later ones. A new one costs more than a small command."""
 
 import asyncio
 from dataclasses import dataclass
