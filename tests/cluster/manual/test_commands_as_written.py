@@ -142,6 +142,11 @@ def init(reader):
     reader.left = ["paceline init nightly.sh", "paceline validate nightly.yaml"]
 
 
+def executors(reader):
+    reader.write("job.py", "")
+    reader.run_snippet("simulate")
+
+
 def python_api(reader):
     reader.copy("pipeline.json", "json", "spark-applications", "docs/reference/pipeline-file.md")
     reader.write("apps/clean.py", COPIER.format("csv"))
@@ -158,7 +163,7 @@ PAGES = {
     "README.md": None,
     "docs/commands.md": python_api,
     "docs/guide/deadlines.md": with_training,
-    "docs/guide/executors.md": lambda reader: reader.run_snippet("simulate"),
+    "docs/guide/executors.md": executors,
     "docs/guide/failures.md": after_a_failure,
     "docs/guide/init.md": init,
     "docs/guide/inside-a-script.md": None,
