@@ -115,7 +115,7 @@ def getting_started(reader):
 
 def report(reader):
     after_a_failure(reader)
-    (run,) = os.listdir(reader.folder / ".paceline/runs")
+    run = next(reader.folder.glob(".paceline/runs/2*")).name
     reader.left = [each.replace("RUN", run) for each in reader.left]
 
 
