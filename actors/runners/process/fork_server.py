@@ -60,8 +60,11 @@ def serve(descriptor: int, setting: str) -> int:
 
 
 def _fork_on_request(listener: socket.socket, setting: str) -> tuple[ForkRequest, int, int, int]:
-    while (is_asked := select.select([listener], [], [], _TICK)[0]) or subreaper.has_living_children():
-        if not is_asked:
+    def is_asked() -> bool:
+        return bool(select.select([listener], [], [], _TICK)[0])
+
+    while subreaper.has_living_children() or is_asked():
+        if not is_asked():
             continue
         descriptors: list[int] = []
         with listener.accept()[0] as connection, contextlib.suppress(OSError, EOFError):
@@ -75,7 +78,6 @@ def _fork_on_request(listener: socket.socket, setting: str) -> tuple[ForkRequest
                     return request, connection.detach(), descriptors[0], descriptors[1]
         for each in descriptors:
             os.close(each)
-        subreaper.has_living_children()
     os._exit(0)
 
 
